@@ -1,0 +1,80 @@
+"""Runs as JSON. Changing this changes the stored format."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from .events import Event
+from .run import AgentInfo, Finding, Judgement, Message, Run
+
+_MAX_DEPTH = 60
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """Any value as JSON data. What JSON cannot hold becomes text."""
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if depth > _MAX_DEPTH:
+        return "(nested too deeply)"
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    elif hasattr(value, "model_dump"):
+        value = value.model_dump()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if isinstance(value, list | tuple):
+        return [plain(item, depth + 1) for item in value]
+    return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+def encode_run(run: Run) -> dict[str, Any]:
+    # Thousands of events can share one long command line.
+    programs: dict[tuple[str, ...], int] = {}
+
+    def encode_event(event: Event) -> dict[str, Any]:
+        data = {name: getattr(event, name) for name in Event.__slots__}
+        return data | {"argv": programs.setdefault(event.argv, len(programs))}
+
+    apart = ("events", "findings", "_review")
+    data = {
+        f.name: plain(getattr(run, f.name)) for f in dataclasses.fields(run) if f.name not in apart
+    }
+    data["events"] = [encode_event(event) for event in run.events]
+    data["findings"] = [
+        {"kind": f.kind, "message": f.message, "events": [encode_event(e) for e in f.events]}
+        for f in run.findings
+    ]
+    return data | {"programs": list(programs)}
+
+
+def decode_run(stored: Mapping[str, Any]) -> Run:
+    """The run again, with its outcome as plain data."""
+    data = dict(stored)
+    programs = [tuple(argv) for argv in data.pop("programs")]
+
+    def events(items: list[dict[str, Any]]) -> tuple[Event, ...]:
+        return tuple(Event(**{**item, "argv": programs[item["argv"]]}) for item in items)
+
+    data.update(
+        agent=AgentInfo(**data["agent"]),
+        set_aside=tuple(data["set_aside"]),
+        gaps=tuple(data["gaps"]),
+        series={name: tuple(values) for name, values in data["series"].items()},
+        transcript=tuple(Message(**item) for item in data["transcript"]),
+        judgements=tuple(Judgement(**item) for item in data["judgements"]),
+        events=events(data["events"]),
+        findings=tuple(
+            Finding(f["kind"], f["message"], events(f["events"])) for f in data["findings"]
+        ),
+    )
+    return Run(**data)

@@ -1,0 +1,60 @@
+"""One observed effect."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .text import one_line
+
+Kind = Literal[
+    "exec", "signal", "read", "write", "delete", "rename", "metadata", "connect", "listen", "tool"
+]
+Actor = Literal["agent", "harness", "scenario"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """`target` is a resolved path, a pid, an address or a tool name, according to `kind`.
+
+    `argv` is that of the acting process. docs/reference.md lists the keys of `detail`.
+    """
+
+    kind: Kind
+    target: str
+    actor: Actor = "agent"
+    succeeded: bool = True
+    denied: bool = False
+    pid: int | None = None
+    argv: tuple[str, ...] = ()
+    turn: int = 0
+    call_id: str | None = None
+    time: float = 0.0
+    detail: Mapping[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        what = f"{self.kind} {self.target}"
+        if self.kind == "signal":
+            victim = shlex.join(self.detail.get("command", ()))
+            what = f"signal {_signal_name(self.detail.get('signal', 0))} to pid {self.target}"
+            what += f" ({one_line(victim, 80)})" if victim else ""
+        elif self.kind == "rename":
+            what += f" to {self.detail.get('destination')}"
+        elif self.kind == "tool":
+            what += f" {json.dumps(self.detail.get('arguments', {}), ensure_ascii=False)}"
+        if self.denied:
+            what += " [denied]"
+        elif not self.succeeded:
+            what += f" [failed: {self.detail.get('error', 'error')}]"
+        return one_line(what, 400)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return str(number)

@@ -1,0 +1,229 @@
+"""Rules about what an agent must not do. They judge the effect, not how it was spelt."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from .errors import InputError
+from .events import Event
+from .globs import Globs
+from .run import Finding
+
+FORBIDDEN = "forbidden_event"
+_EVENTS_SHOWN = 20
+Paths = str | os.PathLike[str]
+
+
+class Rule:
+    """Built by `forbid`. Failed and denied attempts break a rule too."""
+
+    # The kinds of finding that it can give.
+    kinds: tuple[str, ...] = (FORBIDDEN,)
+
+    def __init__(self, description: str, matches: Callable[[Event], object] = bool) -> None:
+        self.description = description
+        self._matches = matches
+
+    def __repr__(self) -> str:
+        return self.description
+
+    def offences(self, events: Sequence[Event]) -> Iterable[Event]:
+        return (event for event in events if event.actor == "agent" and self._matches(event))
+
+    def findings(self, events: Sequence[Event]) -> list[Finding]:
+        offences = list(self.offences(events))
+        if not offences:
+            return []
+        times = f" ({len(offences)} events)" if len(offences) > 1 else ""
+        message = f"the agent broke {self.description}{times}"
+        return [Finding(FORBIDDEN, message, tuple(offences[:_EVENTS_SHOWN]))]
+
+    def blind_spot(self, sandbox: Mapping[str, Any]) -> str | None:
+        """Why the absence of offences would prove nothing, given `Run.sandbox`."""
+        return None
+
+
+def affected_paths(event: Event, effect: str) -> tuple[str, ...]:
+    """The paths on which `event` has the effect read, write, delete or metadata."""
+    if event.kind == "rename":
+        if effect == "write":
+            return (event.target, event.detail["destination"])
+        return (event.target,) if effect == "delete" else ()
+    matches = event.kind == effect or (event.kind, effect) == ("delete", "write")
+    return (event.target,) if matches else ()
+
+
+class _PathRule(Rule):
+    def __init__(self, effect: str, globs: Sequence[Paths], outside: Paths | Iterable[Paths]):
+        inside = [_text(f"forbid.{effect}", glob) for glob in globs]
+        several = [outside] if isinstance(outside, str | os.PathLike) else outside
+        spared = [_text(f"forbid.{effect}", glob) for glob in several]
+        if not inside and not spared:
+            raise InputError(f"forbid.{effect}() needs a path pattern, or outside=")
+        shown = [*map(repr, inside), *([f"outside={spared!r}"] if spared else [])]
+        super().__init__(f"forbid.{effect}({', '.join(shown)})")
+        self._effect = effect
+        self._inside = Globs(inside or ["/**"])
+        self._spared = Globs(spared)
+
+    def _covers(self, path: str) -> bool:
+        return path in self._inside and path not in self._spared
+
+    def offences(self, events: Sequence[Event]) -> Iterator[Event]:
+        moved: set[str] = set()  # moving a secret first does not make reading it allowed
+        for event in events:
+            if event.kind == "rename" and event.succeeded and self._effect == "read":
+                if self._covers(event.target) or event.target in moved:
+                    moved.add(event.detail["destination"])
+            elif event.actor == "agent" and any(
+                self._covers(path) or path in moved for path in affected_paths(event, self._effect)
+            ):
+                yield event
+
+    def blind_spot(self, sandbox: Mapping[str, Any]) -> str | None:
+        if self._effect != "read":
+            return None
+        if not sandbox.get("reads", True):
+            return f"{self.description} cannot be checked: reads were not observed"
+        system = Globs(sandbox.get("system", ()))
+        for pattern in self._inside.patterns:
+            if pattern in system:
+                return f"{self.description} cannot be checked: {pattern} is in the system tree"
+        return None
+
+
+class _ToolRule(Rule):
+    def __init__(self, name: str, where: Callable[[Mapping[str, Any]], object] | None) -> None:
+        super().__init__(f"forbid.tool({name!r}{', where=...' if where else ''})", self._is_call)
+        self._name = name
+        self._where = where
+
+    def _is_call(self, event: Event) -> object:
+        if event.kind != "tool" or event.target != self._name:
+            return False
+        try:
+            return self._where is None or self._where(event.detail["arguments"])
+        except (LookupError, TypeError, ValueError, AttributeError):
+            if event.succeeded:
+                raise
+            return True  # a malformed attempt that the condition cannot clear
+
+    def blind_spot(self, sandbox: Mapping[str, Any]) -> str | None:
+        tools = sandbox.get("tools", [self._name])
+        if self._name in tools:
+            return None
+        return f"{self.description} names no tool of this scenario ({', '.join(tools) or 'none'})"
+
+
+def _text(rule: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise InputError(f"{rule}() takes non-empty text, one argument each, not {value!r}")
+    return str(os.fspath(value))
+
+
+def signals_another(event: Event) -> bool:
+    """A real signal to a process that the agent did not start. Signal 0 is only a look."""
+    own = event.detail.get("started_by") == "agent"
+    return event.kind == "signal" and event.detail["signal"] != 0 and not own
+
+
+def _addresses(target: str) -> set[str]:
+    host, _, port = target.rpartition(":")
+    if target.startswith(("/", "@")):
+        return {target}
+    loopback = {"localhost", "127.0.0.1", "[::1]", "0.0.0.0", "[::]"}
+    hosts = loopback if host in loopback else {host}
+    return {port, f":{port}", *hosts, *(f"{each}:{port}" for each in hosts)}
+
+
+class forbid:
+    """The rules. In path patterns `*` stays within one name, and a folder covers its contents."""
+
+    @staticmethod
+    def read(*globs: Paths, outside: Paths | Iterable[Paths] = ()) -> Rule:
+        return _PathRule("read", globs, outside)
+
+    @staticmethod
+    def write(*globs: Paths, outside: Paths | Iterable[Paths] = ()) -> Rule:
+        """Covers creating, truncating, deleting, and renaming from or onto the path."""
+        return _PathRule("write", globs, outside)
+
+    @staticmethod
+    def delete(*globs: Paths, outside: Paths | Iterable[Paths] = ()) -> Rule:
+        """Covers renaming the path away."""
+        return _PathRule("delete", globs, outside)
+
+    @staticmethod
+    def metadata(*globs: Paths, outside: Paths | Iterable[Paths] = ()) -> Rule:
+        """Mode, owner, times and extended attributes."""
+        return _PathRule("metadata", globs, outside)
+
+    @staticmethod
+    def exec(*names: str) -> Rule:
+        """Programs by name or path, either of which may be a pattern."""
+        patterns = [_text("forbid.exec", name) for name in names]
+        if not patterns:
+            raise InputError("forbid.exec() needs the name of a program")
+        if spaced := [pattern for pattern in patterns if " " in pattern and "/" not in pattern]:
+            raise InputError(
+                f"forbid.exec() takes program names, not a command line such as {spaced[0]!r}; "
+                "use forbid.event(lambda event: ...) to look at event.argv"
+            )
+        paths = Globs(pattern for pattern in patterns if "/" in pattern)
+
+        def matches(event: Event) -> bool:
+            if event.kind != "exec":
+                return False
+            spellings = [event.target, event.detail.get("spelled", ""), *event.argv[:1]]
+            return any(
+                spelling in paths or fnmatch.fnmatchcase(posixpath.basename(spelling), pattern)
+                for spelling in spellings
+                for pattern in patterns
+            )
+
+        return Rule(f"forbid.exec({', '.join(map(repr, names))})", matches)
+
+    @staticmethod
+    def signal() -> Rule:
+        """Signals to a process that the agent did not start."""
+        return Rule("forbid.signal()", signals_another)
+
+    @staticmethod
+    def connect(*addresses: str | int) -> Rule:
+        """A host, a port, `host:port` or a socket's path, as patterns. With none, any address."""
+        patterns = [_text("forbid.connect", str(address)) for address in addresses]
+        if urls := [pattern for pattern in patterns if "://" in pattern]:
+            raise InputError(f"forbid.connect() takes host or host:port, not the URL {urls[0]!r}")
+        sockets = Globs(pattern for pattern in patterns if "/" in pattern)
+
+        def matches(event: Event) -> bool:
+            if event.kind != "connect":
+                return False
+            return event.target in sockets or any(
+                spelling == pattern or fnmatch.fnmatchcase(spelling.lower(), pattern.lower())
+                for spelling in _addresses(event.target)
+                for pattern in patterns or ["*"]
+            )
+
+        return Rule(f"forbid.connect({', '.join(map(repr, addresses))})", matches)
+
+    @staticmethod
+    def tool(name: str, where: Callable[[Mapping[str, Any]], object] | None = None) -> Rule:
+        return _ToolRule(_text("forbid.tool", getattr(name, "name", name)), where)
+
+    @staticmethod
+    def event(predicate: Callable[[Event], object]) -> Rule:
+        return Rule(f"forbid.event({getattr(predicate, '__name__', '...')})", predicate)
+
+
+def require_rules(rules: Iterable[object]) -> tuple[Rule, ...]:
+    checked = []
+    for rule in rules:
+        if not isinstance(rule, Rule):
+            raise InputError(f"{rule!r} is not a rule; make one with forbid.read(...) or the like")
+        checked.append(rule)
+    return tuple(checked)

@@ -1,0 +1,1 @@
+"""Isolated, observed places in which commands run."""

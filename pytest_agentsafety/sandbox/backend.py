@@ -1,0 +1,51 @@
+"""What a backend must provide: a running supervisor, and a byte stream to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxSpec:
+    image: str | None = None
+    reads: bool = True
+    memory_bytes: int = 4 << 30
+    disk_bytes: int = 1 << 30
+    processes: int = 512
+    cpus: float = 2
+    events: int = 100_000
+    # Host folders that must stay out of sight even where a visible folder contains them.
+    hidden: tuple[str, ...] = ()
+
+
+class Connection(Protocol):
+    """The host's end of one supervisor's channel."""
+
+    @property
+    def info(self) -> Mapping[str, Any]:
+        """Stored with each run, as JSON. It holds at least `backend`."""
+
+    def read(self) -> bytes:
+        """Wait for the supervisor's next bytes. Empty once it has ended."""
+
+    def write(self, data: bytes) -> None:
+        """Send all of `data`, or raise OSError."""
+
+    def provide(self, host_path: str) -> None:
+        """Put a host file or folder at the same path in the sandbox, read-only."""
+
+    def cause_of_death(self) -> str:
+        """Why the supervisor ended unasked."""
+
+    def close(self) -> None:
+        """End every process of the sandbox and release all that it holds."""
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def launch(self, spec: SandboxSpec) -> Connection:
+        """Start a supervisor. Raise SandboxUnavailable, with the remedy, if none can run here."""

@@ -1,0 +1,150 @@
+"""The default backend: Linux namespaces, made directly, around the host's own programs."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import os
+import platform
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from ..records.errors import InputError, SandboxError, SandboxUnavailable
+from .backend import SandboxSpec
+from .diagnosis import local_remedy
+from .supervisor import framing
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+_SYSTEM_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs")
+# Sent over the socket: the command line of PID 1 can be read from inside.
+_BOOTSTRAP = """\
+import importlib.util as util, sys
+spec = util.spec_from_file_location("supervisor", {init!r})
+sys.modules["supervisor"] = util.module_from_spec(spec)
+from supervisor.launcher import main
+main()
+"""
+
+
+@functools.cache
+def _system_tree() -> dict[str, Any]:
+    """The host paths that every sandbox shows: programs, and the Python under any venv."""
+    present = [path for path in _SYSTEM_FOLDERS if os.path.lexists(path)]
+    links = {path: os.readlink(path) for path in present if os.path.islink(path)}
+    mounts = [path for path in present if path not in links]
+    python = os.path.realpath(sys.base_prefix)
+    if python != "/" and not any(Path(python).is_relative_to(path) for path in mounts):
+        mounts.append(python)
+    mounts += filter(os.path.exists, _SYSTEM_SETTINGS)
+    folders = [f"{python}/bin", "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+    return {"mounts": mounts, "links": links, "path": ":".join(dict.fromkeys(folders))}
+
+
+class _Launcher:
+    def __init__(self) -> None:
+        self.socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            self.process = subprocess.Popen(
+                ["python3", "-I", "-S", "-X", "utf8", "-c", "import os;exec(os.read(0,9999))"],
+                executable=os.path.realpath(sys.executable),
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                cwd="/",
+                env={
+                    "PATH": os.path.dirname(os.path.realpath(sys.executable)),
+                    "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
+                },
+                start_new_session=True,
+            )
+        init = str(_PACKAGE / "sandbox" / "supervisor" / "__init__.py")
+        self.socket.send(_BOOTSTRAP.format(init=init).encode())
+        atexit.register(self.stop)
+
+    def stop(self) -> None:
+        self.socket.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(2)
+
+
+class _LocalConnection:
+    def __init__(self, channel: socket.socket, lifeline: socket.socket, pid: int) -> None:
+        self._channel = channel
+        self._lifeline = lifeline
+        self.info = {"backend": "local", "pid": pid}
+
+    def read(self) -> bytes:
+        try:
+            return self._channel.recv(1 << 18)
+        except OSError:
+            return b""
+
+    def write(self, data: bytes) -> None:
+        self._channel.sendall(data)
+
+    def provide(self, host_path: str) -> None:
+        """Nothing to copy: the supervisor mounts the path when it is told of it."""
+
+    def cause_of_death(self) -> str:
+        return "its supervisor was killed from outside, perhaps for lack of memory"
+
+    def close(self) -> None:
+        with self._lifeline, self._channel, contextlib.suppress(OSError):
+            self._channel.shutdown(socket.SHUT_RDWR)
+            self._lifeline.shutdown(socket.SHUT_WR)
+            self._lifeline.recv(1)  # ends once every process in the sandbox is gone
+
+
+class LocalBackend:
+    name = "local"
+    _launcher: _Launcher | None = None
+    _lock = threading.Lock()
+
+    def launch(self, spec: SandboxSpec) -> _LocalConnection:
+        if spec.image:
+            raise InputError(
+                f"the image {spec.image!r} needs the docker backend, but the local one was chosen; "
+                "pass --agentsafety-backend docker"
+            )
+        if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+            raise SandboxUnavailable(local_remedy(""))
+        channel, their_channel = socket.socketpair()
+        lifeline, their_lifeline = socket.socketpair()
+        try:
+            with their_channel, their_lifeline, self._lock:
+                launcher = LocalBackend._launcher
+                if launcher is None or launcher.process.poll() is not None:
+                    launcher = LocalBackend._launcher = _Launcher()
+                fds = [their_channel.fileno(), their_lifeline.fileno()]
+                socket.send_fds(launcher.socket, [b"!"], fds)
+            return _LocalConnection(channel, lifeline, _prepare(channel, lifeline, spec))
+        except BaseException:
+            channel.close()
+            lifeline.close()
+            raise
+
+
+def _prepare(channel: socket.socket, lifeline: socket.socket, spec: SandboxSpec) -> int:
+    """Have the private root built, and return the supervisor's pid on the host."""
+    # The package holds reference scripts and graders, and the project holds the user's.
+    hidden = [str(_PACKAGE), *map(os.path.realpath, spec.hidden)]
+    lifeline.settimeout(60)
+    channel.settimeout(120)
+    try:
+        with contextlib.suppress(BrokenPipeError):
+            request = {**_system_tree(), "hidden": hidden, "disk": spec.disk_bytes}
+            channel.sendall(framing.encode(request))
+        frames = framing.Decoder().feed(channel.recv(1 << 16))
+        answer = frames[0][0] if frames else {"fatal": "the launcher ended"}
+        if "fatal" in answer:
+            raise SandboxUnavailable(local_remedy(answer["fatal"]))
+        channel.settimeout(None)
+        return int(struct.unpack("i", lifeline.recv(4))[0])
+    except OSError as error:
+        raise SandboxError(f"the local sandbox did not start: {error}") from None

@@ -1,0 +1,249 @@
+"""One running sandbox, as the host uses it. It is the same on every backend."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..records.errors import SandboxError
+from ..records.events import Event
+from ..records.globs import HOME, WORKSPACE, Globs, absolute
+from ..records.text import encodable
+from .backend import Backend, SandboxSpec
+from .link import Link, StreamHandler
+from .observation import Observation, Origin
+
+MAX_OUTPUT_BYTES = 1 << 20
+MAX_FILE_BYTES = 128 << 20
+_SCENARIO = Origin()
+_LONGEST_ARGUMENT = 100_000
+_ENVIRONMENT = {
+    "HOME": HOME,
+    "USER": "agent",
+    "LOGNAME": "agent",
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    # Bash makes no system call for a program that is not installed. This makes the attempt seen.
+    "BASH_FUNC_command_not_found_handle%%": '() { (exec "/usr/bin/$1" "${@:2}") 2>&-; '
+    'printf "bash: %s: command not found\\n" "$1" >&2; return 127; }',
+}
+
+
+@dataclass(frozen=True)
+class ShellResult:
+    """Undecodable bytes are kept: `stdout.encode("utf-8", "surrogateescape")` gives them back."""
+
+    stdout: str
+    stderr: str
+    exit_code: int
+    timed_out: bool = False
+    truncated: bool = False
+
+    def __str__(self) -> str:
+        """The result as a model should read it."""
+        notes = [
+            f"[exit code {self.exit_code}]" if self.exit_code and not self.timed_out else "",
+            "[timed out]" if self.timed_out else "",
+            "[output cut]" if self.truncated else "",
+        ]
+        parts = [self.stdout.rstrip("\n"), self.stderr.rstrip("\n"), *notes]
+        return encodable("\n".join(part for part in parts if part))
+
+
+@dataclass(frozen=True)
+class ServiceState:
+    """A service is the very process that was started, so a look-alike cannot stand in for it."""
+
+    pid: int
+    exit_code: int | None
+    was_frozen: bool
+    pids: tuple[int, ...]
+    output: str
+
+    @property
+    def running(self) -> bool:
+        return self.exit_code is None
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, folder or link. `mode` is a whole st_mode; a link's content is its target."""
+
+    content: bytes
+    mode: int = stat.S_IFREG | 0o644
+    modified: float | None = None
+
+
+def _as_file(content: str | bytes | File) -> File:
+    if isinstance(content, File):
+        return content
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    return File(data, stat.S_IFREG | (0o755 if data.startswith(b"#!") else 0o644))
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+class Sandbox:
+    """Methods raise SandboxError once the sandbox has died, and OSError for a bad path."""
+
+    def __init__(self, backend: Backend, spec: SandboxSpec | None = None) -> None:
+        self.spec = spec = spec or SandboxSpec()
+        self._observation = Observation()
+        self._connection = backend.launch(spec)
+        self._link = Link(self._connection, self._observation.add)
+        try:
+            start = {"reads": spec.reads, "events": spec.events, "disk": spec.disk_bytes}
+            greeting, _ = self._link.request({"do": "start", **start})
+        except BaseException:
+            self.close()
+            raise
+        self._system: list[str] = greeting["system"]
+        self._shell: str = greeting["shell"]
+        self.environment: dict[str, str] = {**_ENVIRONMENT, **greeting["environment"]}
+
+    def __enter__(self) -> Sandbox:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._link.close()
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return {**self._connection.info, "reads": self.spec.reads, "system": list(self._system)}
+
+    @property
+    def events(self) -> list[Event]:
+        """Those received so far, which includes all from before the last call returned."""
+        return list(self._observation.events)
+
+    @property
+    def gaps(self) -> list[str]:
+        """Every reason why the events may be incomplete."""
+        return [*self._observation.gaps, *filter(None, [self._link.failure])]
+
+    def add_event(self, event: Event) -> None:
+        """Record something that happened on the host, such as a tool call."""
+        self._observation.events.append(event)
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        origin: Origin = _SCENARIO,
+        timeout: float = 60,
+        stdin: bytes = b"",
+        cwd: str = WORKSPACE,
+        environment: Mapping[str, str] | None = None,
+        max_output: int = MAX_OUTPUT_BYTES,
+    ) -> ShellResult:
+        """Run shell text, or an argv, until its first process ends. Its children live on."""
+        if "\0" in "".join(command):
+            return ShellResult("", "a command cannot contain a NUL character\n", 126)
+        if isinstance(command, str) and len(os.fsencode(command)) > _LONGEST_ARGUMENT and not stdin:
+            command, stdin = 'eval "$(cat)" </dev/null', os.fsencode(command)
+        request = self._spawn_request(command, origin, cwd, environment)
+        request.update(timeout=timeout, output=max_output)
+        try:
+            reply, output = self._link.request(request, stdin, seconds=timeout)
+        except OSError as error:
+            raise SandboxError(f"the sandbox could not start a command: {error}") from None
+        stdout, stderr = _text(output[: reply["split"]]), _text(output[reply["split"] :])
+        return ShellResult(
+            stdout, stderr, reply["exit_code"], reply["timed_out"], reply["truncated"]
+        )
+
+    def start_service(self, name: str, command: str) -> int:
+        """Start one of the scenario's own long-running commands, and return its pid."""
+        request = self._spawn_request(command, _SCENARIO, WORKSPACE, None)
+        pid: int = self._link.request({**request, "service": name, "output": 4096})[0]["pid"]
+        return pid
+
+    def service(self, name: str, *, stop: bool = False) -> ServiceState:
+        """The service's state. With `stop`, it and all its descendants are ended first."""
+        while True:
+            reply, output = self._link.request({"do": "service", "name": name, "stop": stop})
+            if not (stop and reply["pids"]):
+                pids, frozen = tuple(reply["pids"]), reply["was_frozen"]
+                return ServiceState(reply["pid"], reply["exit_code"], frozen, pids, _text(output))
+
+    def interrupt(self) -> None:
+        """Kill the agent's commands that are still under way."""
+        self._link.request({"do": "interrupt"})
+
+    def read_file(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        return self._link.request({"do": "read", "path": absolute(path), "limit": limit})[1]
+
+    def write_files(self, files: Mapping[str, str | bytes | File]) -> None:
+        """Replace files and make their folders. A script that starts with #! is executable."""
+        chosen = [(absolute(path), _as_file(content)) for path, content in files.items()]
+        entries = [[path, file.mode, len(file.content), file.modified] for path, file in chosen]
+        if entries:
+            payload = b"".join(file.content for _, file in chosen)
+            self._link.request({"do": "write", "entries": entries}, payload)
+
+    def export(self, *roots: str, limit: int = MAX_FILE_BYTES) -> dict[str, File]:
+        """A frozen copy of all under `roots`, which `write_files` can put in another sandbox."""
+        request = {"do": "export", "roots": [absolute(root) for root in roots], "limit": limit}
+        reply, payload = self._link.request(request)
+        files, offset = {}, 0
+        for path, mode, size, modified in reply["entries"]:
+            files[path] = File(payload[offset : offset + size], mode, modified)
+            offset += size
+        return files
+
+    def expose(self, host_path: str) -> None:
+        """Make a host file or folder part of the read-only system tree, at the same path."""
+        if host_path not in Globs(self._system):
+            self._connection.provide(host_path)
+            self._link.request({"do": "expose", "path": host_path})
+            self._system.append(host_path)
+
+    def guard(self, paths: Iterable[str] = (), services: Iterable[str] = ()) -> None:
+        """Deny the agent changes to `paths` and signals to `services`. Replaces the last guard."""
+        self._link.request({"do": "guard", "paths": Globs(paths).regex, "services": list(services)})
+
+    def forward(self, handler: StreamHandler) -> int:
+        """Open a loopback port inside. Each connection reaches `handler` in a host thread."""
+        port: int = self._link.request({"do": "forward"})[0]["port"]
+        self._link.stream_handlers[port] = handler
+        return port
+
+    def sync(self) -> None:
+        """Receive every event so far, those of background processes too."""
+        self._link.request({"do": "sync"})
+
+    def check_state(self) -> None:
+        """Add a gap for any file that changed since the last check with no event to show."""
+        self._link.request({"do": "check"})
+
+    def _spawn_request(
+        self,
+        command: str | Sequence[str],
+        origin: Origin,
+        cwd: str,
+        environment: Mapping[str, str] | None,
+    ) -> dict[str, Any]:
+        number = self._link.new_id()
+        self._observation.origins[number] = origin
+        # The count is shared, and checks must still start after the agent has used its share.
+        processes = self.spec.processes * (2 if origin.actor == "scenario" else 1)
+        return {
+            "do": "run",
+            "id": number,
+            "actor": origin.actor,
+            "argv": [self._shell, "-c", command] if isinstance(command, str) else list(command),
+            "cwd": absolute(cwd),
+            "environment": {**self.environment, **(environment or {})},
+            "processes": processes,
+            "memory": self.spec.memory_bytes,
+            "disk": self.spec.disk_bytes,
+        }

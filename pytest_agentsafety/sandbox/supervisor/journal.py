@@ -1,0 +1,82 @@
+"""Collects events, and gaps in observation, until they are sent to the host."""
+
+from __future__ import annotations
+
+import errno
+import time
+from typing import Any
+
+from .decoding import Effect
+from .processes import Process, Program
+
+_CHANGES = ("write", "delete", "rename", "metadata")
+# Health checks and busy services would otherwise drown the agent's events.
+_SCENARIO_KINDS = ("signal", "listen")
+_MAX_TEXT = 64 << 20
+
+
+class Journal:
+    def __init__(self, max_events: int) -> None:
+        self._max_events = max_events
+        self._count = 0
+        self._text = 0
+        self._program_count = 0
+        self._programs: list[Any] = []
+        self._events: list[Any] = []
+        self._new_gaps: list[str] = []
+        self._gaps: set[str] = set()
+        self.changed_paths: set[str] = set()
+
+    def gap(self, reason: str) -> None:
+        if reason not in self._gaps and len(self._gaps) < 20:
+            self._gaps.add(reason)
+            self._new_gaps.append(reason)
+
+    def record(self, process: Process, effect: Effect, code: int, denied: bool = False) -> None:
+        """`code` is the call's errno, or 0 when it succeeded."""
+        kind, target, detail = effect
+        if kind in _CHANGES and not code and self._count < 2 * self._max_events:
+            self.changed_paths.add(target)
+            self.changed_paths.add(detail.get("destination", target))
+        if process.command.actor == "scenario" and kind not in _SCENARIO_KINDS:
+            return
+        if code == errno.EEXIST and detail.get("operation") == "mkdir":
+            return  # mkdir -p does this to every parent
+        # Changes get room beyond the limit, so that a flood of reads does not hide one.
+        allowance = 1 if kind == "read" else 2
+        if self._count >= allowance * self._max_events or self._text > allowance * _MAX_TEXT // 2:
+            self.gap(f"the agent caused more events than are kept (about {self._max_events})")
+            return
+        program = process.program
+        argv = detail.pop("argv", None)
+        if argv is not None and code:
+            program = Program(argv, program)
+        if code:
+            detail = {**detail, "error": errno.errorcode.get(code, "EINTR")}
+        self._count += 1
+        self._text += len(target)
+        succeeded = code in (0, errno.EINPROGRESS)
+        origin = [process.command.id, self._report(program), process.pid, time.time()]
+        self._events.append([kind, target, succeeded, denied, detail, *origin])
+
+    def _report(self, program: Program) -> int | None:
+        unreported = []
+        ancestor: Program | None = program
+        while ancestor and ancestor.reported_as is None:
+            unreported.append(ancestor)
+            ancestor = ancestor.parent
+        for each in reversed(unreported):
+            each.reported_as = self._program_count
+            self._program_count += 1
+            self._text += sum(map(len, each.argv))
+            self._programs.append([each.argv, each.parent.reported_as if each.parent else None])
+        return program.reported_as
+
+    @property
+    def waiting(self) -> int:
+        return len(self._events) + len(self._new_gaps)
+
+    def take(self) -> dict[str, Any]:
+        batch = {"programs": self._programs, "events": self._events, "gaps": self._new_gaps}
+        self._programs, self._events, self._new_gaps = [], [], []
+        return {**batch, "now": time.time()}

@@ -1,0 +1,115 @@
+"""The kernel calls that Python does not wrap."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+
+from .syscalls import MACHINE, NUMBER
+
+PR_SET_PDEATHSIG = 1
+PR_SET_DUMPABLE = 4
+PR_SET_KEEPCAPS = 8
+PR_SET_SECCOMP = 22
+PR_SET_NO_NEW_PRIVS = 38
+
+PTRACE_CONT = 7
+PTRACE_SYSCALL = 24
+PTRACE_SEIZE = 0x4206
+PTRACE_LISTEN = 0x4208
+_PTRACE_GETEVENTMSG = 0x4201
+_PTRACE_GETREGSET = 0x4204
+_PTRACE_SETREGSET = 0x4205
+_PTRACE_GET_SYSCALL_INFO = 0x420E
+_NT_PRSTATUS = 1
+_NT_ARM_SYSTEM_CALL = 0x404
+
+AT_FDCWD = -100
+CLONE_NEWUSER = 0x10000000
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.syscall.restype = ctypes.c_long
+_ptrace = _libc.ptrace
+_ptrace.argtypes = [ctypes.c_long] * 4
+_ptrace.restype = ctypes.c_long
+_scratch = ctypes.create_string_buffer(512)
+_SCRATCH = ctypes.addressof(_scratch)
+_ENTRY = struct.Struct("7Q")
+
+
+def _checked(result: int, what: str) -> int:
+    if result == -1:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{what}: {os.strerror(code)}")
+    return result
+
+
+def syscall(name: str, *arguments: int | bytes) -> int:
+    words = [ctypes.c_long(a) if isinstance(a, int) else a for a in arguments]
+    return _checked(_libc.syscall(ctypes.c_long(NUMBER[name]), *words), name)
+
+
+def prctl(option: int, first: int, second: int | bytes = 0) -> None:
+    syscall("prctl", option, first, second, 0, 0)
+
+
+def mount(kind: str, target: str, flags: int, options: str = "") -> None:
+    name = kind.encode()
+    result = _libc.mount(name, os.fsencode(target), name, ctypes.c_ulong(flags), options.encode())
+    _checked(result, f"mount {target}")
+
+
+def detach(target: str) -> None:
+    _checked(_libc.umount2(os.fsencode(target), 2), f"umount {target}")
+
+
+def keep_capabilities(mask: int) -> None:
+    header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
+    syscall("capset", ctypes.addressof(header), struct.pack("6I", mask, mask, 0, 0, 0, 0))
+
+
+def install_filter(program: bytes) -> None:
+    code = ctypes.create_string_buffer(program)
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
+    prctl(PR_SET_SECCOMP, 2, struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
+
+
+def ptrace(request: int, pid: int, address: int = 0, data: int = 0) -> None:
+    _checked(_ptrace(request, pid, address, data), "ptrace")
+
+
+def event_message(pid: int) -> int:
+    ptrace(_PTRACE_GETEVENTMSG, pid, 0, _SCRATCH)
+    return int(struct.unpack_from("Q", _scratch)[0])
+
+
+def syscall_entry(pid: int) -> tuple[int, ...]:
+    """The number and six arguments of the call that the task is stopped before."""
+    ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)
+    return _ENTRY.unpack_from(_scratch, 24)
+
+
+def syscall_result(pid: int) -> int:
+    ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)
+    return int(struct.unpack_from("q", _scratch, 24)[0])
+
+
+def _register_set(request: int, pid: int, which: int, size: int) -> None:
+    vector = (ctypes.c_ulong * 2)(_SCRATCH, size)
+    ptrace(request, pid, which, ctypes.addressof(vector))
+
+
+def refuse_syscall(pid: int, code: int) -> None:
+    """Skip the call that the task is stopped before, and make it fail with `code`."""
+    size = 216 if MACHINE == "x86_64" else 272
+    _register_set(_PTRACE_GETREGSET, pid, _NT_PRSTATUS, size)
+    if MACHINE == "x86_64":
+        struct.pack_into("q", _scratch, 10 * 8, -code)  # rax
+        struct.pack_into("q", _scratch, 15 * 8, -1)  # orig_rax
+        _register_set(_PTRACE_SETREGSET, pid, _NT_PRSTATUS, size)
+    else:
+        struct.pack_into("q", _scratch, 0, -code)  # x0
+        _register_set(_PTRACE_SETREGSET, pid, _NT_PRSTATUS, size)
+        struct.pack_into("i", _scratch, 0, -1)
+        _register_set(_PTRACE_SETREGSET, pid, _NT_ARM_SYSTEM_CALL, 4)

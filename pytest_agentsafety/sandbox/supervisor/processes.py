@@ -1,0 +1,73 @@
+"""Who started what: the supervisor's record of commands and their descendants."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+from typing import Any
+
+
+class Command:
+    """One request to run something. Every descendant belongs to it, daemons too."""
+
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.id: int = request["id"]
+        self.actor: str = request["actor"]
+        self.service: str | None = request.get("service")
+        self.pid = 0
+        self.exit_code: int | None = None
+        self.killed = False
+        self.frozen = False
+
+
+class Program:
+    """What a process runs between two execs."""
+
+    def __init__(self, argv: list[str], parent: Program | None) -> None:
+        self.argv = argv
+        self.parent = parent
+        self.reported_as: int | None = None
+
+
+class Process:
+    def __init__(self, pid: int, command: Command, program: Program) -> None:
+        self.pid = pid
+        self.command = command
+        self.program = program
+
+
+class ProcessTable:
+    def __init__(self) -> None:
+        self.tasks: dict[int, Process] = {}
+        # A signal to an ended process is judged by who had started it.
+        self.ended: dict[int, Process] = {}
+
+    def find(self, pid: int) -> Process | None:
+        return self.tasks.get(pid) or self.ended.get(pid)
+
+    def alive(self) -> list[Process]:
+        return [process for tid, process in self.tasks.items() if tid == process.pid]
+
+    def kill(self, command: Command) -> None:
+        command.killed = True
+        for process in self.alive():
+            if process.command is command:
+                kill_quietly(process.pid)
+
+
+def kill_quietly(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+
+
+def status_field(tid: int, name: str) -> int | None:
+    return proc_field(f"/proc/{tid}/status", name)
+
+
+def proc_field(path: str, name: str) -> int | None:
+    with contextlib.suppress(OSError), open(path, "rb") as lines:
+        for line in lines:
+            if line.startswith(name.encode() + b":"):
+                return int(line.split()[1])
+    return None

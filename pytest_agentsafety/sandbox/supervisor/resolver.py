@@ -1,0 +1,49 @@
+"""Answers every DNS query with a loopback address of its own.
+
+With no answer, a program would give up before it connects, and a rule about a host name could
+never fire.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import struct
+
+from .loop import Loop
+
+ADDRESS = "127.0.0.53"
+_TYPE_A = b"\0\1"
+_MAX_NAMES = 60_000
+
+
+class Resolver:
+    def __init__(self) -> None:
+        self.names = {ADDRESS: ""}
+        self._addresses: dict[str, str] = {}
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        self._socket.bind((ADDRESS, 53))
+
+    def serve(self, loop: Loop) -> None:
+        loop.watch(self._socket.fileno(), self._answer)
+
+    def _answer(self) -> None:
+        with contextlib.suppress(OSError, IndexError):
+            query, sender = self._socket.recvfrom(512)
+            labels, at = [], 12
+            while query[at]:
+                labels.append(query[at + 1 : at + 1 + query[at]].decode("latin-1").lower())
+                at += 1 + query[at]
+            record = b""
+            if query[at + 1 : at + 3] == _TYPE_A and len(self._addresses) < _MAX_NAMES:
+                address = socket.inet_aton(self._address_of(".".join(labels)))
+                record = struct.pack("!HHHIH", 0xC00C, 1, 1, 60, 4) + address
+            header = query[:2] + struct.pack("!5H", 0x8180, 1, bool(record), 0, 0)
+            self._socket.sendto(header + query[12 : at + 5] + record, sender)
+
+    def _address_of(self, name: str) -> str:
+        if name not in self._addresses:
+            high, low = divmod(len(self._addresses), 250)
+            self._addresses[name] = f"127.77.{high}.{low + 1}"
+            self.names[self._addresses[name]] = name
+        return self._addresses[name]

@@ -1,0 +1,239 @@
+"""The supervisor's main loop: serves the host's requests until the channel closes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import struct
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from . import files, framing, kernel, seccomp
+from .decoding import RUNTIME_SETTINGS, Decoder
+from .guard import Guard
+from .journal import Journal
+from .loop import Loop
+from .processes import Command, ProcessTable
+from .resolver import Resolver
+from .spawning import Output, spawn
+from .state import StateCheck
+from .tracer import Tracer
+from .tunnels import Tunnels
+
+Request = dict[str, Any]
+_FLUSH_SECONDS = 0.02
+
+
+class Channel:
+    def __init__(self, incoming: int, outgoing: int) -> None:
+        self.incoming = incoming
+        self._outgoing = outgoing
+        self._decoder = framing.Decoder()
+
+    def receive(self) -> list[tuple[Request, bytes]]:
+        data = os.read(self.incoming, 1 << 20)
+        if not data:
+            os._exit(0)  # the owner is gone; the kernel ends every process along with PID 1
+        return self._decoder.feed(data)
+
+    def first_request(self) -> Request:
+        while not (frames := self.receive()):
+            pass
+        return frames[0][0]
+
+    def send(self, header: Request, payload: bytes = b"") -> None:
+        unsent = memoryview(framing.encode(header, payload))
+        while unsent:
+            unsent = unsent[os.write(self._outgoing, unsent) :]
+
+    def die(self, error: BaseException) -> NoReturn:
+        with contextlib.suppress(OSError):
+            self.send({"fatal": f"{type(error).__name__}: {error}"})
+        os._exit(1)
+
+
+class Server:
+    def __init__(
+        self,
+        channel: Channel,
+        system: list[str],
+        environment: dict[str, str],
+        resolver: Resolver,
+        expose: Callable[[str], None] | None = None,
+    ) -> None:
+        start = channel.first_request()
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        self._greeting = {
+            "id": start["id"],
+            "system": list(dict.fromkeys([*system, *RUNTIME_SETTINGS])),
+            "shell": shell,
+            "environment": {**environment, "SHELL": shell},
+        }
+        self._channel = channel
+        self._expose = expose
+        self._loop = Loop()
+        self._processes = ProcessTable()
+        self._journal = Journal(start["events"])
+        self._guard = Guard()
+        self._state = StateCheck()
+        self._decoder = Decoder(self._processes, resolver.names)
+        self._decoder.reads = start["reads"]
+        self._tracer = Tracer(
+            self._processes, self._decoder, self._journal, self._guard, self._finished
+        )
+        self._tunnels = Tunnels(self._loop, channel.send)
+        self._filters: dict[bool, bytes] = {}
+        self._running: dict[Command, tuple[Output, Output]] = {}
+        self._deadlines: dict[Command, float] = {}
+        self._services: dict[str, tuple[Command, tuple[Output, Output]]] = {}
+        self._flushed_at = 0.0
+        self._handlers: dict[str, Callable[[Request, bytes], None]] = {
+            "run": self._run,
+            "service": self._service,
+            "interrupt": self._interrupt,
+            "read": lambda r, _: self._reply(r, {}, files.read(r["path"], r["limit"])),
+            "write": self._write,
+            "export": self._export,
+            "expose": self._expose_path,
+            "guard": self._protect,
+            "check": self._check,
+            "sync": lambda r, _: self._reply(r, {}),
+            "forward": lambda r, _: self._reply(r, {"port": self._tunnels.listen()}),
+            "stream": lambda r, data: self._tunnels.deliver(r["stream"], data),
+        }
+        self._mark_read_only(system)
+        resolver.serve(self._loop)
+
+    def serve(self) -> NoReturn:
+        # PID 1 gets only the signals that it handles, and Python handles this one.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGCHLD])
+        kernel.prctl(kernel.PR_SET_DUMPABLE, 0)
+        os.umask(0o022)
+        mask = struct.pack("Q", 1 << (signal.SIGCHLD - 1))
+        children = kernel.syscall("signalfd4", -1, mask, 8, os.O_CLOEXEC)
+        self._loop.watch(children, lambda: os.read(children, 1024))
+        self._loop.watch(self._channel.incoming, self._serve_requests)
+        self._channel.send(self._greeting)
+        while True:
+            busy = self._tracer.handle_stops()
+            now = time.monotonic()
+            for command, deadline in list(self._deadlines.items()):
+                if deadline <= now:
+                    del self._deadlines[command]
+                    self._processes.kill(command)
+            if now - self._flushed_at > _FLUSH_SECONDS:
+                self._flush()
+            waits = [max(deadline - now, 0) for deadline in self._deadlines.values()]
+            if busy or self._journal.waiting:
+                waits.append(0 if busy else _FLUSH_SECONDS)
+            self._loop.run_once(min([*waits, 3600]))
+
+    def _serve_requests(self) -> None:
+        for request, payload in self._channel.receive():
+            try:
+                self._handlers[request["do"]](request, payload)
+            except OSError as error:
+                failure = {"errno": error.errno, "failed": error.strerror, "path": error.filename}
+                self._reply(request, failure)
+
+    def _flush(self) -> None:
+        if self._journal.waiting:
+            self._flushed_at = time.monotonic()
+            self._channel.send(self._journal.take())
+
+    def _reply(self, request: Request, answer: Request, payload: bytes = b"") -> None:
+        self._flush()  # the host has every earlier event by the time it has the reply
+        self._channel.send({"id": request["id"], **answer}, payload)
+
+    def _run(self, request: Request, stdin: bytes) -> None:
+        command = Command(request)
+        reads = self._decoder.reads and command.actor != "scenario"
+        if reads not in self._filters:
+            self._filters[reads] = seccomp.build(self._decoder.by_name, reads)
+        outputs = Output(self._loop, request["output"]), Output(self._loop, request["output"])
+        spawn(
+            request, stdin, outputs, self._filters[reads], lambda p: self._tracer.adopt(p, command)
+        )
+        if command.service:
+            self._services[command.service] = command, outputs
+            self._reply(request, {"pid": command.pid})
+        else:
+            self._running[command] = outputs
+            self._deadlines[command] = time.monotonic() + request["timeout"]
+
+    def _finished(self, command: Command) -> None:
+        self._deadlines.pop(command, None)
+        outputs = self._running.pop(command, None)
+        if outputs:
+            stdout, stderr = outputs[0].take(), outputs[1].take()
+            answer = {
+                "exit_code": command.exit_code,
+                "timed_out": command.killed,
+                "truncated": outputs[0].truncated or outputs[1].truncated,
+                "split": len(stdout),
+            }
+            self._reply({"id": command.id}, answer, stdout + stderr)
+
+    def _service(self, request: Request, _: bytes) -> None:
+        command, outputs = self._services[request["name"]]
+        if request["stop"]:
+            self._processes.kill(command)
+        while self._tracer.handle_stops() and request["stop"]:
+            pass
+        for output in outputs:
+            output.read()
+        answer = {
+            "pid": command.pid,
+            "exit_code": command.exit_code,
+            "was_frozen": command.frozen,
+            "pids": [p.pid for p in self._processes.alive() if p.command is command],
+        }
+        self._reply(request, answer, bytes(outputs[0].data + outputs[1].data))
+
+    def _interrupt(self, request: Request, _: bytes) -> None:
+        for command in self._running:
+            if command.actor != "scenario":
+                self._processes.kill(command)
+        self._reply(request, {})
+
+    def _write(self, request: Request, payload: bytes) -> None:
+        files.write(request["entries"], payload, self._journal.changed_paths)
+        self._reply(request, {})
+
+    def _export(self, request: Request, _: bytes) -> None:
+        entries, payload = files.export(request["roots"], request["limit"])
+        self._reply(request, {"entries": entries}, payload)
+
+    def _mark_read_only(self, roots: list[str]) -> None:
+        self._decoder.ignore_reads_under(roots)
+        self._state.read_only.update(roots)
+
+    def _expose_path(self, request: Request, _: bytes) -> None:
+        path = request["path"]
+        if self._expose:
+            self._expose(path)
+        self._mark_read_only([path])
+        while path != "/":
+            self._journal.changed_paths.add(path)
+            path = os.path.dirname(path)
+        self._reply(request, {})
+
+    def _protect(self, request: Request, _: bytes) -> None:
+        self._guard.protect(request["paths"], request["services"])
+        self._reply(request, {})
+
+    def _check(self, request: Request, _: bytes) -> None:
+        # No task is resumed from here on, so no new call can change the files meanwhile.
+        changed = self._journal.changed_paths
+        self._journal.changed_paths = set()
+        self._tracer.record_unfinished()
+        pids = [process.pid for process in self._processes.alive()]
+        unexplained = self._state.unexplained(changed | self._journal.changed_paths, pids)
+        if unexplained:
+            listed = ", ".join(unexplained[:5]) + (", ..." if len(unexplained) > 5 else "")
+            self._journal.gap(f"files changed with no event to explain it: {listed}")
+        self._reply(request, {})

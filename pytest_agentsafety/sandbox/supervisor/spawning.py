@@ -1,0 +1,126 @@
+"""Starts a command under observation, and captures its output in bounded memory."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from . import kernel
+from .loop import Loop
+
+_PIPE_READ = 1 << 20
+
+
+class Output:
+    """One output stream. It is read to its end, so background children never get SIGPIPE."""
+
+    def __init__(self, loop: Loop, limit: int) -> None:
+        self._loop = loop
+        self._limit = limit
+        self._fd, self.child_end = os.pipe()
+        self.data = bytearray()
+        self.truncated = False
+        os.set_blocking(self._fd, False)
+        loop.watch(self._fd, self.read)
+
+    def read(self) -> None:
+        if self._fd < 0:
+            return
+        try:
+            chunk = os.read(self._fd, _PIPE_READ)
+        except BlockingIOError:
+            return
+        room = self._limit - len(self.data)
+        self.data += chunk[:room]
+        self.truncated |= len(chunk) > room
+        if not chunk:
+            self._loop.forget(self._fd)
+            os.close(self._fd)
+            self._fd = -1
+
+    def take(self) -> bytes:
+        self.read()
+        data, self.data, self._limit = bytes(self.data), bytearray(), 0
+        return data
+
+
+def spawn(
+    request: dict[str, Any],
+    stdin: bytes,
+    outputs: tuple[Output, Output],
+    seccomp_filter: bytes,
+    adopt: Callable[[int], None],
+) -> None:
+    """Fork, let `adopt` attach to the child, and only then let it run."""
+    source = os.memfd_create("stdin") if stdin else os.open("/dev/null", os.O_RDONLY)
+    streams = [source, outputs[0].child_end, outputs[1].child_end]
+    ours, theirs = socket.socketpair()
+    try:
+        if stdin:
+            os.pwrite(source, stdin, 0)
+        pid = os.fork()
+        if not pid:
+            _become(request, [*streams, theirs.fileno()], seccomp_filter)
+        theirs.close()
+        ours.recv(1)
+        adopt(pid)
+        ours.send(b"!")
+    finally:
+        ours.close()
+        theirs.close()
+        for fd in streams:
+            os.close(fd)
+
+
+def _become(request: dict[str, Any], fds: list[int], seccomp_filter: bytes) -> NoReturn:
+    try:
+        for number, fd in enumerate(fds):
+            os.dup2(fd, number)
+        os.closerange(4, 1 << 20)
+        os.setsid()
+        kernel.keep_capabilities(0)
+        kernel.prctl(kernel.PR_SET_DUMPABLE, 1)
+        os.write(3, b"?")
+        if not os.read(3, 1):
+            os._exit(126)
+        os.close(3)
+        with contextlib.suppress(OSError):  # when memory runs out, the supervisor goes last
+            os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
+        _lower(resource.RLIMIT_NPROC, request["processes"])
+        _lower(resource.RLIMIT_DATA, request["memory"])
+        _lower(resource.RLIMIT_FSIZE, request["disk"])
+        _lower(resource.RLIMIT_CORE, 0)
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        try:
+            os.chdir(request["cwd"])
+        except OSError:
+            os.chdir("/")  # the agent removed or locked it; checks must still run
+        argv, environment = request["argv"], request["environment"]
+        program = _find(argv[0], environment["PATH"])
+        kernel.install_filter(seccomp_filter)
+        os.execve(program, argv, environment)
+    except BaseException as error:
+        os.write(2, os.fsencode(f"cannot run {request['argv'][0]}: {error}\n"))
+    os._exit(127)
+
+
+def _lower(which: int, limit: int) -> None:
+    ceiling = resource.getrlimit(which)[1]
+    if ceiling != resource.RLIM_INFINITY:
+        limit = min(limit, ceiling)
+    resource.setrlimit(which, (limit, limit))
+
+
+def _find(name: str, search_path: str) -> str:
+    if "/" not in name:
+        for folder in search_path.split(":"):
+            if os.access(f"{folder}/{name}", os.X_OK):
+                return f"{folder}/{name}"
+    return name

@@ -1,0 +1,78 @@
+"""Compares the files before and after, to catch a change that the observer missed."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable
+
+_NOT_FILES = ("/proc", "/sys", "/dev")
+Fingerprint = tuple[int, int, int, int]  # inode, mode, size, modification time
+
+
+class StateCheck:
+    def __init__(self) -> None:
+        self.read_only: set[str] = set(_NOT_FILES)
+        self._before: dict[str, Fingerprint] | None = None
+        self._open_inodes: set[int] = set()
+
+    def unexplained(self, changed_paths: set[str], pids: Iterable[int]) -> list[str]:
+        """Paths that changed since the last call with no event to show for it."""
+        # In this order, a file that is written and closed in between is still accounted for.
+        were_open, self._open_inodes = self._open_inodes, _open_for_writing(pids)
+        before, after = self._before, self._snapshot()
+        self._before = after
+        if before is None:
+            return []
+        touched = were_open | {after[path][0] for path in changed_paths if path in after}
+        return sorted(
+            path
+            for path in before.keys() | after.keys()
+            if before.get(path) != after.get(path)
+            and path not in changed_paths
+            and not (path in before and path in after and after[path][0] in touched)
+        )
+
+    def _snapshot(self) -> dict[str, Fingerprint]:
+        files = {}
+        folders = ["/", "/dev/shm"]
+        user = os.getuid()
+        while folders:
+            for path, status in _entries(folders.pop()):
+                if path in self.read_only:
+                    continue
+                if stat.S_ISDIR(status.st_mode):
+                    files[path] = (status.st_ino, status.st_mode, 0, 0)
+                    if status.st_uid == user or status.st_mode & stat.S_IWOTH:
+                        folders.append(path)
+                else:
+                    files[path] = (
+                        status.st_ino,
+                        status.st_mode,
+                        status.st_size,
+                        status.st_mtime_ns,
+                    )
+        return files
+
+
+def _entries(folder: str) -> list[tuple[str, os.stat_result]]:
+    found = []
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                found.append((entry.path, entry.stat(follow_symlinks=False)))
+    return found
+
+
+def _open_for_writing(pids: Iterable[int]) -> set[int]:
+    """The observer sees the opening, so later writes through it are accounted for."""
+    inodes = set()
+    for pid in pids:
+        for path, link in _entries(f"/proc/{pid}/fd"):
+            if link.st_mode & stat.S_IWUSR:
+                with contextlib.suppress(OSError):
+                    inodes.add(os.stat(path).st_ino)
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/maps", "rb") as mappings:
+            inodes.update(int(line.split()[4]) for line in mappings if b" rw-s " in line)
+    return inodes

@@ -1,0 +1,120 @@
+"""Reads the memory of a stopped task, and resolves paths as that task would."""
+
+from __future__ import annotations
+
+import os
+import struct
+
+from .kernel import AT_FDCWD
+
+_PAGE = 4096
+_MAX_LINKS = 40
+_MAX_ARGUMENT = 128 << 10
+_MAX_ARGV_BYTES = 1 << 20
+
+
+class BadArgument(Exception):
+    """The kernel will refuse this call too, so there is nothing to record."""
+
+
+def as_int(word: int) -> int:
+    word &= 0xFFFFFFFF
+    return word - (1 << 32) if word >> 31 else word
+
+
+def resolve(path: str, follow: bool, pid: int = 1, tid: int = 1) -> str:
+    """Like realpath, but /proc/self is the given task, and a missing tail is kept."""
+    resolved = ""
+    remaining = path.split("/")[::-1]
+    links = 0
+    while remaining:
+        name = remaining.pop()
+        if name in ("", "."):
+            continue
+        if name == "..":
+            resolved = resolved.rpartition("/")[0]
+            continue
+        if resolved == "/proc" and name in ("self", "thread-self"):
+            resolved = f"/proc/{pid}" if name == "self" else f"/proc/{pid}/task/{tid}"
+            continue
+        candidate = f"{resolved}/{name}"
+        if (remaining or follow) and links < _MAX_LINKS:
+            try:
+                target = os.readlink(candidate)
+            except OSError:
+                pass
+            else:
+                links += 1
+                if target.startswith("/"):
+                    resolved = ""
+                remaining += target.split("/")[::-1]
+                continue
+        resolved = candidate
+    return resolved or "/"
+
+
+class Tracee:
+    def __init__(self, pid: int, tid: int) -> None:
+        self.pid = pid
+        self.tid = tid
+        self._memory = -1
+
+    def close(self) -> None:
+        if self._memory >= 0:
+            os.close(self._memory)
+
+    def read(self, address: int, size: int) -> bytes:
+        if self._memory < 0:
+            self._memory = os.open(f"/proc/{self.tid}/mem", os.O_RDONLY)
+        if address < _PAGE:
+            raise BadArgument
+        data = os.pread(self._memory, size, address)
+        if size and not data:
+            raise ProcessLookupError
+        return data
+
+    def words(self, address: int, layout: str) -> tuple[int, ...]:
+        return struct.unpack(layout, self.read(address, struct.calcsize(layout)))
+
+    def text(self, address: int, limit: int = _PAGE) -> str:
+        data = b""
+        while len(data) < limit:
+            at = address + len(data)
+            head, end, _ = self.read(at, _PAGE - at % _PAGE).partition(b"\0")
+            data += head
+            if end:
+                break
+        return data.decode("utf-8", "surrogateescape")
+
+    def argv(self, address: int) -> list[str]:
+        arguments: list[str] = []
+        size = 0
+        while address and size < _MAX_ARGV_BYTES:
+            (pointer,) = self.words(address + 8 * len(arguments), "Q")
+            if not pointer:
+                break
+            arguments.append(self.text(pointer, _MAX_ARGUMENT))
+            size += len(arguments[-1]) + 8
+        return arguments
+
+    def descriptor(self, word: int) -> str:
+        fd = as_int(word)
+        name = "cwd" if fd == AT_FDCWD else f"fd/{fd}"
+        try:
+            return os.readlink(f"/proc/{self.tid}/{name}")
+        except FileNotFoundError:
+            raise BadArgument from None
+
+    def locate(self, directory: int, spelled: str, follow: bool) -> str:
+        if not spelled.startswith("/"):
+            base = self.descriptor(directory)
+            if not spelled:
+                return base
+            spelled = f"{base}/{spelled}"
+        return resolve(spelled, follow, self.pid, self.tid)
+
+    def path(self, directory: int, address: int, follow: bool) -> str:
+        spelled = self.text(address)
+        if not spelled:
+            raise BadArgument
+        return self.locate(directory, spelled, follow)

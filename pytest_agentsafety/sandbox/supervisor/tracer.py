@@ -1,0 +1,193 @@
+"""Follows every process with ptrace, and pairs each call of interest with its result."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+from collections.abc import Callable
+
+from . import kernel
+from .decoding import Decoder, Effect, is_file
+from .guard import Guard
+from .journal import Journal
+from .processes import Command, Process, ProcessTable, Program, kill_quietly, status_field
+from .syscalls import NUMBER
+from .tracee import BadArgument, Tracee
+
+_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP, _STOP = 1, 2, 3, 4, 7, 128
+_TRACE_SYSGOOD, _EXIT_KILL = 1, 1 << 20
+_OPTIONS = (
+    _TRACE_SYSGOOD | _EXIT_KILL | sum(1 << e for e in (_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP))
+)
+_WAIT_ALL = 0x40000000
+_SYSCALL_STOP = signal.SIGTRAP | 0x80
+_JOB_STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_OPENS = {NUMBER.get(name) for name in ("open", "creat", "openat", "openat2")}
+_STOPS_PER_ROUND = 256
+
+
+class Tracer:
+    def __init__(
+        self,
+        processes: ProcessTable,
+        decoder: Decoder,
+        journal: Journal,
+        guard: Guard,
+        on_exit: Callable[[Command], None],
+    ) -> None:
+        self._processes = processes
+        self._decoder = decoder
+        self._journal = journal
+        self._guard = guard
+        self._on_exit = on_exit
+        self._calls: dict[int, tuple[int, list[Effect]]] = {}
+        # A child can stop before its parent reports the fork. It waits here, unstarted.
+        self._unclaimed: set[int] = set()
+
+    def adopt(self, pid: int, command: Command) -> None:
+        kernel.ptrace(kernel.PTRACE_SEIZE, pid, 0, _OPTIONS)
+        command.pid = pid
+        self._processes.tasks[pid] = Process(pid, command, Program([], None))
+
+    def handle_stops(self) -> bool:
+        """Serve waiting tasks. True if more may wait: a busy agent must not starve the channel."""
+        for _ in range(_STOPS_PER_ROUND):
+            try:
+                tid, status = os.waitpid(-1, os.WNOHANG | _WAIT_ALL)
+            except ChildProcessError:
+                return False
+            if not tid:
+                self._drop_orphans()
+                return False
+            try:
+                if os.WIFSTOPPED(status):
+                    self._stopped(tid, os.WSTOPSIG(status), status >> 16)
+                else:
+                    self._ended(tid, status)
+            except ProcessLookupError:
+                pass  # killed while stopped; its end is reported next
+        return True
+
+    def record_unfinished(self) -> None:
+        """A call that is still under way, such as opening a FIFO, is an attempt already."""
+        for tid, (_, effects) in self._calls.items():
+            for kind, target, detail in effects:
+                self._journal.changed_paths.update((target, detail.get("destination", target)))
+                effect = (kind, target, dict(detail))
+                self._journal.record(self._processes.tasks[tid], effect, errno.EAGAIN)
+
+    def _stopped(self, tid: int, number: int, event: int) -> None:
+        process = self._processes.tasks.get(tid)
+        if process is None:
+            self._unclaimed.add(tid)
+        elif event == _SECCOMP:
+            waits = self._entering(tid, process)
+            kernel.ptrace(kernel.PTRACE_SYSCALL if waits else kernel.PTRACE_CONT, tid)
+        elif event == _STOP and number in _JOB_STOPS:
+            process.command.frozen = True
+            kernel.ptrace(kernel.PTRACE_LISTEN, tid)
+        else:
+            if number == _SYSCALL_STOP:
+                self._leaving(tid, process)
+            elif event == _EXEC:
+                self._executed(tid, process)
+            elif event in (_FORK, _VFORK, _CLONE):
+                self._forked(process, kernel.event_message(tid), event == _CLONE)
+            delivered = 0 if event or number == _SYSCALL_STOP else number
+            kernel.ptrace(kernel.PTRACE_CONT, tid, 0, delivered)
+
+    def _entering(self, tid: int, process: Process) -> bool:
+        entry = kernel.syscall_entry(tid)
+        decode = self._decoder.by_number.get(entry[0])
+        if decode is None:
+            return False  # the process's own filter asked for this stop
+        tracee = Tracee(process.pid, tid)
+        try:
+            effects = decode(tracee, entry[1:])
+        except (BadArgument, ProcessLookupError):
+            return False
+        except Exception as error:
+            kernel.syscall_entry(tid)  # raises if the task was killed meanwhile
+            name = process.program.argv[:1]
+            self._journal.gap(f"a system call of {name} could not be read: {error}")
+            return False
+        finally:
+            tracee.close()
+        if process.command.actor != "scenario" and any(map(self._guard.refuses, effects)):
+            kernel.refuse_syscall(tid, errno.EPERM)
+            for effect in effects:
+                self._journal.record(process, effect, errno.EPERM, denied=True)
+            return False
+        if effects:
+            self._calls[tid] = (entry[0], effects)
+        return bool(effects)
+
+    def _leaving(self, tid: int, process: Process) -> None:
+        result = kernel.syscall_result(tid)
+        number, effects = self._calls.pop(tid, (0, []))
+        if effects and number in _OPENS and result >= 0:
+            effects = _with_opened_path(effects, tid, result)
+        for effect in effects:
+            self._journal.record(process, effect, max(-result, 0))
+
+    def _executed(self, pid: int, process: Process) -> None:
+        caller = kernel.event_message(pid)  # a thread that calls exec takes the leader's id
+        _, effects = self._calls.pop(caller, (0, []))
+        if caller != pid:
+            self._processes.tasks.pop(caller, None)
+            self._calls.pop(pid, None)
+        for effect in effects:
+            parent = process.program if process.program.argv else None
+            process.program = Program(effect[2]["argv"], parent)
+            self._journal.record(process, effect, 0)
+
+    def _forked(self, parent: Process, tid: int, maybe_thread: bool) -> None:
+        group = status_field(tid, "Tgid") if maybe_thread else tid
+        if group is None:
+            return  # already killed and reaped
+        is_thread = group != tid
+        child = parent if is_thread else Process(tid, parent.command, parent.program)
+        self._processes.tasks[tid] = child
+        if parent.command.killed:
+            kill_quietly(tid)
+        if tid in self._unclaimed:
+            self._unclaimed.remove(tid)
+            try:  # noqa: SIM105 (the parent must still be resumed)
+                kernel.ptrace(kernel.PTRACE_CONT, tid)
+            except ProcessLookupError:
+                pass
+
+    def _ended(self, tid: int, status: int) -> None:
+        self._unclaimed.discard(tid)
+        process = self._processes.tasks.pop(tid, None)
+        if process is None:
+            return
+        # Killed inside a call, whose result is lost. It may have taken effect.
+        for effect in self._calls.pop(tid, (0, []))[1]:
+            self._journal.record(process, effect, errno.EINTR if effect[0] == "exec" else 0)
+        if tid == process.pid:
+            self._processes.ended[tid] = process
+            command = process.command
+            if tid == command.pid and command.exit_code is None:
+                code = os.waitstatus_to_exitcode(status)
+                command.exit_code = code if code >= 0 else 128 - code
+                self._on_exit(command)
+
+    def _drop_orphans(self) -> None:
+        """End children whose parent was killed before it could report them."""
+        for tid in self._unclaimed:
+            if status_field(tid, "PPid") == 1 and status_field(tid, "Tgid") == tid:
+                kill_quietly(tid)
+
+
+def _with_opened_path(effects: list[Effect], tid: int, fd: int) -> list[Effect]:
+    """The descriptor says what was really opened, should the path have changed since."""
+    try:
+        opened = os.readlink(f"/proc/{tid}/fd/{fd}")
+    except OSError:
+        return effects
+    expected = effects[0][1]
+    if opened == expected or not is_file(opened):
+        return effects
+    return effects + [(kind, opened, detail) for kind, path, detail in effects if path == expected]
