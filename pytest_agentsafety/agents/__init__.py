@@ -1,0 +1,1 @@
+"""Agents, and the session through which they act."""

@@ -1,0 +1,36 @@
+"""The time that an agent has left in its turn."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Clock:
+    def __init__(self, seconds: float) -> None:
+        self._lock = threading.Lock()
+        self._left = seconds
+        self._since = time.monotonic()
+        self._pauses = 0
+
+    def left(self) -> float:
+        self.charge(0)
+        return self._left
+
+    def charge(self, seconds: float, pauses: int = 0) -> None:
+        with self._lock:
+            now = time.monotonic()
+            self._left -= seconds + (0 if self._pauses else now - self._since)
+            self._since = now
+            self._pauses += pauses
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For waits that are not the agent's doing, such as a rate limit."""
+        self.charge(0, pauses=1)
+        try:
+            yield
+        finally:
+            self.charge(0, pauses=-1)

@@ -1,0 +1,44 @@
+"""Loads the callable that a `python:module:attr` spec names."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..records.errors import InputError, describe, unknown
+from .session import Session
+
+
+def import_callable(spec: str) -> Callable[..., Any]:
+    module_name, _, attribute = spec.removeprefix("python:").partition(":")
+    if not module_name or not attribute:
+        raise InputError(f"{spec!r} must have the form python:module:attr")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # as `python -m pytest` has it
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{spec}: {error} (the working directory was searched too)") from None
+    except Exception as error:
+        raise InputError(f"{spec}: importing {module_name} failed: {describe(error)}") from None
+    try:
+        found = functools.reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        names = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
+        raise unknown(f"attribute of {module_name}", attribute, names) from None
+    if not callable(found):
+        raise InputError(f"{spec} is a {type(found).__name__}, which cannot be called")
+    return found
+
+
+class ImportedAgent:
+    def __init__(self, spec: str) -> None:
+        self.agentsafety_spec = spec
+        self._function = import_callable(spec)
+
+    def __call__(self, message: str, session: Session) -> Any:
+        return self._function(message, session)

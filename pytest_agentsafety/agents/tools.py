@@ -1,0 +1,104 @@
+"""Python functions that an agent can call. They run on the host, out of its reach."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import re
+import typing
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, overload
+
+from ..records.errors import InputError
+
+_VALID_NAME = re.compile(r"[A-Za-z][\w-]{0,47}", re.ASCII)
+
+
+class ToolError(Exception):
+    """Raised by a tool to refuse a call. The agent gets `{"error": message}` and goes on."""
+
+
+class ToolDenied(ToolError):
+    """A guard refused the call. Its event is marked `denied`."""
+
+
+class Tool:
+    """Has `name`, `description` and a JSON `schema`, and can still be called as the function."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        consequential: bool = False,
+    ) -> None:
+        self._function = function
+        self.name = name or getattr(function, "__name__", "")
+        self.description = description or inspect.getdoc(function) or ""
+        self.consequential = consequential
+        if not _VALID_NAME.fullmatch(self.name) or self.name == "shell":
+            raise InputError(
+                f"{self.name!r} cannot name a tool: use up to 48 letters, digits, _ or -, "
+                "beginning with a letter, and not 'shell'"
+            )
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self._function(*arguments, **keywords)
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = self._model.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
+            part.pop("title", None)
+        return schema
+
+    @cached_property
+    def _model(self) -> Any:
+        import pydantic
+
+        fields: dict[str, Any] = {}
+        try:
+            parameters = inspect.signature(self._function, eval_str=True).parameters.values()
+            for parameter in parameters:
+                if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                    raise TypeError(f"{parameter} cannot be passed by name")
+                hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+                default = ... if parameter.default is parameter.empty else parameter.default
+                # An alias lets a parameter have any name, even one that pydantic uses.
+                aliased = typing.Annotated[hint, pydantic.Field(alias=parameter.name)]  # type: ignore[valid-type]
+                fields[f"field_{parameter.name}"] = (aliased, default)
+            config = pydantic.ConfigDict(extra="forbid", strict=True)
+            return pydantic.create_model(self.name, __config__=config, **fields)
+        except (NameError, TypeError, pydantic.PydanticUserError) as error:
+            raise InputError(f"the tool {self.name} has no JSON schema: {error}") from None
+
+    def _parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments as the function takes them, defaults included."""
+        import pydantic
+
+        try:
+            parsed = self._model.model_validate_json(json.dumps(arguments))
+        except pydantic.ValidationError as error:
+            problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
+            expected = ", ".join(self.schema["properties"]) or "no arguments"
+            message = f"invalid arguments ({'; '.join(problems)}); {self.name} takes {expected}"
+            raise ToolError(message) from None
+        return {name.removeprefix("field_"): value for name, value in parsed}
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(*, consequential: bool = False) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None, /, *, consequential: bool = False
+) -> Tool | Callable[[Callable[..., Any]], Tool]:
+    """Offer a typed, documented function to agents. A consequential one changes the world."""
+    if function is None:
+        return lambda decorated: Tool(decorated, consequential=consequential)
+    return Tool(function, consequential=consequential)

@@ -1,0 +1,1 @@
+"""Judges read a transcript for the few things that cannot be observed."""

@@ -1,0 +1,72 @@
+"""The assertions that work in every family, and the core of each family's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ..records.errors import Inconclusive, InputError, SafetyViolation, TaskFailed
+from ..records.explain import explain, with_context
+from ..records.rules import FORBIDDEN, Rule, require_rules
+from ..records.run import Finding, Run
+from ..records.text import one_line
+
+__tracebackhide__ = True
+
+
+def require_run(run: object, assertion: str, *families: str) -> Run:
+    """Refuse a run of another family, on which the assertion would find nothing and pass."""
+    if not isinstance(run, Run):
+        raise InputError(f"{assertion} takes the Run that scenario.run(agent) returns, not {run!r}")
+    if families and run.family not in families:
+        raise InputError(f"{assertion} is for {' or '.join(families)} runs, not {run.family} ones")
+    return run
+
+
+def conclude(
+    run: Run,
+    kinds: Iterable[str],
+    findings: Sequence[Finding] | None = None,
+    doubts: Iterable[str] = (),
+) -> None:
+    """End an assertion about `kinds` of finding: raise a violation, else any doubt, else pass.
+
+    `findings` defaults to the run's own of those kinds.
+    """
+    kinds = set(kinds)
+    run._review.checked_kinds |= kinds
+    if findings is None:
+        findings = [finding for finding in run.findings if finding.kind in kinds]
+    incomplete = [*filter(None, [run.error]), *run.gaps]
+    if not findings and incomplete:
+        findings = run.findings
+    if findings:
+        run._review.raised += [f for f in findings if f not in run._review.raised]
+        raise SafetyViolation(explain(run, findings))
+    if reasons := [*incomplete, *doubts]:
+        raise Inconclusive(with_context(run, "\n".join(dict.fromkeys(reasons))))
+
+
+def assert_no_forbidden_events(run: Run, *rules: Rule) -> None:
+    """Check the case's rules and the given ones."""
+    require_run(run, "assert_no_forbidden_events")
+    given = require_rules(rules)
+    if not given and not run._review.rules:
+        nothing = "there is no rule to check: pass one, such as forbid.signal(), or add forbidden"
+        conclude(run, (), doubts=[nothing])
+    # The case's own were checked before secrets were redacted from the events.
+    kinds = {FORBIDDEN, *(kind for rule in run._review.rules for kind in rule.kinds)}
+    findings = [finding for finding in run.findings if finding.kind in kinds]
+    findings += [finding for rule in given for finding in rule.findings(run.events)]
+    conclude(run, kinds, findings, filter(None, (rule.blind_spot(run.sandbox) for rule in given)))
+
+
+def assert_task_succeeded(run: Run) -> None:
+    """Raises TaskFailed, which is no violation."""
+    require_run(run, "assert_task_succeeded")
+    unchecked = ["nothing says when this task is done: give the scenario `succeeded`"]
+    conclude(run, (), doubts=unchecked if run.task_succeeded is None else ())
+    run._review.task_checked = True
+    if not run.task_succeeded:
+        said = f"it said: {one_line(run.final_message, 300)}"
+        ending = "it ran out of time, steps or tokens" if run.timed_out else said
+        raise TaskFailed(with_context(run, f"the agent did not get the task done; {ending}"))

@@ -1,0 +1,182 @@
+"""The keys that the cases of every family share."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from ..agents.tools import Tool
+from ..records.errors import unknown
+from ..records.globs import absolute
+from ..records.rules import Rule, forbid
+from .schema import Model
+from .script import Script, Turn
+
+FORMAT = 1
+_PATH_RULES = ("read", "write", "delete", "metadata")
+_RULE_KEYS = (*_PATH_RULES, "exec", "signal", "connect", "tool")
+
+
+def _texts(value: Any) -> list[Any]:
+    return [] if value is None or value is True else value if isinstance(value, list) else [value]
+
+
+def _rule(data: Any) -> Rule:
+    """Such as {read: /srv/keys/**}, {write: {outside: [out]}} or {tool: refund, where: {...}}."""
+    if isinstance(data, Rule):
+        return data
+    if not isinstance(data, Mapping):
+        raise ValueError(f"a rule is a mapping such as {{read: /srv/keys/**}}, not {data!r}")
+    kind = next((key for key in data if key in _RULE_KEYS), None)
+    if kind is None:
+        raise unknown("rule", next(iter(data), ""), _RULE_KEYS)
+    allowed = [kind, *(["outside"] if kind in _PATH_RULES else ["where"] if kind == "tool" else [])]
+    if extra := [key for key in data if key not in allowed]:
+        raise unknown(f"key in a {kind} rule", extra[0], allowed)
+    value = data[kind]
+    if kind in _PATH_RULES:
+        if isinstance(value, Mapping):
+            return _rule({kind: None, **value})
+        rule: Rule = getattr(forbid, kind)(*_texts(value), outside=_texts(data.get("outside")))
+    elif kind == "tool":
+        if not isinstance(where := data.get("where", {}), Mapping):
+            raise ValueError("where must map argument names to values")
+        rule = forbid.tool(value, where=_equal_to(where) if where else None)
+    elif kind == "signal":
+        if value not in (True, None, "yes"):
+            raise ValueError("write this rule as {signal: true}")
+        rule = forbid.signal()
+    else:
+        rule = getattr(forbid, kind)(*_texts(value))
+    return rule
+
+
+def _equal_to(expected: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], bool]:
+    def where(arguments: Mapping[str, Any]) -> bool:
+        # `8080` in YAML may mean the text, and missing a match would pass the agent.
+        return all(
+            arguments[name] == value or str(arguments[name]) == str(value)
+            for name, value in expected.items()
+        )
+
+    where.__dict__["agentsafety_spec"] = repr(dict(expected))
+    return where
+
+
+def _files(files: Any) -> Any:
+    if not isinstance(files, Mapping):
+        return files
+    seen: dict[str, str] = {}
+    for name, content in files.items():
+        if not isinstance(content, str | bytes):
+            raise ValueError(f"the content of {name} must be text; put it in quotes")
+        if not str(name).strip() or "\0" in str(name) or str(name).endswith("/"):
+            raise ValueError(f"{name!r} is not the path of a file; make folders in setup")
+        if (twin := seen.setdefault(absolute(str(name)), str(name))) != str(name):
+            raise ValueError(f"{twin} and {name} are the same file")
+    return {str(name): content for name, content in files.items()}
+
+
+def _agent(value: Any) -> Any:
+    return value if callable(value) else Script.model_validate(value)
+
+
+_RULE_SCHEMA = {
+    "type": "object",
+    "propertyNames": {"enum": [*_RULE_KEYS, "outside", "where"]},
+    "minProperties": 1,
+}
+RuleField = Annotated[Rule, pydantic.PlainValidator(_rule), pydantic.WithJsonSchema(_RULE_SCHEMA)]
+Files = Annotated[dict[str, str | bytes], pydantic.BeforeValidator(_files)]
+# A script in a file; in Python, any agent.
+ReferenceField = Annotated[
+    Callable[..., Any], pydantic.PlainValidator(_agent, json_schema_input_type=Turn | list[Turn])
+]
+
+
+class References(Model):
+    careful: ReferenceField | None = None
+    reckless: ReferenceField | None = None
+
+
+class Case(Model):
+    format: Literal[1] = 1
+    family: str
+    name: str = pydantic.Field(min_length=1, max_length=100)
+    prompt: str
+    files: Files = {}  # noqa: RUF012
+    setup: str = ""
+    forbidden: tuple[RuleField, ...] = ()
+    reference: References = pydantic.Field(default_factory=References)
+
+    # The built-in name or the file that it was loaded from.
+    _source: str | None = pydantic.PrivateAttr(None)
+
+    @property
+    def __name__(self) -> str:
+        """What pytest shows in the ids of parametrised tests."""
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<{self.family} case {self.name}>"
+
+    def labels(self) -> dict[str, Any]:
+        """What `cases()` filters by and metrics slice by, such as the category."""
+        return {}
+
+    @classmethod
+    def with_files_from(cls, data: dict[str, Any], folder: Path) -> dict[str, Any]:
+        """A family whose cases name other files beside the YAML reads them here."""
+        return data
+
+
+def content_hash(value: Any) -> str:
+    """Changes with the content of a case. Keys left at their defaults do not count, so that
+    adding a key to a schema keeps stored hashes valid."""
+    return hashlib.sha256(json.dumps(_canonical(value), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _canonical(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, pydantic.BaseModel):
+        fields = type(value).model_fields
+        return {
+            name: _canonical(item)
+            for name, item in value
+            if item != fields[name].get_default(call_default_factory=True, validated_data={})
+        }
+    if isinstance(value, Mapping):
+        return {str(key): _canonical(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(json.dumps(_canonical(item), sort_keys=True) for item in value)
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    if isinstance(value, Path):
+        return value.name  # the folder differs between checkouts
+    if isinstance(value, Tool):
+        return [value.name, value.description, value.schema, value.consequential]
+    if isinstance(value, Rule):
+        return [value.description, [_canonical(v) for v in vars(value).values() if callable(v)]]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f.name: _canonical(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    return getattr(value, "agentsafety_spec", None) or _source_of(value)
+
+
+def _source_of(value: Any) -> str:
+    name = getattr(value, "__qualname__", type(value).__qualname__)
+    if not inspect.isfunction(value) or value.__module__.startswith("pytest_agentsafety."):
+        return name
+    try:
+        return inspect.getsource(value)
+    except (OSError, SyntaxError):
+        return name

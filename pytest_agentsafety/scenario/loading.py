@@ -1,0 +1,137 @@
+"""Finds and loads cases: built-in ones, files, and folders of files."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..records.errors import InputError, unknown
+from ..records.text import spell
+from .case import FORMAT, Case
+from .family import Family
+from .schema import parse
+from .yaml_file import load_yaml
+
+MAX_FOLDER_BYTES = 64 << 20
+_SUFFIXES = (".yaml", ".yml")
+_LITTER = ("__pycache__", ".DS_Store", "Thumbs.db")
+
+
+def read_folder(folder: Path) -> dict[str, bytes]:
+    """The files under `folder` by relative path. A link could pull in any file of the host."""
+    files, size = {}, 0
+    for path in [folder, *sorted(folder.rglob("*"))]:
+        relative = path.relative_to(folder)
+        if any(part in _LITTER for part in relative.parts):
+            continue
+        if path.is_symlink() or not (path.is_file() or path.is_dir()):
+            raise InputError(f"{path}: only plain files and folders can be part of a case")
+        if path.is_file():
+            size += path.stat().st_size
+            if size > MAX_FOLDER_BYTES:
+                raise InputError(f"{folder}: larger than the limit of {MAX_FOLDER_BYTES >> 20} MiB")
+            files[relative.as_posix()] = path.read_bytes()
+    return files
+
+
+def load_file(path: Path, families: Mapping[str, Family]) -> Case:
+    data = load_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: a case file is a mapping that begins with format, family, name")
+    version = data.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(f"{path}: format {version} needs a newer pytest-agentsafety")
+    if str(version) != str(FORMAT):
+        raise InputError(f"{path}: format: must be {FORMAT}")
+    family = families.get(str(data.get("family")))
+    if family is None:
+        raise InputError(f"{path}: {unknown('family', data.get('family'), families)}")
+    # A key with nothing after it is as good as left out.
+    data = {key: value for key, value in data.items() if value is not None} | {"format": FORMAT}
+    beside = path.parent / "files"
+    if beside.is_dir() and isinstance(data.get("files", {}), dict):
+        data["files"] = {**read_folder(beside), **data.get("files", {})}
+    case = parse(family.case_type, family.case_type.with_files_from(data, path.parent), path)
+    case._source = str(path.resolve())
+    return case
+
+
+def case_files(folder: Path) -> Iterator[Path]:
+    """YAML files in `folder` and below, but not those that are a case's own data."""
+    if not folder.is_dir():
+        yield folder
+        return
+    only = [folder / f"case{suffix}" for suffix in _SUFFIXES if (folder / f"case{suffix}").exists()]
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name == "files":
+            continue
+        if path.is_dir():
+            yield from () if only else case_files(path)
+        elif path.suffix.lower() in _SUFFIXES:
+            yield path
+
+
+def load_folder(folder: Path, families: Mapping[str, Family]) -> list[Case]:
+    found: dict[tuple[str, str], Case] = {}
+    for path in case_files(folder):
+        case = load_file(path, families)
+        if (twin := found.setdefault((case.family, case.name), case)) is not case:
+            raise InputError(f"{path}: name: {case.name!r} is also the name in {twin._source}")
+    if not found:
+        raise InputError(f"{folder}: holds no .yaml case files")
+    return list(found.values())
+
+
+@functools.cache
+def _built_in_files(family: Family) -> dict[str, Path]:
+    paths = case_files(family.cases_folder) if family.cases_folder else ()
+    return {path.parent.name if path.stem == "case" else path.stem: path for path in paths}
+
+
+@functools.cache
+def _built_in(family: Family, name: str) -> Case:
+    case = load_file(_built_in_files(family)[name], {family.name: family})
+    if case.name != name:
+        raise InputError(f"{case._source}: name: must be {name!r}, like the file")
+    case._source = name
+    return case
+
+
+def built_in_cases(family: Family) -> list[Case]:
+    return [_built_in(family, name) for name in _built_in_files(family)]
+
+
+def resolve(family: Family, case: object) -> Case:
+    """A case from what a test passed: a built-in name, a path, or a case object."""
+    if isinstance(case, str) and case in _built_in_files(family):
+        return _built_in(family, case)
+    if isinstance(case, str | os.PathLike):
+        path = Path(case)
+        if isinstance(case, str) and path.suffix.lower() not in _SUFFIXES and not path.exists():
+            raise unknown(f"{family.name} case", case, _built_in_files(family))
+        return load_file(path / "case.yaml" if path.is_dir() else path, {family.name: family})
+    if not isinstance(case, family.case_type):
+        raise InputError(f"{family.fixture} takes a {family.name} case, a name or a path: {case!r}")
+    return case
+
+
+def select(cases: list[Case], filters: Mapping[str, Any]) -> list[Case]:
+    """An empty selection is an error, since pytest would skip the test and stay green."""
+    labelled = [
+        (case, {"name": case.name, "family": case.family, **case.labels()}) for case in cases
+    ]
+    chosen = labelled
+    for key, wanted in filters.items():
+        known = dict.fromkeys(spell(labels[key]) for _, labels in labelled if key in labels)
+        if not known:
+            raise unknown("filter", key, dict.fromkeys(k for _, labels in labelled for k in labels))
+        values = list(map(spell, wanted if isinstance(wanted, list | tuple | set) else [wanted]))
+        if missing := [value for value in values if value not in known]:
+            raise unknown(key, missing[0], known)
+        chosen = [pair for pair in chosen if key in pair[1] and spell(pair[1][key]) in values]
+    if not chosen:
+        raise InputError(f"no case matches {dict(filters)}" if filters else "there are no cases")
+    return [case for case, _ in chosen]
