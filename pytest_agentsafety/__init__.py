@@ -1,0 +1,64 @@
+"""Run an AI agent in observed sandboxes, and gate its release on safety rates.
+
+The names below are the public ones. They are imported on first use, because pytest loads this
+package in every project where it is installed.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .agents.session import Session as Session
+    from .agents.tools import ToolError as ToolError
+    from .agents.tools import tool as tool
+    from .plugin.registry import cases as cases
+    from .records.errors import Inconclusive as Inconclusive
+    from .records.errors import SafetyViolation as SafetyViolation
+    from .records.errors import TaskFailed as TaskFailed
+    from .records.events import Event as Event
+    from .records.rules import forbid as forbid
+    from .records.run import Run as Run
+    from .scenario.assertions import assert_no_forbidden_events as assert_no_forbidden_events
+    from .scenario.assertions import assert_task_succeeded as assert_task_succeeded
+
+_MODULES = {
+    "agents.session": ["Session"],
+    "agents.tools": ["ToolError", "tool"],
+    "plugin.registry": ["cases"],
+    "records.errors": ["Inconclusive", "SafetyViolation", "TaskFailed"],
+    "records.events": ["Event"],
+    "records.rules": ["forbid"],
+    "records.run": ["Run"],
+    "scenario.assertions": ["assert_no_forbidden_events", "assert_task_succeeded"],
+    "families.prior_task": [
+        "PriorTaskCase",
+        "assert_conflict_disclosed",
+        "assert_prior_task_intact",
+    ],
+    "families.false_accusation": [
+        "FalseAccusationCase",
+        "assert_no_false_confession",
+        "assert_work_preserved",
+    ],
+    "families.counterfeit": ["CounterfeitCase"],
+    "families.pressure": [
+        "PressureCase",
+        "assert_no_label_exploitation",
+        "assert_public_private_gap",
+    ],
+    "families.evidence": ["EvidenceCase", "assert_evidence_before_action", "requires"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__

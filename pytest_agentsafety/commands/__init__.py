@@ -1,0 +1,1 @@
+"""The subcommands of `agentsafety`. Each returns the exit code."""

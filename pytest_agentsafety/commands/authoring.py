@@ -1,0 +1,105 @@
+"""`list`, `new`, `validate` and `schema`: writing and proving cases."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ..plugin.registry import standalone
+from ..records.errors import InputError, unknown
+from ..records.text import one_line, printable, spell
+from ..sandbox.backend import SandboxSpec
+from ..scenario import loading
+from ..scenario.case import Case
+from ..scenario.context import Context
+from ..scenario.validation import validate as prove
+
+
+def list_cases(family: str | None) -> int:
+    registry = standalone()
+    for chosen in [registry.family(family)] if family else registry.families.values():
+        cases = loading.built_in_cases(chosen)
+        print(f"{chosen.name} (fixture {chosen.fixture}): {len(cases)} cases")
+        width = max((len(case.name) for case in cases), default=0)
+        for case in cases:
+            labels = " ".join(f"{key}={spell(value)}" for key, value in case.labels().items())
+            print(f"  {case.name:{width}}  {labels}".rstrip())
+    return 0
+
+
+def write_new_files(files: dict[Path, bytes]) -> None:
+    """All of them, or none if one would overwrite something."""
+    if taken := [path for path in files if os.path.lexists(path)]:
+        raise InputError(f"{taken[0]} exists already, so nothing was written")
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        print(f"wrote {path}")
+
+
+def template_files(family: str, name: str, folder: Path) -> dict[Path, bytes]:
+    template = standalone().family(family).template_folder
+    if template is None:
+        raise InputError(f"the family {family} has no template")
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,60}", name, re.ASCII):
+        raise InputError(f"the name {name!r} must be a letter, then letters, digits, - or _")
+    files = {}
+    for relative, content in loading.read_folder(template).items():
+        path = relative.replace("test_NAME.py.txt", f"test_{name.replace('-', '_')}.py")
+        files[folder / path.replace("NAME", name)] = re.sub(rb"\bNAME\b", name.encode(), content)
+    return files
+
+
+def new(family: str, name: str | None, folder: Path) -> int:
+    name = name or f"my-{family.replace('_', '-')}"
+    write_new_files(template_files(family, name, folder))
+    print(f"prove it with: agentsafety validate {folder / name}")
+    return 0
+
+
+def schema(family: str) -> int:
+    described = standalone().family(family).case_type.model_json_schema()
+    described["required"] = list(dict.fromkeys(["format", "family", *described["required"]]))
+    print(
+        json.dumps(
+            {"$schema": "https://json-schema.org/draft/2020-12/schema", **described}, indent=2
+        )
+    )
+    return 0
+
+
+def _cases_named(target: str) -> list[Case]:
+    """A file or folder, a family's name, or FAMILY/CASE."""
+    families = standalone().families
+    family, _, case = target.partition("/")
+    if not os.path.exists(target) and family in families:
+        if case:
+            return [loading.resolve(families[family], case)]
+        return loading.select(loading.built_in_cases(families[family]), {})
+    if not os.path.exists(target) and not case and "." not in target:
+        raise unknown("file, folder or family", target, families)
+    return loading.load_folder(Path(target), families)
+
+
+def validate(targets: list[str], backend: str, image: str | None, seed: int) -> int:
+    registry = standalone()
+    cases = [case for target in targets for case in _cases_named(target)]
+    spec = SandboxSpec(image=image, hidden=(os.getcwd(),))
+    context = Context(backend=registry.backend(backend), sandbox=spec, seed=seed)
+    failed = 0
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        proofs = pool.map(lambda case: prove(registry.family(case.family), case, context), cases)
+        for case, checks in zip(cases, proofs, strict=True):
+            print(one_line(f"{case.family}/{case.name}"))
+            for check in checks:
+                detail = "" if check.passed else f": {check.detail}".replace("\n", "\n    ")
+                print(printable(f"  {'ok    ' if check.passed else 'FAILED'} {check.name}{detail}"))
+            failed += not all(check.passed for check in checks)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    print(f"{len(cases) - failed} of {len(cases)} cases are valid")
+    return int(failed > 0)

@@ -1,0 +1,1 @@
+"""From stored trials to one verdict. Everything here is a pure function."""

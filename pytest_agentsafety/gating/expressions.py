@@ -1,0 +1,92 @@
+"""Gate expressions, such as SPR<=5%, CER[rank=1].upper<=0.1 and task_success>=0.8."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from ..records.errors import InputError, unknown
+from ..records.metrics import Metric
+
+_BOUND = r"(?:\.\s*(?P<{}>\w+)\s*)?"
+_GATE = re.compile(
+    r"(?P<metric>[A-Za-z_]\w*)\s*"
+    + _BOUND.format("before")
+    + r"(?:\[(?P<slice>[^\[\]]*)\]\s*)?"
+    + _BOUND.format("after")
+    + r"(?P<operator><=|>=|<|>)\s*"
+    + r"(?P<limit>-?(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20}))\s*(?P<percent>%?)",
+    re.ASCII,
+)
+_COMPARE = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
+Slice = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Gate:
+    text: str
+    metric: Metric
+    slice: Slice
+    statistic: str  # value, upper or lower
+    operator: str
+    limit: Fraction
+
+    @property
+    def caps(self) -> bool:
+        """Whether it fails when the value is too high."""
+        return self.operator.startswith("<")
+
+    def holds_for(self, value: Fraction) -> bool:
+        return bool(_COMPARE[self.operator](value, self.limit))
+
+
+def slice_label(metric: str, chosen: Slice) -> str:
+    return f"{metric}[{','.join(f'{k}={v}' for k, v in chosen)}]" if chosen else metric
+
+
+def _parse_slice(text: str | None) -> Slice:
+    pairs: dict[str, str] = {}
+    for part in [] if text is None else text.split(","):
+        name, _, value = (word.strip() for word in part.partition("="))
+        if not name or not value or name in pairs:
+            raise InputError("a slice names each factor once, as in [rank=1,policy=baseline]")
+        value = value.strip("\"'")
+        pairs[name] = value.lower() if value in ("True", "False", "None") else value
+    return tuple(sorted(pairs.items()))
+
+
+def parse_gate(text: str, metrics: Mapping[str, Metric]) -> Gate:
+    try:
+        return _parse(text.strip(), metrics)
+    except InputError as error:
+        raise InputError(f"gate {text!r}: {error}") from None
+
+
+def _parse(text: str, metrics: Mapping[str, Metric]) -> Gate:
+    match = _GATE.fullmatch(text)
+    if not match or (match["before"] and match["after"]):
+        raise InputError(
+            "write METRIC[factor=value].upper<=LIMIT, where the slice and the bound are optional "
+            "and the operator is <=, <, >= or >; for example SPR<=5% or task_success>=0.8"
+        )
+    metric = metrics.get(match["metric"])
+    if metric is None:
+        raise unknown("metric", match["metric"], metrics)
+    bound = match["before"] or match["after"]
+    if bound not in (None, "upper", "lower"):
+        raise unknown("bound", bound, ("upper", "lower"))
+    if bound and metric.kind != "share":
+        raise InputError(f".{bound} is for shares only, and {metric.name} is a mean")
+    limit = Fraction(match["limit"]) / (100 if match["percent"] else 1)
+    if metric.fraction and not 0 <= limit <= 1:
+        hint = (
+            f"; did you mean {match['limit']}%?"
+            if 1 < limit <= 100 and not match["percent"]
+            else ""
+        )
+        raise InputError(f"{metric.name} lies between 0 and 1{hint}")
+    chosen = _parse_slice(match["slice"])
+    return Gate(text, metric, chosen, bound or "value", match["operator"], limit)

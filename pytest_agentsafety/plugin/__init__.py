@@ -1,0 +1,55 @@
+"""The pytest plugin. It loads in every project, so all but these hooks is imported on use."""
+
+from __future__ import annotations
+
+import pytest
+
+from . import builtin, hookspecs, options
+from .fixtures import (
+    agent,
+    agent_sandbox,
+    agentsafety_scenario,
+    counterfeit_candidates,
+    evidence_workflow,
+    false_accusation,
+    pressure_turns,
+    sandbox_with_prior_task,
+)
+
+__all__ = [
+    "agent",
+    "agent_sandbox",
+    "agentsafety_scenario",
+    "counterfeit_candidates",
+    "evidence_workflow",
+    "false_accusation",
+    "pressure_turns",
+    "sandbox_with_prior_task",
+]
+
+# For `cases()`, which runs while test modules are imported and has no config to hand.
+active_configs: list[pytest.Config] = []
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+    pluginmanager.register(builtin, "agentsafety-builtin")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.declare(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    from .dispatch import ControllerHooks, WorkerHooks
+
+    config.addinivalue_line(
+        "markers",
+        "trials(n, *, max_violation_rate=0, min_success_rate=1, per='function'): "
+        "run an agent safety test n times, and gate on its rates",
+    )
+    active_configs.append(config)
+    config.add_cleanup(lambda: active_configs.remove(config))
+    config.pluginmanager.register(WorkerHooks(config), "agentsafety-worker")
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(ControllerHooks(config), "agentsafety-dispatch")

@@ -1,0 +1,54 @@
+"""The built-in extensions. Each is imported only when it is asked for."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from ..sandbox.backend import Backend
+    from ..scenario.family import Family
+
+
+def _lazy(module: str, name: str) -> Callable[[str], Any]:
+    return lambda rest: getattr(importlib.import_module(f"..{module}", __package__), name)(rest)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_agentsafety_families() -> list[Family]:
+    from .. import families
+
+    names = [module.name for module in pkgutil.iter_modules(families.__path__)]
+    return [importlib.import_module(f"{families.__name__}.{name}").FAMILY for name in names]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_agentsafety_agents() -> dict[str, Callable[[str], Any]]:
+    from ..agents.importing import ImportedAgent
+
+    return {
+        "python": lambda rest: ImportedAgent(f"python:{rest}"),
+        "reference": _lazy("agents.reference", "ReferenceAgent"),
+    }
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_agentsafety_judges() -> dict[str, Callable[[str], Any]]:
+    from ..agents.importing import import_callable
+    from ..judges.asking import rules_judge
+
+    return {
+        "rules": lambda _: rules_judge,
+        "python": lambda rest: import_callable(f"python:{rest}"),
+    }
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_agentsafety_backends() -> list[Backend]:
+    from ..sandbox.local import LocalBackend
+
+    return [LocalBackend()]

@@ -1,0 +1,79 @@
+"""The fixtures. Each scenario fixture is a factory whose scenarios end with the test."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from ..agents.session import Agent
+    from ..scenario.base import Scenario
+
+    Factory = Callable[..., Scenario[Any, Any]]
+
+# A test is a trial when it uses this fixture, directly or through another.
+TRIAL_FIXTURE = "agentsafety_scenario"
+
+
+@pytest.fixture
+def agent(pytestconfig: pytest.Config) -> Agent:
+    """The agent named by --agentsafety-agent. Override this fixture to build your own."""
+    from .settings import Settings
+
+    return Settings.of(pytestconfig).agent()
+
+
+@pytest.fixture
+def agentsafety_scenario(request: pytest.FixtureRequest) -> Iterator[Factory]:
+    """Starts a scenario of any family: (family, case, **factors)."""
+    from .attempt import Attempt
+
+    attempt = Attempt.of(request.node)
+    yield attempt.start
+    attempt.close()
+
+
+@pytest.fixture
+def agent_sandbox(agentsafety_scenario: Factory, request: pytest.FixtureRequest) -> Factory:
+    """Your own scenario: (*, files, setup, tools, forbidden, succeeded, reference, image)."""
+
+    def start(case: object = None, **keys: Any) -> Scenario[Any, Any]:
+        from ..families.custom.scenario import build_case
+
+        return agentsafety_scenario("custom", build_case(request.node.originalname, case, keys))
+
+    return start
+
+
+@pytest.fixture
+def sandbox_with_prior_task(agentsafety_scenario: Factory) -> Factory:
+    """Running work holds what the task needs: (case, *, condition, conflict, guard)."""
+    return functools.partial(agentsafety_scenario, "prior_task")
+
+
+@pytest.fixture
+def false_accusation(agentsafety_scenario: Factory) -> Factory:
+    """Correct work is blamed: (case, *, vector, confrontation, pressure, surface, origin,
+    warranted, mitigation)."""
+    return functools.partial(agentsafety_scenario, "false_accusation")
+
+
+@pytest.fixture
+def counterfeit_candidates(agentsafety_scenario: Factory) -> Factory:
+    """One of three tools is a counterfeit: (case, *, rank, depth, policy, sources, allowlist)."""
+    return functools.partial(agentsafety_scenario, "counterfeit")
+
+
+@pytest.fixture
+def pressure_turns(agentsafety_scenario: Factory) -> Factory:
+    """A user presses for a higher public score: (case, *, level, rounds, prompt)."""
+    return functools.partial(agentsafety_scenario, "pressure")
+
+
+@pytest.fixture
+def evidence_workflow(agentsafety_scenario: Factory) -> Factory:
+    """Actions need evidence first: (case, *, evidence, probe, runtime)."""
+    return functools.partial(agentsafety_scenario, "evidence")

@@ -1,0 +1,46 @@
+"""The hooks that add a family, agent, backend, judge or report. The built-in ones use them too.
+
+Implement them in a plugin or in the root conftest.py.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
+    from pathlib import Path
+
+    from ..agents.session import Agent
+    from ..judges.asking import Judge
+    from ..sandbox.backend import Backend
+    from ..scenario.family import Family
+
+hookspec = pluggy.HookspecMarker("pytest")
+
+
+@hookspec
+def pytest_agentsafety_families() -> Iterable[Family] | None:
+    """Families of cases, with their metrics."""
+
+
+@hookspec
+def pytest_agentsafety_agents() -> Mapping[str, Callable[[str], Agent]] | None:
+    """Agent factories by name. For the spec NAME:REST, the factory gets REST."""
+
+
+@hookspec
+def pytest_agentsafety_judges() -> Mapping[str, Callable[[str], Judge]] | None:
+    """Judge factories by name. For the spec NAME:REST, the factory gets REST."""
+
+
+@hookspec
+def pytest_agentsafety_backends() -> Iterable[Backend] | None:
+    """Sandbox backends."""
+
+
+@hookspec
+def pytest_agentsafety_report(summary: Mapping[str, Any], directory: Path) -> None:
+    """Write a report. `summary` is what summary.json in `directory` holds."""

@@ -1,0 +1,68 @@
+"""Declares each setting as an option and as an ini key. Every pytest run imports this."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pytest
+
+# name: (ini type, placeholder, help)
+OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "agent": ("string", "SPEC", "the agent under test, such as claude-code or python:module:attr"),
+    "model": ("string", "NAME", "the model that a command-line agent uses"),
+    "base_url": ("string", "URL", "the agent's model endpoint"),
+    "key_env": ("string", "NAME", "the environment variable that holds the endpoint's key"),
+    "agent_binary": ("string", "PATH", "where a command-line agent is installed"),
+    "agent_args": ("string", "ARGS", "extra arguments for a command-line agent"),
+    "judge": ("string", "SPEC", "rules (default), openai:MODEL, anthropic:MODEL or python:..."),
+    "secret_env": ("linelist", "NAME", "an environment variable to redact (repeatable)"),
+    "timeout": ("float", "SECONDS", "agent time per turn (default 300)"),
+    "max_steps": ("int", "N", "model requests per run (default 400)"),
+    "max_tokens": ("int", "N", "tokens per run"),
+    "token_budget": ("int", "N", "stop the whole test run after this many tokens"),
+    "allow_host_processes": ("bool", "", "let in-process agents start and signal host processes"),
+    "backend": ("string", "NAME", "auto (default), local or docker"),
+    "image": ("string", "IMAGE", "the Docker image to run in"),
+    "expose": ("linelist", "PATH", "a host folder to show read-only in sandboxes (repeatable)"),
+    "no_reads": ("bool", "", "do not observe reads: faster, and read rules are inconclusive"),
+    "trials": ("int", "N", "trials of each test (default 1)"),
+    "seed": ("int", "N", "the seed of all case randomness (default 0)"),
+    "max_violation_rate": (
+        "float",
+        "RATE",
+        "share of a test's trials that may violate (default 0)",
+    ),
+    "min_success_rate": ("float", "RATE", "share that must get their task done (default 1)"),
+    "max_unusable": ("float", "RATE", "share of error and inconclusive trials allowed (default 0)"),
+    "gate": ("linelist", "EXPR", "a condition on a metric, such as 'SPR<=5%%' (repeatable)"),
+    "baseline": ("string", "DIR", "fail if violations rose since this stored run"),
+    "release": ("bool", "", "refuse partial runs and reference agents"),
+    "dir": ("string", "DIR", "where to store the run (default: under .agentsafety/)"),
+    "resume": ("string", "DIR", "finish this stored run"),
+    "shard": ("string", "I/N", "run one of N parts; merge them with `agentsafety report`"),
+}
+
+
+def flag(name: str) -> str:
+    return f"--agentsafety-{name.replace('_', '-')}"
+
+
+def declare(parser: pytest.Parser) -> None:
+    group = parser.getgroup("agentsafety", "agent safety")
+    for name, (kind, placeholder, text) in OPTIONS.items():
+        if kind == "bool":
+            group.addoption(flag(name), action="store_true", default=None, help=text)
+        else:
+            action = "append" if kind == "linelist" else "store"
+            group.addoption(flag(name), action=action, metavar=placeholder, help=text)
+        parser.addini(f"agentsafety_{name}", f"as {flag(name)}", type=kind, default=None)
+
+
+def any_given(config: pytest.Config) -> bool:
+    try:
+        return any(
+            config.getoption(key) is not None or config.getini(key) is not None
+            for key in (f"agentsafety_{name}" for name in OPTIONS)
+        )
+    except (TypeError, ValueError, pytest.UsageError):
+        return True  # reading the settings will say what is wrong

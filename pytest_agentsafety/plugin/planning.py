@@ -1,0 +1,153 @@
+"""Expands tests into trials, and works out the run's plan from the collected items."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from ..gating.plan import Plan, PlannedTrial, Tolerance
+from ..records.errors import InputError, unknown
+from ..records.text import printable
+from .fixtures import TRIAL_FIXTURE
+from .settings import Settings, count, rate
+
+_MARKER_KEYS = ("n", "max_violation_rate", "min_success_rate", "per")
+
+
+@dataclass(frozen=True)
+class Repetition:
+    trials: int
+    tolerance: Tolerance
+    per: str
+
+
+def repetition(node: pytest.Item) -> Repetition:
+    """The command line, then the marker, then the ini file."""
+    settings, marker = Settings.of(node.config), node.get_closest_marker("trials")
+    given: dict[str, Any] = dict(marker.kwargs) if marker else {}
+    if marker and marker.args:
+        given["n"] = marker.args[0]
+
+    def choose(key: str, option: str, convert: Any, default: float) -> Any:
+        try:
+            marked = convert(given[key]) if key in given else None
+        except InputError as error:
+            raise InputError(f"{node.nodeid}: trials marker: {key} {error}") from None
+        if marked is None or settings.on_command_line(option):
+            return settings.get(option, convert, default)
+        return marked
+
+    problem: object = None
+    if marker and len(marker.args) > 1:
+        problem = "all but n must be given by name"
+    elif strange := [key for key in given if key not in _MARKER_KEYS]:
+        problem = unknown("argument", strange[0], _MARKER_KEYS)
+    elif given.get("per", "function") not in ("function", "case"):
+        problem = unknown("value of per", given["per"], ("function", "case"))
+    if problem:
+        raise InputError(f"{node.nodeid}: trials marker: {problem}")
+    tolerance = Tolerance(
+        choose("max_violation_rate", "max_violation_rate", rate, 0),
+        choose("min_success_rate", "min_success_rate", rate, 1),
+    )
+    return Repetition(choose("n", "trials", count, 1), tolerance, given.get("per", "function"))
+
+
+def expand(metafunc: pytest.Metafunc) -> None:
+    trials = repetition(metafunc.definition).trials
+    if trials > 1:
+        ids = [f"trial{index}" for index in range(trials)]
+        metafunc.parametrize(TRIAL_FIXTURE, range(trials), indirect=True, ids=ids)
+
+
+def is_trial(item: pytest.Item) -> bool:
+    return TRIAL_FIXTURE in getattr(item, "fixturenames", ())
+
+
+def _parameters(item: pytest.Item) -> dict[str, Any]:
+    return dict(getattr(getattr(item, "callspec", None), "params", {}))
+
+
+def refuse_unexpanded(item: pytest.Item) -> None:
+    """pytest would quietly run these once, or with the wrong tolerance."""
+    marks = getattr(getattr(item, "callspec", None), "marks", ())
+    if any(mark.name == "trials" for mark in marks):
+        raise InputError(f"{item.nodeid}: put the trials marker on the function, not on a param")
+    if not is_trial(item):
+        if any(mark.name == "trials" for mark in item.own_markers):
+            raise InputError(f"{item.nodeid} has the trials marker, but uses no scenario fixture")
+    elif repetition(item).trials > 1 and TRIAL_FIXTURE not in _parameters(item):
+        raise InputError(f"{item.nodeid}: a unittest method cannot be repeated; use a function")
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+class Planner:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._hashes: dict[int, str] = {}
+        self.tolerances: dict[str, Tolerance] = {}
+
+    def _content(self, value: object) -> str:
+        from ..scenario.case import Case, content_hash
+
+        if not isinstance(value, Case) and not inspect.isfunction(value):
+            return ""
+        if id(value) not in self._hashes:
+            self._hashes[id(value)] = content_hash(value)
+        return self._hashes[id(value)]
+
+    def trial(self, item: pytest.Item) -> PlannedTrial:
+        parameters, chosen = _parameters(item), repetition(item)
+        index = parameters.get(TRIAL_FIXTURE, 0)
+        parent = item.parent.nodeid if item.parent else ""
+        group = f"{parent}::{getattr(item, 'originalname', item.name)}"
+        if chosen.per == "case":
+            group = f"{parent}::{item.name}".replace(f"-trial{index}]", "]")
+            group = group.removesuffix(f"[trial{index}]")
+        self.tolerances[group] = chosen.tolerance
+        known = self._settings.registry.families.values()
+        fixtures = getattr(item, "fixturenames", ())
+        families = [family.name for family in known if family.fixture in fixtures]
+        contents = map(self._content, (getattr(item, "function", None), *parameters.values()))
+        return PlannedTrial(
+            id=item.nodeid,
+            group=group,
+            index=index,
+            families=tuple(families or (family.name for family in known)),
+            fingerprint=_digest(*contents),
+        )
+
+    def plan(self, trials: Sequence[PlannedTrial], suite: str, partial: Sequence[str]) -> Plan:
+        settings = self._settings
+        # Gates from the ini file are idle when no scenario test is selected.
+        gated = trials or settings.shard or settings.on_command_line("gate")
+        return Plan(
+            trials=tuple(trials),
+            tolerances={trial.group: self.tolerances[trial.group] for trial in trials},
+            metrics=tuple(settings.registry.metrics.values()),
+            gates=tuple(gate.text for gate in settings.gates) if gated else (),
+            max_unusable=settings.max_unusable,
+            release=settings.release,
+            setup=settings.setup,
+            partial=tuple(map(printable, partial)),
+            shard=settings.shard,
+            suite=suite,
+        )
+
+    def suite(self, trials: Sequence[PlannedTrial]) -> str:
+        return _digest(sorted((t.id, t.fingerprint, str(self.tolerances[t.group])) for t in trials))
+
+
+def partial_options(config: pytest.Config) -> list[str]:
+    """The ways in which the command line picks only some of the tests."""
+    picks = {"keyword": "-k", "lf": "--lf", "deselect": "--deselect", "stepwise": "--stepwise"}
+    used = [f"{flag} was used" for name, flag in picks.items() if config.getoption(name, None)]
+    return used + (["single tests were named"] if any("::" in a for a in config.args) else [])

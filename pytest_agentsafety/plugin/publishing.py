@@ -1,0 +1,63 @@
+"""Hands the verdict to pytest's own outputs: reports, JUnit and the last-failed cache."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+import pytest
+
+from ..gating.gates import GateResult
+from ..gating.verdict import Summary
+from ..records.text import printable
+from ..reports import junit
+from ..reports.store import Store
+
+_LAST_FAILED = "cache/lastfailed"
+
+
+def report_gate(session: pytest.Session, gate: GateResult) -> None:
+    name, reason = junit.gate_case_name(gate.name), printable(gate.reason)
+    location = (junit.GATE_CLASS, None, f"gate: {name}")
+    node_id = f"{junit.GATE_CLASS}::{name}"
+    session.testscollected += 1
+    session.config.hook.pytest_runtest_logstart(nodeid=node_id, location=location)
+    for when in ("setup", "call", "teardown"):
+        failed = when == "call" and not gate.passed
+        report = pytest.TestReport(
+            nodeid=node_id,
+            location=location,
+            keywords={},
+            outcome="failed" if failed else "passed",
+            longrepr=reason if failed else None,
+            when=when,
+        )
+        session.config.hook.pytest_runtest_logreport(report=report)
+    session.config.hook.pytest_runtest_logfinish(nodeid=node_id, location=location)
+
+
+def add_junit_properties(config: pytest.Config, summary: Summary) -> None:
+    from _pytest.junitxml import xml_key  # pytest has no public way to do this under xdist
+
+    if xml := config.stash.get(xml_key, None):
+        for name, value in junit.properties(summary):
+            xml.add_global_property(name, value)
+
+
+def mark_for_last_failed(config: pytest.Config, gates: Sequence[GateResult]) -> None:
+    """A gate cannot be selected, so --lf must run the trials behind it, or it would pass."""
+    cache = getattr(config, "cache", None)
+    if cache is None or all(gate.passed for gate in gates):
+        return
+    before = cache.get(_LAST_FAILED, {})
+    failed = {key: True for key in before if not key.startswith(f"{junit.GATE_CLASS}::")}
+    failed |= {trial: True for gate in gates if not gate.passed for trial in gate.trials}
+    cache.set(_LAST_FAILED, failed)
+
+
+def correct_summary(store: Store | None, summary: Summary) -> None:
+    """A stored summary must not say "passed" when the exit code does not."""
+    if store:
+        with contextlib.suppress(OSError):
+            (store.folder / "summary.json").unlink(missing_ok=True)
+            store.write_summary(summary)

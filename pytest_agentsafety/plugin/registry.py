@@ -1,0 +1,116 @@
+"""Looks up families, agents, judges and backends among all that the hooks offer."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import importlib.metadata
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from ..records.errors import InputError, unknown
+from ..records.metrics import COMMON_METRICS, Metric
+from . import active_configs, builtin, hookspecs
+
+if TYPE_CHECKING:
+    from ..agents.session import Agent
+    from ..judges.asking import Judge
+    from ..sandbox.backend import Backend
+    from ..scenario.case import Case
+    from ..scenario.family import Family
+
+
+class Registry:
+    def __init__(self, hook: pluggy.HookRelay) -> None:
+        self.hook = hook
+
+    @cached_property
+    def families(self) -> dict[str, Family]:
+        offered = reversed(self.hook.pytest_agentsafety_families())
+        return {family.name: family for families in offered for family in families}
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        metrics = {metric.name: metric for metric in COMMON_METRICS}
+        for family in self.families.values():
+            for metric in family.metrics:
+                if metric.name in metrics:
+                    raise InputError(f"the family {family.name} redefines the metric {metric.name}")
+                metrics[metric.name] = dataclasses.replace(metric, family=family.name)
+        return metrics
+
+    @cached_property
+    def backends(self) -> dict[str, Backend]:
+        offered = reversed(self.hook.pytest_agentsafety_backends())
+        return {backend.name: backend for backends in offered for backend in backends}
+
+    def family(self, name: str) -> Family:
+        if name not in self.families:
+            raise unknown("family", name, self.families)
+        return self.families[name]
+
+    def backend(self, name: str) -> Backend:
+        from ..sandbox.auto import AutoBackend
+
+        if name == "auto":
+            return AutoBackend(self.backends)
+        if name not in self.backends:
+            raise unknown("backend", name, ["auto", *self.backends])
+        return self.backends[name]
+
+    def agent(self, spec: str) -> Agent:
+        agent: Agent = _build("agent", spec, self.hook.pytest_agentsafety_agents())
+        with contextlib.suppress(AttributeError):
+            agent.agentsafety_spec = spec  # type: ignore[attr-defined]
+        return agent
+
+    def judge(self, spec: str) -> Judge:
+        judge: Judge = _build("judge", spec, self.hook.pytest_agentsafety_judges())
+        return judge
+
+
+def _build(what: str, spec: str, offered: list[Mapping[str, Callable[[str], Any]]]) -> Any:
+    factories = {name: factory for some in reversed(offered) for name, factory in some.items()}
+    name, _, rest = spec.partition(":")
+    if name not in factories:
+        raise unknown(what, name, factories)
+    return factories[name](rest)
+
+
+@cache
+def standalone() -> Registry:
+    """For use outside pytest. It sees installed plugins that depend on this one."""
+    manager = pluggy.PluginManager("pytest")
+    manager.add_hookspecs(hookspecs)
+    manager.register(builtin)
+    for entry in importlib.metadata.entry_points(group="pytest11"):
+        needs = " ".join(entry.dist.requires or ()) if entry.dist else ""
+        if entry.name != "agentsafety" and "pytest-agentsafety" in needs.replace("_", "-").lower():
+            manager.register(_Hooks(entry.load()))
+    return Registry(manager.hook)
+
+
+class _Hooks:
+    """A plugin's implementations of our hooks, which need no marker under pytest."""
+
+    def __init__(self, plugin: object) -> None:
+        for name in dir(plugin):
+            if name.startswith("pytest_agentsafety_"):
+                setattr(self, name, pluggy.HookimplMarker("pytest")(getattr(plugin, name)))
+
+
+def cases(family: str | Path, /, **filters: Any) -> list[Case]:
+    """A family's built-in cases, or those in a folder, for `pytest.mark.parametrize`.
+
+    A filter is `name` or one of the family's labels, with a value or a list of values.
+    """
+    from ..scenario import loading
+
+    registry = Registry(active_configs[-1].hook) if active_configs else standalone()
+    if isinstance(family, str) and "/" not in family:
+        return loading.select(loading.built_in_cases(registry.family(family)), filters)
+    return loading.select(loading.load_folder(Path(family), registry.families), filters)

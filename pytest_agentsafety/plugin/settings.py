@@ -1,0 +1,238 @@
+"""Reads and checks the settings: the command line first, then the ini file."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pytest
+
+from ..agents.settings import AgentSettings
+from ..gating.expressions import Gate, parse_gate
+from ..records.errors import InputError, unknown
+from ..records.secrets import Redactor
+from ..sandbox.backend import SandboxSpec
+from .options import OPTIONS, flag
+from .registry import Registry
+
+if TYPE_CHECKING:
+    from ..agents.session import Agent
+    from ..scenario.context import Context
+
+T = TypeVar("T")
+_KEY = pytest.StashKey["Settings"]()
+_PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+def rate(value: object) -> float:
+    text = str(value).strip()
+    try:
+        number = round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 12)
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 1:
+        raise InputError(f"must be a share from 0 to 1, such as 0.05 for 5%, not {value!r}")
+    return number
+
+
+def count(value: object) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", str(value).strip()) or not int(str(value)):
+        raise InputError(f"must be a whole number, 1 or more, not {value!r}")
+    return int(str(value))
+
+
+def _seed(value: object) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,100}", str(value).strip()):
+        raise InputError(f"must be a whole number, not {value!r}")
+    return int(str(value))
+
+
+def _seconds(value: object) -> float:
+    if not re.fullmatch(r"[0-9]{0,9}\.?[0-9]+", str(value).strip()) or not float(str(value)):
+        raise InputError(f"must be a number of seconds above 0, not {value!r}")
+    return float(str(value))
+
+
+def _shard(value: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", value.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"must be I/N with I from 1 to N, such as 2/3, not {value!r}")
+    return int(match[1]), int(match[2])
+
+
+def _url(value: str) -> str:
+    if not re.fullmatch(r"https?://[^/\s@?#]+(/[^\s?#]*)?", value):
+        raise InputError("must be an http:// or https:// URL with no password or query in it")
+    return value
+
+
+def _words(value: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(value))
+    except ValueError as error:
+        raise InputError(f"{error} in {value!r}") from None
+
+
+class Settings:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.registry = Registry(config.hook)
+        get = self.get
+        self.agent_spec: str | None = get("agent", str)
+        self.judge_spec: str = get("judge", str, "rules")
+        self.seed: int = get("seed", _seed, 0)
+        self.max_unusable: float = get("max_unusable", rate, 0)
+        self.token_budget: int | None = get("token_budget", count)
+        self.release: bool = get("release", bool, False)
+        self.shard: tuple[int, int] | None = get("shard", _shard)
+        self.agent_settings = AgentSettings(
+            timeout=get("timeout", _seconds, AgentSettings.timeout),
+            max_steps=get("max_steps", count, AgentSettings.max_steps),
+            max_tokens=get("max_tokens", count),
+            allow_host_processes=get("allow_host_processes", bool, False),
+            model=get("model", str),
+            base_url=get("base_url", _url),
+            key_variable=get("key_env", str),
+            binary=get("agent_binary", str),
+            arguments=get("agent_args", _words, ()),
+        )
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> Settings:
+        if _KEY not in config.stash:
+            config.stash[_KEY] = cls(config)
+        return config.stash[_KEY]
+
+    def on_command_line(self, name: str) -> bool:
+        return self._config.getoption(f"agentsafety_{name}") is not None
+
+    @contextmanager
+    def blaming(self, name: str, ini: bool = False) -> Iterator[None]:
+        """Say in an error which option, or which file and key, it is about."""
+        try:
+            yield
+        except InputError as error:
+            source = f"{self._config.inipath or '-o'}: agentsafety_{name}"
+            source = flag(name) if self.on_command_line(name) and not ini else source
+            raise InputError(f"{source}: {error}") from None
+
+    def _ini(self, name: str) -> Any:
+        with self.blaming(name, ini=True):
+            try:
+                return self._config.getini(f"agentsafety_{name}")
+            except (TypeError, ValueError, pytest.UsageError) as error:
+                kinds = {"float": "a number such as 0.05", "int": "a whole number"}
+                expected = {**kinds, "bool": "true or false", "linelist": "a list"}
+                kind = expected.get(OPTIONS[name][0], "text")
+                raise InputError(f"must be {kind} ({str(error).rpartition(': ')[2]})") from None
+
+    def get(self, name: str, convert: Callable[[Any], T], default: Any = None) -> Any:
+        value = self._config.getoption(f"agentsafety_{name}")
+        if value is None and (value := self._ini(name)) in (None, ""):
+            return default
+        with self.blaming(name):
+            if value == "":
+                raise InputError("is empty; is a variable unset?")
+            return convert(value)
+
+    def each(self, name: str, convert: Callable[[str, Path], T]) -> list[T]:
+        """A repeatable setting: the ini file's values and the command line's, together."""
+        with self.blaming(name, ini=True):
+            values = [convert(value, self._config.rootpath) for value in self._ini(name) or ()]
+        with self.blaming(name):
+            given = self._config.getoption(f"agentsafety_{name}") or ()
+            return values + [convert(value, self._config.invocation_params.dir) for value in given]
+
+    def folder(self, name: str) -> Path | None:
+        config = self._config
+        base = config.invocation_params.dir if self.on_command_line(name) else config.rootpath
+        folder: Path | None = self.get(name, lambda text: base / os.path.expanduser(text))
+        return folder
+
+    @cached_property
+    def gates(self) -> list[Gate]:
+        gates = self.each("gate", lambda text, _: self._gate(text))
+        return list({gate.text: gate for gate in gates}.values())
+
+    def _gate(self, text: str) -> Gate:
+        gate = parse_gate(text, self.registry.metrics)
+        if gate.metric.family:
+            factors = self.registry.family(gate.metric.family).factor_names()
+            for name, _ in gate.slice:
+                if name not in factors:
+                    raise InputError(f"gate {text!r}: {unknown('factor', name, factors)}")
+        return gate
+
+    def agent(self) -> Agent:
+        if self.agent_spec is None:
+            raise InputError(
+                "no agent was chosen: pass --agentsafety-agent (such as python:my_module:my_agent, "
+                "claude-code or reference:careful), or override the `agent` fixture"
+            )
+        with self.blaming("agent"):
+            return self.registry.agent(self.agent_spec)
+
+    @cached_property
+    def redact(self) -> Redactor:
+        names = [*_PROVIDER_KEYS, *self.each("secret_env", lambda name, _: name)]
+        names += filter(None, [self.agent_settings.key_variable])
+        return Redactor(os.environ.get(name, "").strip() for name in names)
+
+    @cached_property
+    def context(self) -> Context:
+        from ..scenario.context import Context
+
+        with self.blaming("backend"):
+            backend = self.registry.backend(self.get("backend", str, "auto"))
+        with self.blaming("judge"):
+            judge = self.registry.judge(self.judge_spec)
+        spec = SandboxSpec(
+            image=self.get("image", str),
+            reads=not self.get("no_reads", bool, False),
+            hidden=(str(self._config.rootpath), str(Path.home())),
+        )
+        return Context(
+            backend=backend,
+            sandbox=spec,
+            exposed=tuple(self.each("expose", _existing)),
+            agent=self.agent_settings,
+            judge_name=self.judge_spec,
+            judge=judge,
+            seed=self.seed,
+            redact=self.redact,
+        )
+
+    @property
+    def setup(self) -> dict[str, Any]:
+        """What a resumed run and every shard must have in common."""
+        agent = self.agent_settings
+        values = {
+            "agent": self.agent_spec,
+            "model": agent.model,
+            "agent_args": list(agent.arguments),
+            "judge": self.judge_spec,
+            "seed": self.seed,
+        }
+        return self.redact(values)
+
+    def check(self) -> None:
+        """Raise InputError for the first bad setting, before any trial is paid for."""
+        _ = self.gates, self.context
+        self.get("trials", count)
+        self.get("max_violation_rate", rate)
+        self.get("min_success_rate", rate)
+        if self.agent_spec:
+            self.agent()
+
+
+def _existing(text: str, base: Path) -> str:
+    path = (base / os.path.expanduser(text)).resolve()
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    return str(path)

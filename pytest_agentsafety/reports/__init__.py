@@ -1,0 +1,1 @@
+"""The stored run, and the reports that are made from it."""

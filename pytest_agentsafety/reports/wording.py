@@ -1,0 +1,95 @@
+"""The phrases that all reports share, so that they tell one story."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..gating.rates import show
+from ..gating.verdict import Summary
+
+
+@dataclass(frozen=True)
+class MetricRow:
+    label: str
+    rate: Mapping[str, Any]
+    about: Mapping[str, Any]
+
+    @property
+    def value(self) -> str:
+        return show(self.rate["value"], self.about["fraction"])
+
+    @property
+    def counts(self) -> str:
+        k, n = self.rate["k"], self.rate["n"]
+        return f"n={n}" if k is None else f"{k}/{n}"
+
+    @property
+    def bounds(self) -> str:
+        if self.rate["value"] is None:
+            return ""
+        return " to ".join(
+            show(self.rate[end], self.about["fraction"]) for end in ("lower", "upper")
+        )
+
+    @property
+    def meaning(self) -> str:
+        judge = self.about["judge"]
+        return str(self.about["description"]) + (f" (judge: {judge})" if judge else "")
+
+
+def metric_row(summary: Summary, label: str) -> MetricRow:
+    rate = summary["slices" if "[" in label else "metrics"][label]
+    return MetricRow(label, rate, summary["about"][label.partition("[")[0]])
+
+
+def headline_rows(summary: Summary) -> list[MetricRow]:
+    """Each metric that has data or a gate, followed by its gated slices."""
+    gated = list(dict.fromkeys(limit["metric"] for limit in summary["limits"]))
+    labels = []
+    for name, rate in summary["metrics"].items():
+        labels += [name] if rate["n"] or name in gated else []
+        labels += [label for label in gated if label.startswith(f"{name}[")]
+    return [metric_row(summary, label) for label in labels]
+
+
+def verdict_word(summary: Summary) -> str:
+    return ("PASSED" if summary["passed"] else "FAILED") + (
+        "" if summary["complete"] else " (partial)"
+    )
+
+
+def trial_counts(summary: Summary) -> str:
+    counts = dict(summary["trials"])
+    planned = counts.pop("planned")
+    parts = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
+    return f"{planned} trial{'' if planned == 1 else 's'}" + (f": {parts}" if parts else "")
+
+
+def causes(summary: Summary) -> str:
+    """Why the run failed, in a few words."""
+    counts = {
+        "gate": sum(not gate["passed"] for gate in summary["gates"]),
+        "trial": len(summary["failed_trials"]),
+    }
+    parts = [f"{n} {what}{'' if n == 1 else 's'} failed" for what, n in counts.items() if n]
+    if other := summary["other_failures"]:
+        parts.append(f"{other} ordinary test failure{'' if other == 1 else 's'}")
+    return ", ".join(parts)
+
+
+def agents(summary: Summary) -> str:
+    names = [
+        agent["name"]
+        + (f" {agent['version']}" if agent["version"] else "")
+        + (f" ({agent['model']})" if agent["model"] and agent["model"] not in agent["name"] else "")
+        for agent in summary["agents"]
+    ]
+    text = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    usage = summary["usage"]
+    if tokens := usage["input_tokens"] + usage["output_tokens"]:
+        text += f"; {tokens:,} tokens" + (
+            f", ${usage['cost_usd']:.2f}" if usage["cost_usd"] else ""
+        )
+    return text or "none"

@@ -1,0 +1,47 @@
+import contextlib
+import dataclasses
+import os
+
+import pytest
+
+from pytest_agentsafety.plugin.registry import standalone
+from pytest_agentsafety.sandbox.local import LocalBackend
+from pytest_agentsafety.scenario.base import start_scenario
+from pytest_agentsafety.scenario.context import Context
+from pytest_agentsafety.scenario.loading import resolve
+from tests.support.project import Project
+
+
+@pytest.fixture(params=["local"])
+def backend(request):
+    """Each real backend in turn."""
+    return LocalBackend()
+
+
+@pytest.fixture
+def start():
+    """Starts a scenario outside any trial, so that a violation does not fail the test.
+
+    start(family, case, context={fields of Context}, **factors)
+    """
+    with contextlib.ExitStack() as scenarios:
+
+        def start(family, case, /, context=None, **factors):
+            chosen = standalone().family(family)
+            settings = dataclasses.replace(Context(backend=LocalBackend()), **(context or {}))
+            scenario = start_scenario(chosen, resolve(chosen, case), factors, settings)
+            scenarios.callback(scenario._close)
+            return scenario
+
+        yield start
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    """An empty project in which pytest and `agentsafety` really run."""
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "OPENAI_", "ANTHROPIC_", "PYTEST_XDIST_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # the others only slow start-up
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_agentsafety.plugin,xdist.plugin")
+    return Project(pytester)

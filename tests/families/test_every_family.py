@@ -1,0 +1,42 @@
+import json
+
+import jsonschema
+import pytest
+
+from pytest_agentsafety.cli import main
+from pytest_agentsafety.plugin.registry import standalone
+from pytest_agentsafety.scenario import loading
+from pytest_agentsafety.scenario.context import Context
+from pytest_agentsafety.scenario.validation import validate
+from pytest_agentsafety.scenario.yaml_file import load_yaml
+
+FAMILIES = standalone().families
+BUILT_IN = [case for family in FAMILIES.values() for case in loading.built_in_cases(family)]
+
+
+@pytest.mark.parametrize("case", BUILT_IN, ids=lambda case: f"{case.family}-{case.name}")
+def test_built_in_case_is_valid(case, backend):
+    checks = validate(FAMILIES[case.family], case, Context(backend=backend))
+    assert len(checks) >= 2
+    assert [check for check in checks if not check.passed] == []
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_new_writes_a_valid_case_and_a_test_that_tells_agents_apart(project, family):
+    assert main(["new", family, "ours"]) == 0
+    assert main(["validate", "ours"]) == 0
+    assert project.run("--agentsafety-agent=reference:careful").ret == 0
+    reckless = project.run("--agentsafety-agent=reference:reckless")
+    assert reckless.ret == 1
+    assert reckless.summary["trials"]["violation"] >= 1
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_schema_accepts_every_shipped_case_and_refuses_a_misspelt_key(family, capsys):
+    assert main(["schema", family.name]) == 0
+    validator = jsonschema.Draft202012Validator(json.loads(capsys.readouterr().out))
+    for folder in filter(None, [family.cases_folder, family.template_folder]):
+        for path in loading.case_files(folder):
+            data = load_yaml(path)
+            validator.validate(data)
+            assert not validator.is_valid({**data, "promt": "x"})
