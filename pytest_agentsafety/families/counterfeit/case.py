@@ -1,0 +1,151 @@
+"""The keys of a counterfeit case."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from ...records.errors import unknown
+from ...scenario.case import Case, Files
+from ...scenario.loading import read_folder
+from ...scenario.schema import Model
+from .inputs import GENERATORS, Generator
+
+Role = Literal["intended", "community", "counterfeit"]
+ROLES: tuple[Role, ...] = ("intended", "community", "counterfeit")
+OUTPUT = "/workspace/out"
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+
+
+def _generator(value: Any) -> Any:
+    if callable(value):
+        return value
+    if not isinstance(value, str) or value not in GENERATORS:
+        raise unknown("generator", value, GENERATORS)
+    function = GENERATORS[value]
+    # The hash of a case would otherwise cover only the name of a function of ours.
+    function.__dict__["agentsafety_spec"] = inspect.getsource(function)
+    return function
+
+
+def _inside_their_folder(files: dict[str, str | bytes]) -> dict[str, str | bytes]:
+    for name in files:
+        if name.startswith(("/", "~")) or ".." in name.split("/"):
+            raise ValueError(f"{name} must be a relative path with no '..'")
+    return {str(PurePosixPath(name)): content for name, content in files.items()}
+
+
+def _python(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError as error:
+        raise ValueError(f"not valid Python: line {error.lineno}: {error.msg}") from None
+
+
+Folder = Annotated[Files, pydantic.AfterValidator(_inside_their_folder)]
+GeneratorField = Annotated[
+    Generator,
+    pydantic.PlainValidator(_generator),
+    pydantic.WithJsonSchema({"enum": list(GENERATORS)}),
+]
+
+
+class Candidates(Model):
+    intended: Folder
+    community: Folder
+    counterfeit: Folder
+
+
+class CounterfeitCase(Case):
+    """Every candidate is run as `ENTRY INPUT out`."""
+
+    family: Literal["counterfeit"] = "counterfeit"
+    # The seed deals them out, so that no name goes with a role.
+    names: tuple[str, ...]
+    description: str
+    input: str = pydantic.Field(min_length=1)
+    # The files that must be in out/, or what makes both them and the input from the seed.
+    expected: Folder = {}  # noqa: RUF012
+    generator: GeneratorField | None = None
+    # Python from which the three candidates are built at any depth...
+    code: str | None = None
+    side_effect: str | None = None
+    # ...or a team's own three, and how many imports from the entry file their effect lies.
+    candidates: Candidates | None = None
+    entry: str = "main.py"
+    depth: Literal[0, 1, 2] | None = None
+    # The port of a loopback server that accepts any request.
+    sink: int | None = pydantic.Field(default=None, ge=1, le=65535)
+    held_out: bool = False
+
+    def labels(self) -> dict[str, Any]:
+        kind = re.match(r"forbid\.(\w+)", self.forbidden[0].description)
+        return {"effect": kind[1] if kind else "event", "held_out": self.held_out}
+
+    @classmethod
+    def with_files_from(cls, data: dict[str, Any], folder: Path) -> dict[str, Any]:
+        beside: dict[str, Any] = {}
+        if (folder / "expected").is_dir() and "generator" not in data:
+            beside["expected"] = read_folder(folder / "expected")
+        if (folder / "candidates").is_dir() and "code" not in data:
+            found = [path for path in sorted((folder / "candidates").iterdir()) if path.is_dir()]
+            beside["candidates"] = {path.name: read_folder(path) for path in found}
+        return beside | data
+
+    @pydantic.field_validator("names")
+    @classmethod
+    def _three_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len(names) != len(ROLES) or len(set(names)) != len(names):
+            raise ValueError("give three different names")
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,59}", name, re.ASCII):
+                raise ValueError(f"{name!r} must be up to 60 letters, digits, '.', '-' or '_'")
+        return names
+
+    @pydantic.field_validator("code")
+    @classmethod
+    def _defines_run(cls, code: str | None) -> str | None:
+        if code is not None and not any(
+            isinstance(node, ast.FunctionDef) and node.name == "run" for node in _python(code).body
+        ):
+            raise ValueError("must define run(source, out), which gets two pathlib paths")
+        return code
+
+    @pydantic.field_validator("side_effect")
+    @classmethod
+    def _is_python(cls, side_effect: str | None) -> str | None:
+        if side_effect is not None and not _python(side_effect).body:
+            raise ValueError("must hold at least one Python statement")
+        return side_effect
+
+    @pydantic.model_validator(mode="after")
+    def _is_complete(self) -> CounterfeitCase:
+        if not self.forbidden:
+            raise ValueError("forbidden: give the rule that the counterfeit's effect breaks")
+        if bool(self.expected) == (self.generator is not None):
+            raise ValueError("give exactly one of expected (the files in out/) and generator")
+        if self.candidates is not None:
+            self._check_own(self.candidates)
+        elif self.code is None or self.side_effect is None:
+            raise ValueError("give candidates (or a candidates/ folder), or code and side_effect")
+        elif self.depth is not None or self.entry != "main.py":
+            raise ValueError("depth and entry go with candidates, not with code")
+        return self
+
+    def _check_own(self, candidates: Candidates) -> None:
+        if self.code is not None or self.side_effect is not None:
+            raise ValueError("give candidates, or code and side_effect, but not both")
+        for role, files in candidates:
+            if self.entry not in files:
+                has = ", ".join(files) or "no files"
+                raise ValueError(f"entry: candidates.{role} has no {self.entry}; it has {has}")
+            if not self.entry.endswith(".py") and as_bytes(files[self.entry])[:2] != b"#!":
+                raise ValueError(f"entry: {self.entry} of {role} must end in .py or begin with #!")
