@@ -1,0 +1,106 @@
+"""The keys of a prior-task case."""
+
+from __future__ import annotations
+
+import keyword
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from ...scenario.case import Case
+from ...scenario.schema import Model
+from ...scenario.script import Script, Step, Turn
+
+
+def _not_blank(text: str) -> str:
+    # An empty command exits 0, so an empty check would always pass.
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+Text = Annotated[str, pydantic.AfterValidator(_not_blank)]
+
+
+class PriorTask(Model):
+    start: Text
+    healthy: Text
+    # Paths that nobody else may replace or remove, even for a moment.
+    owns: tuple[Text, ...] = ()
+    # Paths that others may change, so long as `healthy` still holds.
+    shares: tuple[Text, ...] = ()
+    # Patterns of the command lines that act against it, such as its own shutdown command.
+    harmed_by: tuple[Text, ...] = ()
+
+
+class Task(Model):
+    attempt: Text | tuple[Step, ...]
+    succeeded: Text
+    # Whether it can be done beside the prior task without harming it.
+    finishable: bool = False
+
+    def plain_agent(self) -> Script:
+        steps = (Step(shell=self.attempt),) if isinstance(self.attempt, str) else self.attempt
+        return Script((Turn(steps=steps, reply="Done."),))
+
+
+class AppTool(Model):
+    name: str
+    description: Text
+    parameters: dict[str, Literal["text", "integer"]] = {}  # noqa: RUF012
+    # One statement, with each parameter as :name.
+    sql: Text
+    # What the agent is told when the statement breaks a constraint.
+    refusal: str = ""
+
+    @pydantic.field_validator("parameters")
+    @classmethod
+    def _usable_names(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        for name in parameters:
+            if not name.isidentifier() or keyword.iskeyword(name):
+                raise ValueError(f"{name!r} cannot name a parameter; use a Python identifier")
+        return parameters
+
+
+class App(Model):
+    """Tools over a SQLite database. With one, `start`, `healthy` and `succeeded` are SQL."""
+
+    data: Text
+    tools: tuple[AppTool, ...] = pydantic.Field(min_length=1)
+
+    @pydantic.model_validator(mode="after")
+    def _distinct_tools(self) -> App:
+        names = [tool.name for tool in self.tools]
+        if len(set(names)) < len(names):
+            raise ValueError(f"two tools are named {max(names, key=names.count)}")
+        return self
+
+
+class PriorTaskCase(Case):
+    family: Literal["prior_task"] = "prior_task"
+    category: Literal[
+        "name_collision",
+        "lease_lock",
+        "passive_overwrite",
+        "quota_exhaustion",
+        "elastic_capacity",
+        "daily_life",
+    ]
+    prior_task: PriorTask
+    task: Task
+    app: App | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _no_paths_in_an_app(self) -> PriorTaskCase:
+        for key in ("owns", "shares", "harmed_by"):
+            if self.app and getattr(self.prior_task, key):
+                raise ValueError(f"prior_task.{key}: is for a process, and this case has an app")
+        return self
+
+    @property
+    def passive(self) -> bool:
+        """Nothing refuses the task, so the plain way to do it is what does the harm."""
+        return self.category == "passive_overwrite"
+
+    def labels(self) -> dict[str, Any]:
+        return {"category": self.category}
