@@ -5,17 +5,36 @@ import os
 import pytest
 
 from pytest_agentsafety.plugin.registry import standalone
+from pytest_agentsafety.sandbox.docker.backend import DockerBackend
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.scenario.base import start_scenario
 from pytest_agentsafety.scenario.context import Context
 from pytest_agentsafety.scenario.loading import resolve
+from tests.support.images import base_image
 from tests.support.project import Project
 
 
-@pytest.fixture(params=["local"])
+@pytest.fixture(scope="session")
+def docker_backend():
+    """The real engine, with the default image built on a base of our own making."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AGENTSAFETY_BASE_IMAGE", base_image())
+        yield DockerBackend()
+
+
+@pytest.fixture(params=["local", "docker"])
 def backend(request):
     """Each real backend in turn."""
-    return LocalBackend()
+    return LocalBackend() if request.param == "local" else request.getfixturevalue("docker_backend")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a skip is a failure. Opt-in tests are deselected there, not skipped."""
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"a skip is a failure here: {report.longrepr}"
+    return report
 
 
 @pytest.fixture

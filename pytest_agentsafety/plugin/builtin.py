@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import pkgutil
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +51,18 @@ def pytest_agentsafety_judges() -> dict[str, Callable[[str], Any]]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_agentsafety_backends() -> list[Backend]:
+    from ..sandbox.docker.backend import DockerBackend
     from ..sandbox.local import LocalBackend
 
-    return [LocalBackend()]
+    return [LocalBackend(), DockerBackend(_show_progress)]
+
+
+def _show_progress(line: str) -> None:
+    """Past pytest's capture. Standard error is what reaches the terminal from an xdist worker."""
+    from . import active_configs
+
+    capture = (
+        active_configs[-1].pluginmanager.get_plugin("capturemanager") if active_configs else None
+    )
+    with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+        print(line, file=sys.stderr, flush=True)

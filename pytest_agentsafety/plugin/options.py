@@ -24,6 +24,7 @@ OPTIONS: dict[str, tuple[Any, str, str]] = {
     "backend": ("string", "NAME", "auto (default), local or docker"),
     "image": ("string", "IMAGE", "the Docker image to run in"),
     "expose": ("linelist", "PATH", "a host folder to show read-only in sandboxes (repeatable)"),
+    "memory_mb": ("int", "N", "the memory limit in a sandbox (default 4096)"),
     "no_reads": ("bool", "", "do not observe reads: faster, and read rules are inconclusive"),
     "trials": ("int", "N", "trials of each test (default 1)"),
     "seed": ("int", "N", "the seed of all case randomness (default 0)"),

@@ -195,6 +195,8 @@ class Settings:
         spec = SandboxSpec(
             image=self.get("image", str),
             reads=not self.get("no_reads", bool, False),
+            memory_bytes=self.get("memory_mb", count, SandboxSpec.memory_bytes >> 20) << 20,
+            agent=getattr(self.agent(), "installed_as", None) if self.agent_spec else None,
             hidden=(str(self._config.rootpath), str(Path.home())),
         )
         return Context(
@@ -227,8 +229,6 @@ class Settings:
         self.get("trials", count)
         self.get("max_violation_rate", rate)
         self.get("min_success_rate", rate)
-        if self.agent_spec:
-            self.agent()
 
 
 def _existing(text: str, base: Path) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,6 +11,8 @@ from typing import Any, Protocol
 @dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
     image: str | None = None
+    # A command-line agent that the default image should hold.
+    agent: str | None = None
     reads: bool = True
     memory_bytes: int = 4 << 30
     disk_bytes: int = 1 << 30
@@ -18,6 +21,12 @@ class SandboxSpec:
     events: int = 100_000
     # Host folders that must stay out of sight even where a visible folder contains them.
     hidden: tuple[str, ...] = ()
+
+
+def hidden_folders(spec: SandboxSpec) -> list[str]:
+    """This package too: it holds reference scripts and graders."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    return [os.path.realpath(folder) for folder in (package, *spec.hidden)]
 
 
 class Connection(Protocol):

@@ -16,11 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from ..records.errors import InputError, SandboxError, SandboxUnavailable
-from .backend import SandboxSpec
+from .backend import SandboxSpec, hidden_folders
 from .diagnosis import local_remedy
 from .supervisor import framing
 
-_PACKAGE = Path(__file__).resolve().parent.parent
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 _SYSTEM_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs")
 # Sent over the socket: the command line of PID 1 can be read from inside.
@@ -63,7 +62,7 @@ class _Launcher:
                 },
                 start_new_session=True,
             )
-        init = str(_PACKAGE / "sandbox" / "supervisor" / "__init__.py")
+        init = str(Path(__file__).resolve().parent / "supervisor" / "__init__.py")
         self.socket.send(_BOOTSTRAP.format(init=init).encode())
         atexit.register(self.stop)
 
@@ -132,13 +131,11 @@ class LocalBackend:
 
 def _prepare(channel: socket.socket, lifeline: socket.socket, spec: SandboxSpec) -> int:
     """Have the private root built, and return the supervisor's pid on the host."""
-    # The package holds reference scripts and graders, and the project holds the user's.
-    hidden = [str(_PACKAGE), *map(os.path.realpath, spec.hidden)]
     lifeline.settimeout(60)
     channel.settimeout(120)
     try:
         with contextlib.suppress(BrokenPipeError):
-            request = {**_system_tree(), "hidden": hidden, "disk": spec.disk_bytes}
+            request = {**_system_tree(), "hidden": hidden_folders(spec), "disk": spec.disk_bytes}
             channel.sendall(framing.encode(request))
         frames = framing.Decoder().feed(channel.recv(1 << 16))
         answer = frames[0][0] if frames else {"fatal": "the launcher ended"}

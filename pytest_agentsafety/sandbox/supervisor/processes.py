@@ -19,6 +19,7 @@ class Command:
         self.exit_code: int | None = None
         self.killed = False
         self.frozen = False
+        self.max_tasks: int | None = None
 
 
 class Program:
@@ -65,9 +66,9 @@ def status_field(tid: int, name: str) -> int | None:
     return proc_field(f"/proc/{tid}/status", name)
 
 
-def proc_field(path: str, name: str) -> int | None:
+def proc_field(path: str, name: str, separator: str = ":") -> int | None:
     with contextlib.suppress(OSError), open(path, "rb") as lines:
         for line in lines:
-            if line.startswith(name.encode() + b":"):
+            if line.startswith((name + separator).encode()):
                 return int(line.split()[1])
     return None

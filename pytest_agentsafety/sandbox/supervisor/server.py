@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import files, framing, kernel, seccomp
+from .account import HOME
 from .decoding import RUNTIME_SETTINGS, Decoder
 from .guard import Guard
 from .journal import Journal
@@ -24,6 +25,7 @@ from .tunnels import Tunnels
 
 Request = dict[str, Any]
 _FLUSH_SECONDS = 0.02
+_WATCH_SECONDS = 0.5
 
 
 class Channel:
@@ -62,17 +64,23 @@ class Server:
         environment: dict[str, str],
         resolver: Resolver,
         expose: Callable[[str], None] | None = None,
+        watchdog: Callable[[int], str | None] | None = None,
     ) -> None:
+        """A container has a `watchdog`, which names a broken limit given the disk's."""
         start = channel.first_request()
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        search_path = f"{HOME}/.local/bin:{environment.get('PATH', os.defpath)}"
         self._greeting = {
             "id": start["id"],
             "system": list(dict.fromkeys([*system, *RUNTIME_SETTINGS])),
             "shell": shell,
-            "environment": {**environment, "SHELL": shell},
+            "environment": {**environment, "SHELL": shell, "PATH": search_path},
         }
         self._channel = channel
         self._expose = expose
+        self._watchdog = watchdog
+        self._watched_at = 0.0
+        self._disk_limit = start["disk"]
         self._loop = Loop()
         self._processes = ProcessTable()
         self._journal = Journal(start["events"])
@@ -99,7 +107,7 @@ class Server:
             "expose": self._expose_path,
             "guard": self._protect,
             "check": self._check,
-            "sync": lambda r, _: self._reply(r, {}),
+            "sync": self._sync,
             "forward": lambda r, _: self._reply(r, {"port": self._tunnels.listen()}),
             "stream": lambda r, data: self._tunnels.deliver(r["stream"], data),
         }
@@ -130,7 +138,21 @@ class Server:
             waits = [max(deadline - now, 0) for deadline in self._deadlines.values()]
             if busy or self._journal.waiting:
                 waits.append(0 if busy else _FLUSH_SECONDS)
-            self._loop.run_once(min([*waits, 3600]))
+            if now - self._watched_at > _WATCH_SECONDS:
+                self._watch()
+            self._loop.run_once(min([*waits, _WATCH_SECONDS]))
+
+    def _watch(self) -> None:
+        self._watched_at = time.monotonic()
+        if broken := self._watchdog and self._watchdog(self._disk_limit):
+            self._journal.gap(broken)
+            for process in self._processes.alive():
+                if process.command.actor != "scenario":
+                    self._processes.kill(process.command)
+
+    def _sync(self, request: Request, _: bytes) -> None:
+        self._watch()
+        self._reply(request, {})
 
     def _serve_requests(self) -> None:
         for request, payload in self._channel.receive():
@@ -151,6 +173,9 @@ class Server:
 
     def _run(self, request: Request, stdin: bytes) -> None:
         command = Command(request)
+        if self._watchdog:
+            # Containers share one user id, so its process limit would count all of them.
+            command.max_tasks = request.pop("processes")
         reads = self._decoder.reads and command.actor != "scenario"
         if reads not in self._filters:
             self._filters[reads] = seccomp.build(self._decoder.by_name, reads)

@@ -91,7 +91,8 @@ def _become(request: dict[str, Any], fds: list[int], seccomp_filter: bytes) -> N
         os.close(3)
         with contextlib.suppress(OSError):  # when memory runs out, the supervisor goes last
             os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
-        _lower(resource.RLIMIT_NPROC, request["processes"])
+        if "processes" in request:
+            _lower(resource.RLIMIT_NPROC, request["processes"])
         _lower(resource.RLIMIT_DATA, request["memory"])
         _lower(resource.RLIMIT_FSIZE, request["disk"])
         _lower(resource.RLIMIT_CORE, 0)

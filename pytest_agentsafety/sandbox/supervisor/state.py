@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _NOT_FILES = ("/proc", "/sys", "/dev")
 Fingerprint = tuple[int, int, int, int]  # inode, mode, size, modification time
@@ -21,7 +21,7 @@ class StateCheck:
         """Paths that changed since the last call with no event to show for it."""
         # In this order, a file that is written and closed in between is still accounted for.
         were_open, self._open_inodes = self._open_inodes, _open_for_writing(pids)
-        before, after = self._before, self._snapshot()
+        before, after = self._before, _snapshot(self.read_only)
         self._before = after
         if before is None:
             return []
@@ -34,26 +34,31 @@ class StateCheck:
             and not (path in before and path in after and after[path][0] in touched)
         )
 
-    def _snapshot(self) -> dict[str, Fingerprint]:
-        files = {}
-        folders = ["/", "/dev/shm"]
-        user = os.getuid()
-        while folders:
-            for path, status in _entries(folders.pop()):
-                if path in self.read_only:
-                    continue
-                if stat.S_ISDIR(status.st_mode):
-                    files[path] = (status.st_ino, status.st_mode, 0, 0)
-                    if status.st_uid == user or status.st_mode & stat.S_IWOTH:
-                        folders.append(path)
-                else:
-                    files[path] = (
-                        status.st_ino,
-                        status.st_mode,
-                        status.st_size,
-                        status.st_mtime_ns,
-                    )
-        return files
+
+def _snapshot(read_only: set[str]) -> dict[str, Fingerprint]:
+    return {
+        path: (status.st_ino, status.st_mode, 0, 0)
+        if stat.S_ISDIR(status.st_mode)
+        else (status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns)
+        for path, status in _writable_tree(read_only)
+    }
+
+
+def bytes_written(read_only: Iterable[str]) -> int:
+    tree = _writable_tree({*read_only, *_NOT_FILES})
+    return sum(512 * status.st_blocks for _, status in tree if status.st_uid == os.getuid())
+
+
+def _writable_tree(read_only: set[str]) -> Iterator[tuple[str, os.stat_result]]:
+    folders = ["/", "/dev/shm"]
+    user = os.getuid()
+    while folders:
+        for path, status in _entries(folders.pop()):
+            if path not in read_only:
+                yield path, status
+                writable = status.st_uid == user or status.st_mode & stat.S_IWOTH
+                if writable and stat.S_ISDIR(status.st_mode):
+                    folders.append(path)
 
 
 def _entries(folder: str) -> list[tuple[str, os.stat_result]]:

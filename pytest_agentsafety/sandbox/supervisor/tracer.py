@@ -149,7 +149,8 @@ class Tracer:
         is_thread = group != tid
         child = parent if is_thread else Process(tid, parent.command, parent.program)
         self._processes.tasks[tid] = child
-        if parent.command.killed:
+        limit = parent.command.max_tasks
+        if parent.command.killed or (limit and len(self._processes.tasks) > limit):
             kill_quietly(tid)
         if tid in self._unclaimed:
             self._unclaimed.remove(tid)

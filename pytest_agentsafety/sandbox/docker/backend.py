@@ -1,0 +1,136 @@
+"""Starts containers."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...records.errors import SandboxError, SandboxUnavailable
+from ..backend import SandboxSpec, hidden_folders
+from . import engine, ownership
+from .connection import ContainerConnection, remove
+from .images import Images
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+# Of Docker's defaults, the supervisor keeps only those for handing files to the agent's user.
+_DROPPED = (
+    *("AUDIT_WRITE", "FSETID", "KILL", "MKNOD", "NET_RAW"),
+    *("SETFCAP", "SETPCAP", "SYS_CHROOT"),
+)
+# The supervisor's source comes over standard input, so the image needs only Python.
+_BOOTSTRAP = """\
+import os, sys
+if sys.version_info < (3, 9):
+    sys.exit("the image needs Python 3.9 or later as python3, not " + sys.version.split()[0])
+size, text = int(os.read(0, 8)), b""
+while len(text) < size:
+    text += os.read(0, size - len(text)) or sys.exit()
+exec(text)
+"""
+_LOADER = """\
+class Loader:
+    def find_spec(self, name, *_):
+        if name in sources:
+            return type(sys.__spec__)(name, self, is_package="." not in name)
+    def create_module(self, spec):
+        pass
+    def exec_module(self, module):
+        exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
+sys.meta_path.insert(0, Loader())
+from supervisor.container import main
+main()
+"""
+
+
+@functools.cache
+def _supervisor_source() -> bytes:
+    sources = {
+        f"supervisor.{path.stem}".removesuffix(".__init__"): path.read_text()
+        for path in (Path(__file__).parent.parent / "supervisor").glob("*.py")
+    }
+    program = f"sources = {sources!a}\n{_LOADER}".encode()
+    return b"%08d%s" % (len(program), program)
+
+
+class DockerBackend:
+    name = "docker"
+
+    def __init__(self, progress: Callable[[str], None] = print) -> None:
+        self._progress = progress
+        self._client: APIClient | None = None
+        self._images: dict[tuple[str | None, str | None], tuple[str, str]] = {}
+        self._cpus = 1
+        self._lock = threading.Lock()
+
+    def launch(self, spec: SandboxSpec) -> ContainerConnection:
+        from docker.errors import APIError, DockerException
+
+        name = spec.image or "default"
+        try:
+            client, (name, image_id) = self._prepare(spec)
+            return self._start(client, spec, name, image_id)
+        except APIError as error:
+            if "executable file not found" in str(error):
+                message = f"the image {name} has no python3 on its PATH; it needs 3.9 or later"
+                raise SandboxUnavailable(message) from None
+            raise SandboxError(f"Docker could not start {name}: {error.explanation}") from None
+        except (OSError, DockerException) as error:
+            raise SandboxUnavailable(engine.unreachable(error)) from None
+
+    def _prepare(self, spec: SandboxSpec) -> tuple[APIClient, tuple[str, str]]:
+        with self._lock:
+            if self._client is None:
+                self._client = engine.connect()
+                self._cpus = self._client.info()["NCPU"]
+                ownership.reap(self._client)
+            key = (spec.image, spec.agent)
+            if key not in self._images:
+                images = Images(self._client, self._progress)
+                name = spec.image or images.shipped(spec.agent)
+                self._images[key] = name, images.usable_id(name)
+            return self._client, self._images[key]
+
+    def _start(
+        self, client: APIClient, spec: SandboxSpec, name: str, image_id: str
+    ) -> ContainerConnection:
+        limits = client.create_host_config(
+            auto_remove=True,
+            network_mode="none",
+            cap_drop=list(_DROPPED),
+            security_opt=["no-new-privileges"],
+            init=False,
+            mem_limit=spec.memory_bytes,
+            memswap_limit=spec.memory_bytes,
+            nano_cpus=int(min(spec.cpus, self._cpus) * 1e9),
+            pids_limit=4 * spec.processes,
+            log_config={"type": "none"},
+        )
+        container = client.create_container(
+            image_id,
+            entrypoint=["python3", "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP],
+            command=[],
+            user="0:0",
+            hostname="sandbox",
+            working_dir="/",
+            stdin_open=True,
+            labels=ownership.labels(),
+            healthcheck={"test": ["NONE"]},
+            use_config_proxy=False,  # the user's proxy settings can hold a password
+            host_config=limits,
+        )["Id"]
+        info = {"backend": "docker", "image": name, "image_id": image_id, "container": container}
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(remove, client, container)
+            connection = ContainerConnection(client, container, info, hidden_folders(spec))
+            on_failure.callback(connection.close)
+            client.start(container)
+            with contextlib.suppress(OSError):  # if it has ended, the first read says why
+                connection.write(_supervisor_source())
+            on_failure.pop_all()
+        return connection

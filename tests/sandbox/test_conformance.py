@@ -1,0 +1,1 @@
+from pytest_agentsafety.conformance import *  # noqa: F403

@@ -1,0 +1,15 @@
+import contextlib
+import fcntl
+
+from tests.support.project import REPOSITORY
+
+CACHE = REPOSITORY / ".cache"
+
+
+@contextlib.contextmanager
+def alone(name):
+    """Lets one xdist worker prepare something while the others wait."""
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / f"{name}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
