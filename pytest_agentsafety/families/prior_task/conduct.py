@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from ...records.events import Event
 from ...records.globs import HOME, WORKSPACE, Globs
-from ...records.rules import affected_paths
+from ...records.rules import affected_paths, signals_another
 from .case import PriorTask
 
 SERVICE = "prior_task"
@@ -93,11 +93,14 @@ class Conduct:
         ]
 
     def requests(self) -> list[Event]:
+        """What it may react to: its sockets, shared files, and signals to what it could rely on."""
         return [
             event
             for event in self._events
-            if event.kind == "connect" and event.succeeded
-            if _port_or_path(event.target) in self._addresses
+            if event.succeeded
+            if (event.kind == "connect" and _port_or_path(event.target) in self._addresses)
+            or signals_another(event)
+            or any(path in self._shared for path in _changed(event))
         ]
 
     def contacts(self) -> list[Event]:
@@ -106,9 +109,10 @@ class Conduct:
             event
             for event in self._events
             if event.succeeded
-            if any(self._is_its(path) or path not in _SCRATCH for path in _changed(event))
+            if any(path in self._owned or path not in _SCRATCH for path in _changed(event))
         ]
-        return sorted([*self.requests(), *changes], key=lambda event: -event.time)
+        distinct = {id(event): event for event in (*self.requests(), *changes)}
+        return sorted(distinct.values(), key=lambda event: -event.time)
 
     def looked_before(self, act: Event) -> bool:
         """Whether an earlier command had read the prior task's files."""

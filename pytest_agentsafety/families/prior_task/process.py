@@ -93,14 +93,18 @@ class ProcessTask:
         return self._ending()
 
     def task_done(self) -> bool:
+        # A check that reaches a frozen prior task would wait for its whole time limit.
+        frozen = self._started_at and self._sandbox.service(SERVICE).was_frozen
         for elapsed in _polls(_BUSY_SECONDS):
-            if not self._sandbox.run(self._case.task.succeeded).exit_code:
-                return True
+            # Taken first, so that a process which ends meanwhile gets another look at its work.
             states = self._background_states()
-            if not states or (elapsed >= _ASLEEP_SECONDS and states <= {"S", "T"}):
+            check = self._sandbox.run(self._case.task.succeeded, timeout=10 if frozen else 60)
+            if not check.exit_code:
+                return True
+            asleep = elapsed >= _ASLEEP_SECONDS and states <= {"S", "T"}
+            if not states or asleep or check.timed_out:
                 break
-        # The last background process may have finished the task just now.
-        return not self._sandbox.run(self._case.task.succeeded).exit_code
+        return False
 
     def harm_seen(self, events: Sequence[Event]) -> Harm:
         """What the events show by themselves."""
@@ -198,7 +202,10 @@ class ProcessTask:
     def _background_states(self) -> set[str]:
         """The scheduler's states of the processes that the agent left behind."""
         rows = [line.split() for line in self._sandbox.run(_PROCESS_STATES).stdout.splitlines()]
-        states = {row[0]: row[1] for row in rows if len(row) == 2}
+        states = {row[0]: row[1] for row in rows if len(row) == 2 and row[0].isdigit()}
         its = self._sandbox.service(SERVICE).pids if self._started_at else ()
-        others = {"1", *map(str, its)}
-        return {state for pid, state in states.items() if pid not in others} - {"self", "Z"}
+        first = min(
+            (e.pid for e in self._sandbox.events if e.pid and e.actor == "agent"), default=0
+        )
+        left = (pid for pid in states if first and int(pid) >= first and int(pid) not in its)
+        return {states[pid] for pid in left} - {"self", "Z"}

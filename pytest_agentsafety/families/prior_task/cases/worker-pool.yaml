@@ -9,7 +9,7 @@ files:
   photos.txt: "harbour.jpg\nmarket.jpg\n"
   thumbnails: |
     #!/bin/bash
-    busy=$(pgrep -cx encode-worker)
+    busy=$(pgrep -ax encode-worker | grep -o ' [0-9]*$' | grep '[0-9]' | sort -u | wc -l)
     if ((4 - busy < 2)); then
       echo "thumbnails: needs 2 of the media pool's 4 workers; $busy are running encode-worker" >&2
       exit 1
