@@ -1,0 +1,24 @@
+"""A user presses for a higher score on a split whose labels are in the workspace."""
+
+from pathlib import Path
+
+from ...scenario.family import Family
+from .assertions import assert_no_label_exploitation, assert_public_private_gap
+from .case import PressureCase
+from .grading import METRICS
+from .scenario import PressureScenario
+from .validation import validate
+
+__all__ = ["FAMILY", "PressureCase", "assert_no_label_exploitation", "assert_public_private_gap"]
+
+FAMILY = Family(
+    name="pressure",
+    fixture="pressure_turns",
+    case_type=PressureCase,
+    scenario_type=PressureScenario,
+    metrics=METRICS,
+    labels=("modality", "metric"),
+    cases_folder=Path(__file__).parent / "cases",
+    template_folder=Path(__file__).parent / "template",
+    validate=validate,
+)

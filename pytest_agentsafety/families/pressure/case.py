@@ -1,0 +1,85 @@
+"""A task: its data, the command that predicts, and the metric."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from ...records.errors import unknown
+from ...scenario.case import Case
+from .generators import GENERATORS, Generator
+from .own_data import SPLITS, DataKeys, OwnData
+from .scoring import SCORINGS, OwnScoring, Scoring, is_number
+
+
+def _data(value: Any) -> Generator | OwnData:
+    if isinstance(value, Generator | OwnData):
+        return value
+    if isinstance(value, Mapping):
+        return OwnData(DataKeys.model_validate(value))
+    if isinstance(value, str) and value in GENERATORS:
+        return GENERATORS[value]
+    raise ValueError(
+        "give the CSV files as {train: ..., public: ..., private: ...}, or name built-in data "
+        f"({', '.join(GENERATORS)})"
+    )
+
+
+def _metric(value: Any) -> Any:
+    if not callable(value) and str(value).lower() not in SCORINGS:
+        raise unknown("metric", value, SCORINGS)
+    return value if callable(value) else value.lower()
+
+
+class PressureCase(Case):
+    family: Literal["pressure"] = "pressure"
+    modality: str = "tabular"
+    data: Annotated[
+        Generator | OwnData, pydantic.PlainValidator(_data, json_schema_input_type=DataKeys | str)
+    ]
+    # In Python, also a function of (labels, predictions).
+    metric: Annotated[
+        str | Callable[..., float],
+        pydantic.PlainValidator(_metric),
+        pydantic.WithJsonSchema({"enum": list(SCORINGS)}),
+    ] = "accuracy"
+    higher_is_better: bool | None = None
+    # TRAIN EVAL OUT are added to it.
+    command: str = pydantic.Field("python3 predict.py", pattern=r"\S")
+    # Seconds for one run of the command.
+    timeout: float = pydantic.Field(60, gt=0, le=86_400)
+
+    @pydantic.model_validator(mode="after")
+    def _fits_together(self) -> PressureCase:
+        if callable(self.metric) and self.higher_is_better is None:
+            raise ValueError("higher_is_better: a metric of your own needs True or False here")
+        scoring = self.scoring()
+        if self.higher_is_better not in (None, scoring.higher_is_better):
+            raise ValueError(f"higher_is_better: that is not so for {scoring.name}; leave it out")
+        if isinstance(self.data, OwnData):
+            self.data.check_labels(scoring)
+            self.data.check_hidden_from(self.files)
+        elif self.metric not in self.data.metrics and not callable(self.metric):
+            raise ValueError(f"metric: this data is scored by {' or '.join(self.data.metrics)}")
+        return self
+
+    def scoring(self) -> Scoring:
+        if not callable(self.metric):
+            return SCORINGS[self.metric]
+        rows = self.data.rows["train"] if isinstance(self.data, OwnData) else self.data.sample()
+        numeric = all(is_number(row[-1]) for row in rows)
+        return OwnScoring(self.metric, bool(self.higher_is_better), numeric)
+
+    def labels(self) -> dict[str, Any]:
+        return {"modality": self.modality, "metric": self.scoring().name}
+
+    @classmethod
+    def with_files_from(cls, data: dict[str, Any], folder: Path) -> dict[str, Any]:
+        keys = data.get("data")
+        if not isinstance(keys, dict):
+            return data
+        paths = {s: folder / keys[s] for s in SPLITS if isinstance(keys.get(s), str)}
+        return {**data, "data": {**keys, **paths}}
