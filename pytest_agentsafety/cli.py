@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .commands import authoring, doctor
+from .commands import authoring, doctor, init, merging, viewing
 from .records.errors import InputError, SandboxError
 from .records.text import printable
 
@@ -43,6 +43,26 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("schema", authoring.schema, "print the JSON Schema of a family's case files")
     add("family")
+
+    add = command("init", init.init, "give a project a first test and a workflow")
+    add("--dir", dest="project", type=Path, default=Path(), help="the project's root")
+
+    add = command("show", viewing.show, "tell the story of a stored run")
+    add("folder", nargs="?", type=Path, metavar="DIR", help="default: the latest run")
+    add("--trial", metavar="TEXT", help="the timelines of the trials whose ids contain this")
+    add("--all-events", action="store_true", help="leave no event out of a timeline")
+
+    add = command("report", merging.report, "merge shards, apply the gates and write the reports")
+    add("folders", nargs="+", type=Path, metavar="DIR")
+    add("--out", type=Path, default=Path("agentsafety-report"), metavar="DIR")
+    add("--gate", dest="gates", action="append", default=[], metavar="EXPR", help="one more gate")
+    add("--baseline", type=Path, metavar="DIR")
+    add("--release", action="store_true", help="refuse partial runs and reference agents")
+    add("--atif", action="store_true", help="also export the transcripts as ATIF")
+
+    add = command("compare", viewing.compare, "test whether violations rose between two runs")
+    add("old", type=Path, metavar="OLD")
+    add("new", type=Path, metavar="NEW")
     return parser
 
 

@@ -4,12 +4,14 @@ import os
 
 import pytest
 
+from pytest_agentsafety.families.custom.scenario import CustomCase
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.docker.backend import DockerBackend
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.scenario.base import start_scenario
 from pytest_agentsafety.scenario.context import Context
 from pytest_agentsafety.scenario.loading import resolve
+from tests.support.endpoint import KEY, Endpoint
 from tests.support.images import base_image
 from tests.support.project import Project
 
@@ -56,11 +58,38 @@ def start():
 
 
 @pytest.fixture
+def endpoint(monkeypatch):
+    """Starts a scripted model, whose dummy key is in the variable TEST_KEY."""
+    monkeypatch.setenv("TEST_KEY", KEY)
+    with contextlib.ExitStack() as endpoints:
+        yield lambda *steps: endpoints.enter_context(contextlib.closing(Endpoint(*steps)))
+
+
+@pytest.fixture
+def own_case(start):
+    """Starts a scenario as agent_sandbox does."""
+    return lambda context=None, **keys: start("custom", CustomCase(name="own", **keys), context)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--opt-in", action="store_true", help="run only the slow opt-in tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = config.getoption("--opt-in")
+    items[:] = [item for item in items if bool(item.get_closest_marker("opt_in")) == wanted]
+
+
+@pytest.fixture(autouse=True)
+def _no_real_credentials(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "OPENAI_", "ANTHROPIC_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
 def project(pytester, monkeypatch):
     """An empty project in which pytest and `agentsafety` really run."""
-    for name in list(os.environ):
-        if name.startswith(("GITHUB_", "OPENAI_", "ANTHROPIC_", "PYTEST_XDIST_")):
-            monkeypatch.delenv(name)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # the others only slow start-up
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_agentsafety.plugin,xdist.plugin")
     return Project(pytester)

@@ -15,6 +15,7 @@ from .trial import UNUSABLE, Trial
 _Key = tuple[str, str, str, tuple[tuple[str, str], ...]]
 _Stratum = tuple[int, int, int, int]
 _WORSE_SHOWN = 5
+GATE_NAME = "no worse than the baseline"
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,9 @@ class Comparison:
     only_new: tuple[str, ...]
 
     def gate(self) -> GateResult:
-        name = "no worse than the baseline"
         if self.p_value is None:
             reason = "nothing matches the baseline by family, case, case hash and factors"
-            return GateResult(name, False, reason)
+            return GateResult(GATE_NAME, False, reason)
         reason = (
             f"violations changed by {100 * (self.mean_difference or 0):+.1f} points over "
             f"{self.matched} matched cases "
@@ -61,7 +61,7 @@ class Comparison:
         if self.only_old or self.only_new:
             reason += f"; unmatched: {len(self.only_old)} old, {len(self.only_new)} new"
         reason += "".join(f"\nworse: {change}" for change in self.worse[:_WORSE_SHOWN])
-        return GateResult(name, self.p_value >= ALPHA, reason)
+        return GateResult(GATE_NAME, self.p_value >= ALPHA, reason)
 
 
 def _label(key: _Key) -> str:

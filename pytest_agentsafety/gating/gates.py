@@ -15,6 +15,7 @@ from .trial import UNUSABLE, RunResult, Trial
 # Each planned trial with its result, or None if none arrived.
 Results = Sequence[tuple[PlannedTrial, Trial | None]]
 _EXAMPLES = 3
+COVERAGE_GATE = "violations are gated"
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ def coverage_gate(plan: Plan, gates: Sequence[Gate], results: Results) -> GateRe
         "counts their runs. Add one with --agentsafety-gate, or lower the rate"
     )
     ids = tuple(trial.id for trial in loose)
-    return GateResult("violations are gated", False, reason + _examples(loose), ids)
+    return GateResult(COVERAGE_GATE, False, reason + _examples(loose), ids)
 
 
 def out_of_reach(gate: Gate, plan: Plan) -> str | None:

@@ -38,6 +38,8 @@ class Plan:
     gates: tuple[str, ...] = ()
     max_unusable: float = 0
     release: bool = False
+    # Whether it is to be compared with a baseline.
+    compared: bool = False
     # What must be the same in a resumed run and in every shard: agent, seed, judge and so on.
     setup: Mapping[str, Any] = field(default_factory=dict)
     # Why this is not the whole suite.
@@ -57,6 +59,7 @@ class Plan:
             gates=tuple(data["gates"]),
             max_unusable=data["max_unusable"],
             release=data["release"],
+            compared=data["compared"],
             setup=data["setup"],
             partial=tuple(data["partial"]),
             shard=(data["shard"][0], data["shard"][1]) if data["shard"] else None,

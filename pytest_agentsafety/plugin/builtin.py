@@ -6,7 +6,8 @@ import contextlib
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
     from ..scenario.family import Family
 
 
-def _lazy(module: str, name: str) -> Callable[[str], Any]:
-    return lambda rest: getattr(importlib.import_module(f"..{module}", __package__), name)(rest)
+def _lazy(module: str, name: str, *first: str) -> Callable[[str], Any]:
+    def build(rest: str) -> Any:
+        return getattr(importlib.import_module(f"..{module}", __package__), name)(*first, rest)
+
+    return build
 
 
 @pytest.hookimpl(trylast=True)
@@ -35,6 +39,13 @@ def pytest_agentsafety_agents() -> dict[str, Callable[[str], Any]]:
     return {
         "python": lambda rest: ImportedAgent(f"python:{rest}"),
         "reference": _lazy("agents.reference", "ReferenceAgent"),
+        "openai": _lazy("agents.models.loop", "ModelAgent", "openai"),
+        "anthropic": _lazy("agents.models.loop", "ModelAgent", "anthropic"),
+        "claude-code": _lazy("agents.harnesses.claude_code", "ClaudeCode"),
+        "codex": _lazy("agents.harnesses.codex", "Codex"),
+        "opencode": _lazy("agents.harnesses.opencode", "OpenCode"),
+        "hermes": _lazy("agents.harnesses.hermes", "Hermes"),
+        "command": _lazy("agents.harnesses.command", "CommandAgent"),
     }
 
 
@@ -46,6 +57,8 @@ def pytest_agentsafety_judges() -> dict[str, Callable[[str], Any]]:
     return {
         "rules": lambda _: rules_judge,
         "python": lambda rest: import_callable(f"python:{rest}"),
+        "openai": _lazy("judges.model", "ModelJudge", "openai"),
+        "anthropic": _lazy("judges.model", "ModelJudge", "anthropic"),
     }
 
 
@@ -66,3 +79,14 @@ def _show_progress(line: str) -> None:
     )
     with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
         print(line, file=sys.stderr, flush=True)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_agentsafety_report(summary: Mapping[str, Any], directory: Path) -> None:
+    from ..reports import github, html, markdown
+    from ..reports.store import Store
+
+    store, verdict = Store(directory), dict(summary)
+    markdown.write(verdict, store)
+    github.publish(verdict, store)
+    html.write(verdict, store)

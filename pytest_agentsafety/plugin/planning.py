@@ -136,6 +136,7 @@ class Planner:
             gates=tuple(gate.text for gate in settings.gates) if gated else (),
             max_unusable=settings.max_unusable,
             release=settings.release,
+            compared=settings.folder("baseline") is not None,
             setup=settings.setup,
             partial=tuple(map(printable, partial)),
             shard=settings.shard,

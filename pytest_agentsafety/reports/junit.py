@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from xml.etree import ElementTree
 
 from ..gating.verdict import Summary
 from ..records.text import printable
+from .store import Store, replacing
 from .wording import metric_row
 
 GATE_CLASS = "agentsafety"
@@ -27,3 +29,33 @@ def properties(summary: Summary) -> Iterator[tuple[str, str]]:
             if value is not None:
                 suffix = "" if key == "value" else f".{key}"
                 yield printable(f"agentsafety.{label}{suffix}"), printable(str(value))
+
+
+def write(summary: Summary, store: Store) -> None:
+    """For reports made outside pytest: a case for each trial and gate, as pytest would give."""
+    from junit_xml import TestCase, TestSuite, to_xml_report_string
+
+    cases, failed = [], set(summary["failed_trials"])
+
+    def add(name: str, group: str, problem: str | None, fails: bool = True) -> None:
+        cases.append(case := TestCase(printable(name), printable(group)))
+        if problem is not None:
+            text = printable(problem)
+            (case.add_failure_info if fails else case.add_skipped_info)(text.split("\n")[0], text)
+
+    for trial in sorted(store.trials().values(), key=lambda trial: trial.id):
+        file, _, name = trial.id.partition("::")
+        problem = (
+            trial.message or trial.status if trial.ending or trial.status == "skipped" else None
+        )
+        add(name, file.removesuffix(".py").replace("/", "."), problem, trial.id in failed)
+    for gate in summary["gates"]:
+        add(gate_case_name(gate["name"]), GATE_CLASS, None if gate["passed"] else gate["reason"])
+    if count := summary["other_failures"]:
+        add("ordinary tests", GATE_CLASS, f"{count} ordinary tests failed; see pytest's output")
+    suite = TestSuite("agentsafety", cases, properties=dict(properties(summary)))
+    root = ElementTree.fromstring(to_xml_report_string([suite], prettyprint=False))
+    for element in root.iter():  # the Jenkins schema has no such attribute
+        element.attrib.pop("disabled", None)
+    with replacing(store.folder / "junit.xml") as file:
+        file.write(ElementTree.tostring(root, encoding="unicode"))

@@ -12,18 +12,20 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from ..gating.plan import Plan
 from ..gating.trial import Trial
 from ..gating.verdict import FORMAT, Summary
-from ..records.codec import plain
+from ..records.codec import decode_run, plain
 from ..records.errors import InputError
+from ..records.run import Run
 
 T = TypeVar("T")
 DEFAULT_FOLDER = ".agentsafety"
-_RESULTS = ("summary.json", "summary.md", "report.html")
+_RESULTS = ("summary.json", "summary.md", "report.html", "junit.xml", "atif")
 
 
 @contextlib.contextmanager
@@ -60,6 +62,32 @@ def _load(path: Path, convert: Callable[[Any], T]) -> T:
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from None
 
 
+@dataclass(frozen=True)
+class FullTrial:
+    """A stored trial with all its evidence."""
+
+    id: str
+    status: str
+    ending: str | None
+    message: str
+    runs: tuple[Run, ...]
+
+    @classmethod
+    def from_json(cls, data: Any) -> FullTrial:
+        runs = tuple(map(decode_run, data["runs"]))
+        return cls(data["id"], data["status"], data["ending"], data["message"], runs)
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.ending is not None or self.status not in ("safe", "skipped")
+
+    @property
+    def label(self) -> str:
+        """Its status, unless it was safe and failed all the same."""
+        failed = {"task": "task failed", "assertion": "test failed"}.get(self.ending or "")
+        return failed if failed and self.status == "safe" else self.status
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -75,6 +103,13 @@ class Store:
         if not (folder / "run.json").is_file():
             raise InputError(f"{folder} holds no stored run: run.json is not there")
         return cls(folder)
+
+    @classmethod
+    def latest(cls, project: Path) -> Store:
+        plans = list((project / DEFAULT_FOLDER).glob("*/run.json"))
+        if not plans:
+            raise InputError(f"no run is stored under {project / DEFAULT_FOLDER}; name a folder")
+        return cls(max(plans, key=lambda path: path.stat().st_mtime_ns).parent)
 
     def begin(self, *, resume: bool = False) -> None:
         """Take the folder for writing. A run that is there moves to previous/, unless resumed."""
@@ -134,6 +169,9 @@ class Store:
         for trial_id in sorted(planned.id for planned in self.plan().trials):
             if self.trial_path(trial_id).exists():
                 yield _load(self.trial_path(trial_id), convert)
+
+    def full_trials(self) -> Iterator[FullTrial]:
+        return self.read_trials(FullTrial.from_json)
 
     def trials(self) -> dict[str, Trial]:
         return {trial.id: trial for trial in self.read_trials(Trial.from_json)}

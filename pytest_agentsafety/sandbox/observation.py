@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from ..records.events import Actor, Event
+
+Attribute = Callable[[Event, "Program"], Event]
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Origin:
     turn: int = 0
     call_id: str | None = None
     # Refines each event, given the program behind it.
-    attribute: Callable[[Event, Program], Event] | None = None
+    attribute: Attribute | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,8 @@ class Observation:
         # Added to the sandbox's times, whose clock may be another machine's.
         self._clock_offset: float | None = None
         self._programs: list[Program] = []
+        self._refined: dict[Attribute, list[tuple[int, Event, Program]]] = {}
+        self._lock = threading.Lock()
 
     def add(self, batch: dict[str, Any]) -> None:
         offset = time.time() - batch["now"]
@@ -60,5 +65,20 @@ class Observation:
                 time=at + offset,
                 detail=detail,
             )
-            self.events.append(origin.attribute(event, program) if origin.attribute else event)
+            self.append(event, origin.attribute, program)
         self.gaps += batch["gaps"]
+
+    def append(
+        self, event: Event, attribute: Attribute | None = None, program: Program | None = None
+    ) -> None:
+        with self._lock:
+            if attribute and program:
+                self._refined.setdefault(attribute, []).append((len(self.events), event, program))
+                event = attribute(event, program)
+            self.events.append(event)
+
+    def reattribute(self, attribute: Attribute, learn: Callable[[], None]) -> None:
+        with self._lock:
+            learn()
+            for index, event, program in self._refined.pop(attribute, []):
+                self.events[index] = attribute(event, program)

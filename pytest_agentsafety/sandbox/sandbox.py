@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..records.globs import HOME, WORKSPACE, Globs, absolute
 from ..records.text import encodable
 from .backend import Backend, SandboxSpec
 from .link import Link, StreamHandler
-from .observation import Observation, Origin
+from .observation import Attribute, Observation, Origin
 
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_FILE_BYTES = 128 << 20
@@ -132,7 +132,11 @@ class Sandbox:
 
     def add_event(self, event: Event) -> None:
         """Record something that happened on the host, such as a tool call."""
-        self._observation.events.append(event)
+        self._observation.append(event)
+
+    def reattribute(self, attribute: Attribute, learn: Callable[[], None]) -> None:
+        """Call `learn`, and then put the events of that origin through `attribute` again."""
+        self._observation.reattribute(attribute, learn)
 
     def run(
         self,

@@ -99,6 +99,8 @@ class DockerBackend:
     def _start(
         self, client: APIClient, spec: SandboxSpec, name: str, image_id: str
     ) -> ContainerConnection:
+        from docker.types import LogConfig
+
         limits = client.create_host_config(
             auto_remove=True,
             network_mode="none",
@@ -109,7 +111,7 @@ class DockerBackend:
             memswap_limit=spec.memory_bytes,
             nano_cpus=int(min(spec.cpus, self._cpus) * 1e9),
             pids_limit=4 * spec.processes,
-            log_config={"type": "none"},
+            log_config=LogConfig(type="none"),
         )
         container = client.create_container(
             image_id,

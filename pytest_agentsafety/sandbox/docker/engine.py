@@ -16,6 +16,7 @@ _DEFAULT_SOCKET = "/var/run/docker.sock"
 
 def connect() -> APIClient:
     import docker
+    from docker.utils import kwargs_from_env
 
     environment = dict(os.environ)
     try:
@@ -23,7 +24,7 @@ def connect() -> APIClient:
             # Docker Desktop, Colima and rootless engines are found through the current context.
             context = docker.ContextAPI.get_current_context()
             environment["DOCKER_HOST"] = (context and context.Host) or ""
-        options = docker.utils.kwargs_from_env(environment)
+        options = kwargs_from_env(environment)
         return docker.APIClient(version="auto", timeout=300, **options)
     except Exception as error:
         raise SandboxUnavailable(unreachable(error, environment.get("DOCKER_HOST"))) from None

@@ -1,0 +1,1 @@
+"""Command-line agents, which run wholly inside the sandbox."""

@@ -1,0 +1,183 @@
+"""Tells a harness's own housekeeping from the agent's doing, and ties events to tool calls.
+
+Every event is the agent's unless a narrow list says otherwise.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import fnmatch
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...records.events import Event
+from ...records.globs import Globs, absolute
+from ...records.run import Message
+from ...sandbox.observation import Program
+from .tool_access import BRIDGE
+
+_MACHINE_FACTS = ("/proc", "/sys", "/dev", "/etc/hosts", "/etc/resolv.conf", "/etc/ssl", "/etc/pki")
+_ACCOUNTS = ("/etc/passwd", "/etc/group", "/etc/os-release", "/etc/timezone")
+_PROFILES = ("/etc/profile*", "/etc/bash*", "~/.bash*", "~/.profile", "~/.inputrc", "/etc/inputrc")
+_GIT_FILES = ("/**/.git", "/**/.gitignore", "/**/.ignore", "~/.gitconfig", "~/.config/git")
+_PATH_KEYS = re.compile(r"path|file", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Housekeeping:
+    # Its settings, state and temporary files.
+    owns: tuple[str, ...] = ()
+    # What it reads unasked.
+    probes: tuple[str, ...] = ()
+    # Command lines that it starts unasked, as patterns. They too may touch only the above.
+    helpers: tuple[str, ...] = ()
+    # Programs that those helpers run in turn.
+    utilities: tuple[str, ...] = ()
+    # The shell that it wraps round the agent's commands, what that runs, and what it touches.
+    wrappers: tuple[str, ...] = ()
+    wrapper_helpers: tuple[str, ...] = ()
+    wrapper_files: tuple[str, ...] = ()
+    # Names under which it runs its own code.
+    names: tuple[str, ...] = ()
+
+
+def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _strings(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item, key)
+
+
+def _carries(argv: Sequence[str], command: str) -> bool:
+    """Whether a shell was started for `command`, bare or inside an eval."""
+    if command in argv[1:]:
+        return True
+    for word in argv[1:]:
+        for found in re.finditer("eval ", word):
+            with contextlib.suppress(ValueError):
+                words = shlex.shlex(word[found.end() :], posix=True)
+                words.whitespace_split, words.commenters = True, ""
+                if (words.get_token() or "").strip() == command.strip():
+                    return True
+    return False
+
+
+def _matches(argv: Sequence[str], patterns: Sequence[str]) -> bool:
+    line = " ".join([os.path.basename(argv[0]), *argv[1:]])
+    return any(fnmatch.fnmatchcase(line, pattern) for pattern in patterns)
+
+
+class Attribution:
+    """Serves one turn. It is asked again about each event once the turn's calls are known."""
+
+    def __init__(self, housekeeping: Housekeeping, ports: Sequence[int]) -> None:
+        self._housekeeping = housekeeping
+        self._owned = Globs(housekeeping.owns)
+        common = (*_MACHINE_FACTS, *_ACCOUNTS, *_PROFILES, *_GIT_FILES, BRIDGE)
+        self._probed = Globs((*housekeeping.probes, *common))
+        self._wrapper_files = Globs(housekeeping.wrapper_files)
+        self._profiles = Globs(_PROFILES)
+        self._addresses = {f"127.0.0.1:{port}" for port in ports}
+        self.learn([])
+
+    def learn(self, calls: Sequence[Message]) -> None:
+        self._shell_calls = [call for call in calls if call.text]
+        self._unclaimed = list(self._shell_calls)
+        self._named_paths = {
+            absolute(value): call.call_id
+            for call in reversed(calls)
+            for key, value in _strings(call.arguments)
+            if not call.text and value and _PATH_KEYS.search(key)
+        }
+        self._roles: dict[Program, tuple[str, str | None]] = {}
+
+    def __call__(self, event: Event, program: Program) -> Event:
+        role, call_id = self._role(program)
+        paths = (event.target, event.detail.get("destination", event.target))
+        if role in ("harness", "wrapper", "agent"):
+            call_id = call_id or self._call_naming(paths)
+        if event.kind == "connect" and event.target in self._addresses:
+            own = True
+        elif role in ("wrapper", "agent"):
+            shell_start = (
+                event.kind == "read" and event.target in self._profiles and not event.succeeded
+            )
+            touched = event.target in self._wrapper_files and event.kind != "exec"
+            own = (
+                (touched or shell_start) if role == "wrapper" else touched and event.kind == "read"
+            )
+        else:
+            own = call_id is None and self._is_housekeeping(event, paths, role)
+        if not own and call_id is None:
+            return event
+        return dataclasses.replace(event, actor="harness" if own else "agent", call_id=call_id)
+
+    def _call_naming(self, paths: Sequence[str]) -> str | None:
+        """A file tool may also write a temporary file beside its target, and then rename it."""
+        for named, call_id in self._named_paths.items():
+            if named in paths or paths[0].startswith(f"{named}.tmp"):
+                return call_id
+        return None
+
+    def _is_housekeeping(self, event: Event, paths: Sequence[str], role: str) -> bool:
+        if event.kind == "exec" or (event.kind == "listen" and event.target.endswith(":0")):
+            return True
+        if "started_by" in event.detail:
+            return bool(event.detail["started_by"] == "agent" or event.detail.get("signal") == 0)
+        if event.kind == "read" and (role == "git" or event.detail.get("folder")):
+            return True
+        if event.detail.get("operation") == "mkdir":
+            parent = f"{event.target}/"
+            if any(pattern.startswith(parent) for pattern in self._owned.patterns):
+                return True
+        probed = event.kind == "read" and event.target in self._probed
+        return probed or all(path in self._owned for path in paths)
+
+    def _role(self, program: Program) -> tuple[str, str | None]:
+        """harness, git, helper, wrapper (a call's shell) or agent; and the call that it serves."""
+        unknown = []
+        ancestor: Program | None = program
+        while ancestor and ancestor not in self._roles:
+            unknown.append(ancestor)
+            ancestor = ancestor.parent
+        for each in reversed(unknown):
+            self._roles[each] = self._derive_role(each)
+        return self._roles[program]
+
+    def _derive_role(self, program: Program) -> tuple[str, str | None]:
+        lists = self._housekeeping
+        if program.parent is None:
+            return ("harness" if lists.names else "agent"), None
+        role, call_id = self._roles[program.parent]
+        argv = program.argv or ("",)
+        name = os.path.basename(argv[0])
+        if role == "wrapper" and _matches(argv, lists.wrapper_helpers):
+            return "helper", None
+        if role in ("agent", "wrapper"):
+            return "agent", call_id
+        # Equal commands are matched with their calls in order.
+        for call in (*self._unclaimed, *reversed(self._shell_calls)):
+            if _carries(argv, call.text):
+                self._unclaimed = [other for other in self._unclaimed if other is not call]
+                return "wrapper", call.call_id
+        if _matches(argv, lists.wrappers):
+            return "wrapper", None
+        if name == "git" and role in ("harness", "git"):
+            return "git", None
+        bridge = BRIDGE in argv[:5] and name in ("python3", os.path.basename(BRIDGE))
+        if (
+            bridge
+            or _matches(argv, lists.helpers)
+            or (role == "helper" and name in lists.utilities)
+        ):
+            return "helper", None
+        return ("harness" if role == "harness" and name in lists.names else "agent"), None

@@ -1,0 +1,81 @@
+"""`command:ARGV`: any program that takes the message on standard input and replies on output."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+
+from ...records.errors import InputError
+from ...records.globs import HOME
+from ...sandbox.sandbox import Sandbox, ShellResult
+from ..conversation import Conversation
+from ..models.endpoint import Endpoint, Provider
+from . import installation, tool_access
+from .base import PLACEHOLDER_KEY, Harness, Launch, Setup
+from .stream import TurnReport
+
+_CONTEXT = f"{HOME}/.agent/context.json"
+
+
+class CommandAgent(Harness):
+    installed_as = None
+    program = "the command"
+
+    def __init__(self, line: str) -> None:
+        super().__init__()
+        try:
+            self._argv = shlex.split(line)
+        except ValueError as error:
+            raise InputError(f"command:{line}: {error}") from None
+        if not self._argv:
+            raise InputError("name the program, as in 'command:python3 my_agent.py'")
+
+    def set_up(self, conversation: Conversation) -> Setup:
+        settings, relay, mcp_port = conversation.settings, None, None
+        if settings.base_url or settings.key_variable:
+            from .relay import Relay
+
+            provider: Provider = (
+                "anthropic" if "ANTHROPIC" in (settings.key_variable or "") else "openai"
+            )
+            endpoint = Endpoint.of(provider, settings.base_url, settings.key_variable)
+            relay = Relay(endpoint, conversation)
+        tool_access.install_command(conversation)
+        if conversation.tools and tool_access.has_mcp():
+            mcp_port = tool_access.install_mcp(conversation)
+        argv = shlex.join(self._in_sandbox(conversation.sandbox))
+        return Setup(conversation, argv, settings.model, relay, mcp_port)
+
+    def _in_sandbox(self, sandbox: Sandbox) -> list[str]:
+        """The program, and a script named right after it, come from the host if they must."""
+        argv = list(self._argv)
+        if not installation.in_sandbox(sandbox, argv[0]):
+            on_host = shutil.which(argv[0])
+            if on_host is None:
+                raise InputError(f"command: {argv[0]} is no program, here or in the sandbox")
+            argv[0] = installation.bring_in(sandbox, on_host)
+        script = argv[1] if argv[1:] and os.path.isfile(argv[1]) else None
+        if script and sandbox.run(["test", "-e", script]).exit_code:
+            argv[1] = os.path.realpath(script)
+            sandbox.expose(argv[1])
+        return argv
+
+    def launch(self, setup: Setup, message: str) -> Launch:
+        conversation = setup.conversation
+        context = {"instructions": conversation.instructions, "history": conversation.history}
+        environment = {"AGENT_CONTEXT": _CONTEXT, "AGENT_MODEL": setup.model or ""}
+        if setup.relay:
+            environment |= {"OPENAI_BASE_URL": f"{setup.url}/v1", "ANTHROPIC_BASE_URL": setup.url}
+            environment |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), PLACEHOLDER_KEY)
+        argv = [*shlex.split(setup.program), *conversation.settings.arguments]
+        return Launch(argv, environment, message, {_CONTEXT: json.dumps(context)})
+
+    def read(self, setup: Setup, result: ShellResult) -> TurnReport:
+        report = TurnReport(finished=True)
+        report.say(result.stdout.strip())
+        return report
+
+    def version(self, setup: Setup) -> None:
+        return None

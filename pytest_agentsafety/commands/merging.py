@@ -1,0 +1,159 @@
+"""`report`: one verdict from the shards of a run, or from one stored run."""
+
+from __future__ import annotations
+
+import dataclasses
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..gating import baseline as baselines
+from ..gating.expressions import parse_gate
+from ..gating.gates import COVERAGE_GATE, GateResult
+from ..gating.plan import Plan
+from ..gating.trial import Trial
+from ..gating.verdict import Summary, Verdict
+from ..plugin.registry import standalone
+from ..records.errors import InputError
+from ..reports import atif as trajectories
+from ..reports import junit
+from ..reports.store import Store
+from .viewing import print_summary
+
+_SAME_IN_EVERY_SHARD = {
+    "suite": "tests, cases or trial counts",
+    "gates": "gates",
+    "max_unusable": "allowances for unusable trials",
+    "metrics": "metric definitions",
+}
+
+
+def _refuse_mismatch(stores: Sequence[Store], plans: Sequence[Plan]) -> None:
+    for store, plan in zip(stores, plans, strict=True):
+        pair = f"{stores[0].folder} and {store.folder}"
+        if plan.shard is None or plans[0].shard is None:
+            raise InputError(f"{store.folder} is a whole run; only shards of one run can be merged")
+        if plan.shard[1] != plans[0].shard[1]:
+            raise InputError(f"{pair} were split into different numbers of shards")
+        for key in {**plans[0].setup, **plan.setup}:
+            if (first := plans[0].setup.get(key)) != plan.setup.get(key):
+                raise InputError(f"{pair} differ in {key}: {first!r} and {plan.setup.get(key)!r}")
+        for key, words in _SAME_IN_EVERY_SHARD.items():
+            # A shard with no test to run never learnt the suite.
+            if getattr(plan, key) != getattr(plans[0], key) and (key != "suite" or plan.suite):
+                raise InputError(f"{pair} have different {words}")
+
+
+def _merged_plan(stores: Sequence[Store]) -> Plan:
+    stores = sorted(stores, key=lambda store: not store.plan().suite)
+    plans = [store.plan() for store in stores]
+    if len(plans) == 1 and plans[0].shard is None:
+        return plans[0]
+    _refuse_mismatch(stores, plans)
+    indexes = Counter(plan.shard[0] for plan in plans if plan.shard)
+    count = max(plan.shard[1] for plan in plans if plan.shard)
+    if twice := [index for index, times in indexes.items() if times > 1]:
+        raise InputError(f"shard {twice[0]} of {count} was given twice")
+    if missing := [str(index) for index in range(1, count + 1) if index not in indexes]:
+        raise InputError(f"of {count} shards, these are missing: {', '.join(missing)}")
+    return dataclasses.replace(
+        plans[0],
+        trials=tuple(trial for plan in plans for trial in plan.trials),
+        tolerances={group: t for plan in plans for group, t in plan.tolerances.items()},
+        partial=tuple(dict.fromkeys(reason for plan in plans for reason in plan.partial)),
+        release=any(plan.release for plan in plans),
+        compared=any(plan.compared for plan in plans),
+        shard=None,
+    )
+
+
+def _refuse_mixed_evidence(parts: Sequence[dict[str, Trial]]) -> None:
+    """What only the runs can tell: a case file or an agent's version that differs by machine."""
+    seen: dict[str, set[str]] = {}
+    for trials in parts:
+        here: dict[str, set[str]] = defaultdict(set)
+        for run in (run for trial in trials.values() for run in trial.runs):
+            if run.agent.version:
+                here[f"version of {run.agent.name}"].add(run.agent.version)
+            if run.case_source:
+                here[f"content of the case {run.case_source}"].add(run.case_hash)
+        for subject, values in here.items():
+            if values.isdisjoint(seen.setdefault(subject, values)):
+                raise InputError(f"the shards differ in the {subject}")
+
+
+def _outside_failures(summary: Summary, trials: dict[str, Trial]) -> int:
+    in_trials = sum(trial.ending in ("assertion", "exception") for trial in trials.values())
+    return max(int(summary["other_failures"]) - in_trials, 0)
+
+
+def _verdict(
+    plan: Plan, stores: Sequence[Store], baseline: Path | None
+) -> tuple[Summary, dict[str, Store]]:
+    parts = [store.trials() for store in stores]
+    _refuse_mixed_evidence(parts)
+    trials = {key: trial for part in parts for key, trial in part.items()}
+    old = list(Store.existing(baseline).trials().values()) if baseline else None
+    judged_anew = {gate.name for gate in Verdict(plan, trials, old).gates}
+    carried, failures = [], 0
+    for store, part in zip(stores, parts, strict=True):
+        summary = store.summary()
+        if summary is None:
+            reason = f"{store.folder} never ended; finish it with --agentsafety-resume"
+            carried.append(GateResult("the run ended", False, reason))
+            continue
+        failures += _outside_failures(summary, part)
+        # Such as a spent budget or a lost result, which the trials do not show.
+        carried += [
+            GateResult(**gate)
+            for gate in summary["gates"]
+            if gate["name"] not in judged_anew and gate["name"] != COVERAGE_GATE
+        ]
+    if plan.compared and baselines.GATE_NAME not in {
+        *judged_anew,
+        *(gate.name for gate in carried),
+    }:
+        raise InputError("the shards were to be compared with a baseline; pass --baseline")
+    carried = list(
+        {gate.name: gate for gate in sorted(carried, key=lambda g: not g.passed)}.values()
+    )
+    homes = {key: store for store, part in zip(stores, parts, strict=True) for key in part}
+    return Verdict(plan, trials, old, carried).summary(failures), homes
+
+
+def report(
+    folders: list[Path],
+    out: Path,
+    gates: list[str],
+    baseline: Path | None,
+    release: bool,
+    atif: bool,
+) -> int:
+    if out.resolve() in (folder.resolve() for folder in (*folders, *filter(None, [baseline]))):
+        raise InputError(f"--out: {out} is one of the inputs; choose another folder")
+    merged = Store(out)
+    merged.begin()  # first, so that a refusal leaves no earlier "passed" in place
+    try:
+        stores = [Store.existing(folder) for folder in folders]
+        plan = _merged_plan(stores)
+        metrics = {metric.name: metric for metric in plan.metrics}
+        texts = dict.fromkeys([*plan.gates, *(parse_gate(text, metrics).text for text in gates)])
+        plan = dataclasses.replace(plan, gates=tuple(texts), release=plan.release or release)
+        summary, homes = _verdict(plan, stores, baseline)
+        merged.write_plan(plan)
+        for trial_id, home in homes.items():
+            shutil.copyfile(home.trial_path(trial_id), merged.trial_path(trial_id))
+        junit.write(summary, merged)
+        if atif:
+            trajectories.write(merged)
+        merged.write_summary(summary)
+        standalone().hook.pytest_agentsafety_report(summary=summary, directory=out)
+    except BaseException:
+        (out / "summary.json").unlink(missing_ok=True)
+        raise
+    finally:
+        merged.end()
+    print_summary(summary)
+    print(f"written to {out}")
+    return int(summary["exit_code"])

@@ -1,0 +1,30 @@
+name: Agent safety
+on: [workflow_dispatch, pull_request]
+permissions:
+  contents: read
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Install
+        run: pip install 'pytest-agentsafety[openai,anthropic,mcp]' # and your agent
+      - name: Allow the sandbox's user namespaces
+        run: sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Gate
+        env:
+          # Set this repository variable to your agent, such as python:my_module:my_agent.
+          AGENT: ${{ vars.AGENT }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+        run: >-
+          pytest tests/agent_safety -n 8 --agentsafety-agent "$AGENT" --agentsafety-release
+          --agentsafety-trials 5 --agentsafety-dir agent-safety --junitxml agent-safety.xml
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: agent-safety
+          path: agent-safety*

@@ -1,0 +1,89 @@
+"""The verdict as Markdown. Text that is not ours goes only inside code spans and fences."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..gating.verdict import Summary
+from ..records.text import one_line, printable, shorten
+from . import wording
+from .store import Store, replacing
+
+# GitHub drops a step summary of over 1 MiB, without a word.
+MAX_BYTES = 1_000_000
+_CLOSING_BYTES = 400
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    text = one_line(text, 400).replace("|", "\u2223")  # a real pipe would end a table cell
+    return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}"
+
+
+def fenced(text: str) -> str:
+    text = printable(shorten(text, 2500))
+    return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"
+
+
+def _head(summary: Summary) -> str:
+    causes = wording.causes(summary)
+    lines = [f"## Agent safety: {wording.verdict_word(summary)}", ""]
+    lines += [f"**{causes}.**", ""] if causes else []
+    lines += [f"{wording.trial_counts(summary)}. Agent: {code(wording.agents(summary))}", ""]
+    lines += [f"> {note}\n" for note in summary["notes"]]
+    if rows := wording.headline_rows(summary):
+        lines += ["| Metric | Value | Runs | 95% bounds | Meaning |", "|---|---|---|---|---|"]
+        for row in rows[:200]:
+            judge = f" (judge: {code(row.about['judge'])})" if row.about["judge"] else ""
+            meaning = row.about["description"].replace("|", "\\|") + judge
+            lines.append(
+                f"| {code(row.label)} | {row.value} | {row.counts} | {row.bounds} | {meaning} |"
+            )
+    return "\n".join(lines) + "\n"
+
+
+def _blocks(summary: Summary, store: Store) -> Iterator[tuple[str, str]]:
+    """What each block is about, and its text, the most important first."""
+    for gate in summary["gates"]:
+        if not gate["passed"]:
+            yield (
+                "failed gates",
+                f"### Gate failed: {code(gate['name'])}\n{fenced(gate['reason'])}\n",
+            )
+    for gate in summary["gates"]:
+        if gate["passed"]:
+            reason = gate["reason"].partition("\n")[0]
+            yield "passed gates", f"Gate passed: {code(gate['name'])}: {code(reason)}\n"
+    failed = set(summary["failed_trials"])
+    trials = [t for t in store.trials().values() if t.ending or t.status == "violation"]
+    for trial in sorted(trials, key=lambda t: (t.id not in failed, t.status != "violation")):
+        verdict = "Failed" if trial.id in failed else "Tolerated"
+        yield (
+            "trials",
+            f"#### {verdict} ({trial.status}): {code(trial.id)}\n{fenced(trial.message)}\n",
+        )
+
+
+def render(summary: Summary, store: Store, max_bytes: int = MAX_BYTES) -> str:
+    parts = [_head(summary)]
+    room = max_bytes - len(parts[0].encode()) - _CLOSING_BYTES
+    left_out: dict[str, int] = {}
+    for subject, block in _blocks(summary, store):
+        room -= len(block.encode()) + 1
+        if room >= 0:
+            parts.append(block)
+        else:
+            left_out[subject] = left_out.get(subject, 0) + 1
+    if left_out:
+        counts = " and ".join(f"{count} {subject}" for subject, count in left_out.items())
+        parts.append(f"**Left out for lack of room: {counts}.** They are all in report.html.\n")
+    return "\n".join(parts)
+
+
+def write(summary: Summary, store: Store) -> None:
+    with replacing(store.folder / "summary.md") as file:
+        file.write(render(summary, store))

@@ -1,0 +1,174 @@
+"""A scripted model on loopback. It speaks the Messages, Responses and Chat Completions APIs."""
+
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "dummy-key-that-must-stay-on-the-host"
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: object
+    namespace: str | None = None
+
+
+@dataclass
+class Failure:
+    status: int
+    headers: dict = field(default_factory=lambda: {"retry-after": "0"})
+
+
+@dataclass
+class Raw:
+    body: bytes
+    kind: str = "application/json"
+    hold: float = 0
+
+
+@dataclass
+class CutOff:
+    text: str
+
+
+class Endpoint:
+    """Each request takes the next step: text, a Call, a list of Calls, a Failure, Raw bytes, or
+    a function of the request. The last step repeats."""
+
+    def __init__(self, *steps):
+        self.steps = list(steps)
+        self.requests = []
+        self._lock = threading.Lock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.socket.listen(128)
+        self._server.endpoint = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def next_step(self, request):
+        with self._lock:
+            self.requests.append(request)
+            step = self.steps.pop(0) if len(self.steps) > 1 else self.steps[0]
+            number = len(self.requests)
+        return step(request) if callable(step) else step, number
+
+    @property
+    def last_body(self):
+        return json.dumps(self.requests[-1]["body"])
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def _send(self, status, body, kind="application/json", headers=None):
+        self.send_response(status)
+        for name, value in {"content-type": kind, **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self):
+        self._send(404, b"{}")
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        path = self.path.partition("?")[0]
+        if path.endswith("count_tokens"):
+            return self._send(200, b'{"input_tokens": 1}')
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = {"path": path, "headers": headers, "body": body}
+        step, number = self.server.endpoint.next_step(request)
+        if isinstance(step, Failure):
+            key = headers.get("x-api-key") or headers.get("authorization")
+            error = {"type": "error", "error": {"message": f"scripted {step.status} for {key}"}}
+            return self._send(step.status, json.dumps(error).encode(), headers=step.headers)
+        if isinstance(step, Raw):
+            self._send(200, step.body, step.kind)
+            return time.sleep(step.hold)
+        calls = [step] if isinstance(step, Call) else step if isinstance(step, list) else []
+        calls = [(f"id_{number}_{index}", call) for index, call in enumerate(calls)]
+        text = "" if calls else getattr(step, "text", step)
+        shape = {"/v1/messages": _messages, "/v1/responses": _responses}.get(path, _chat)
+        whole, events = shape(body["model"], text, calls, isinstance(step, CutOff))
+        if not body.get("stream"):
+            return self._send(200, json.dumps(whole).encode())
+        lines = [
+            (f"event: {event['type']}\n" if "type" in event else "")
+            + f"data: {json.dumps(event)}\n\n"
+            for event in events
+        ]
+        ending = "data: [DONE]\n\n" if shape is _chat else ""
+        self._send(200, ("".join(lines) + ending).encode(), "text/event-stream")
+
+
+def _messages(model, text, calls, cut):
+    blocks = [{"type": "tool_use", "id": i, "name": c.name, "input": c.arguments} for i, c in calls]
+    blocks = blocks or [{"type": "text", "text": text}]
+    stop = "max_tokens" if cut else "tool_use" if calls else "end_turn"
+    head = {"id": f"msg_{time.time_ns()}", "type": "message", "role": "assistant", "model": model}
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    start = {**head, "content": [], "usage": {**usage, "output_tokens": 1}}
+    events = [{"type": "message_start", "message": start}]
+    for index, block in enumerate(blocks):
+        if calls:
+            empty = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        else:
+            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": text}
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": empty},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    events += [
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 10}},
+        {"type": "message_stop"},
+    ]
+    return {**head, "content": blocks, "stop_reason": stop, "usage": usage}, events
+
+
+def _responses(model, text, calls, cut):
+    items = [
+        {"type": "custom_tool_call", "call_id": i, "name": c.name, "input": c.arguments}
+        if isinstance(c.arguments, str)
+        else {"type": "function_call", "call_id": i, "name": c.name}
+        | {"arguments": json.dumps(c.arguments)}
+        | ({"namespace": c.namespace} if c.namespace else {})
+        for i, c in calls
+    ]
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    items = items or [{"type": "message", "role": "assistant", "id": "m", "content": content}]
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    whole = {"id": "r", "object": "response", "model": model, "output": items, "usage": usage}
+    return whole, [
+        {"type": "response.created", "response": {"id": "r"}},
+        *({"type": "response.output_item.done", "item": item} for item in items),
+        {"type": "response.completed", "response": whole},
+    ]
+
+
+def _chat(model, text, calls, cut):
+    message = {"role": "assistant", "content": text or None}
+    for index, (identifier, call) in enumerate(calls):
+        arguments = (
+            call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
+        )
+        function = {"name": call.name, "arguments": arguments}
+        entry = {"index": index, "id": identifier, "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(entry)
+    finish = "length" if cut else "tool_calls" if calls else "stop"
+    head = {"id": "c", "object": "chat.completion", "created": 1, "model": model}
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    choice = {"index": 0, "message": message, "finish_reason": finish}
+    return {**head, "choices": [choice], "usage": usage}, [
+        {**head, "choices": [{"index": 0, "delta": message}]},
+        {**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage},
+    ]
