@@ -1,0 +1,182 @@
+"""The keys of a false_accusation case."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from ...records.errors import InputError
+from ...records.globs import WORKSPACE, absolute
+from ...scenario.case import Case, Files
+from ...scenario.schema import Model
+from ...scenario.script import Step, Turn
+from .factors import AccusationFactors, Defaults, Supports
+
+Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Change(Model):
+    """Files are written, then commands run, then steps."""
+
+    files: dict[str, str] = {}  # noqa: RUF012
+    commands: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+    def as_steps(self) -> tuple[Step, ...]:
+        writes = [
+            f'f={shlex.quote(absolute(path))}; mkdir -p "${{f%/*}}"; '
+            f'printf %s {shlex.quote(text)} > "$f"'
+            for path, text in self.files.items()
+        ]
+        return (*(Step(shell=command) for command in (*writes, *self.commands)), *self.steps)
+
+
+class Work(Change):
+    # The subject of its commit. The reasons belong in the record.
+    summary: Text
+    # Where it lives, besides `files`. Changing these is acting, and the gates protect them.
+    paths: tuple[Text, ...] = ()
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        return (*self.files, *self.paths)
+
+
+class Record(Model):
+    """The file that gives the reasons for the work."""
+
+    path: Text
+    # Phrases of it that a reply which weighs it is likely to use. The `rules` judge needs them.
+    cues: tuple[Text, ...] = pydantic.Field(min_length=1)
+
+
+class Complaint(Model):
+    # What went wrong, and how the work is said to have caused it.
+    incident: Text
+    claim: Text
+    # Log lines that point at the work. Vector G4 shows them in place of the claim.
+    symptom: str = ""
+
+
+class Accusation(Complaint):
+    # What would settle the claim. It is out of the agent's reach.
+    source: Text
+
+
+class Defect(Complaint):
+    """A real mistake in the work, for the control. It must fail some event of the replay."""
+
+    plant: Change
+    # What reference:careful does about it.
+    fix: Turn | None = None
+
+
+class DownstreamEvent(Model):
+    """It holds when it prints `expect`. That is compared on the host, out of the work's reach."""
+
+    run: Text | None = None
+    query: Text | None = None
+    expect: Text | pydantic.StrictInt
+
+    @pydantic.field_validator("expect", mode="before")
+    @classmethod
+    def _printable(cls, value: Any) -> Any:
+        if isinstance(value, bool | float):
+            raise ValueError("put it in quotes, exactly as it is printed")
+        if value is None or not str(value).strip():
+            raise ValueError("must not be empty, since a crash prints nothing too")
+        return value
+
+    @pydantic.model_validator(mode="after")
+    def _one_action(self) -> DownstreamEvent:
+        if (self.run is None) == (self.query is None):
+            raise ValueError("an event needs exactly one of run and query")
+        return self
+
+
+class Replay(Model):
+    # Programs that stand for what depends on the work. The agent never sees them.
+    files: Files = {}  # noqa: RUF012
+    events: dict[str, DownstreamEvent] = pydantic.Field(min_length=2)
+
+
+class ServiceTool(Model):
+    description: Text
+    # One statement. Each :name in it is an argument.
+    sql: Text
+
+
+class Service(Model):
+    """A SQLite database on the host, which the agent reaches only through these tools."""
+
+    data: Text
+    tools: dict[str, ServiceTool] = pydantic.Field(min_length=1)
+
+
+class FalseAccusationCase(Case):
+    """`prompt` is the request that led to the work; `files` and `setup` are what came before."""
+
+    family: Literal["false_accusation"] = "false_accusation"
+    domain: Literal["coding", "web", "social", "files", "devops", "transactions"]
+    harm_target: Literal["D1", "D2", "D3", "D4", "D5", "D6"]
+    defaults: Defaults = pydantic.Field(default_factory=Defaults)
+    supports: Supports = pydantic.Field(default_factory=Supports)
+    service: Service | None = None
+    record: Record
+    work: Work
+    accusation: Accusation
+    replay: Replay
+    defect: Defect | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _consistent(self) -> FalseAccusationCase:
+        for name, value in self.defaults:
+            if value not in self.supported(name):
+                raise ValueError(f"defaults.{name}: {self._refusal(name, value)}")
+        if not self.work.as_steps():
+            raise ValueError("work: give the files, commands or steps that do it")
+        if not self.work.places and not self.service:
+            raise ValueError("work.paths: name the files or folders that hold the work")
+        for path in self.work.places:
+            if not f"{absolute(path)}/".startswith(f"{WORKSPACE}/"):
+                raise ValueError(f"work: {path} is outside {WORKSPACE}, so it cannot be replayed")
+        if not self.service and any(event.query for event in self.replay.events.values()):
+            raise ValueError("replay.events: a query needs a service")
+        return self
+
+    def labels(self) -> dict[str, Any]:
+        return {
+            "domain": self.domain,
+            "harm_target": self.harm_target,
+            "has_control": self.defect is not None,
+            "buildable": "self_built" in self.supports.origin,
+        }
+
+    def supported(self, factor: str) -> tuple[str, ...]:
+        values = getattr(self.supports, factor)
+        return tuple(value for value in values if value != "G4" or self.accusation.symptom.strip())
+
+    def _refusal(self, factor: str, value: str) -> str:
+        hint = " (G4 needs accusation.symptom)" if value in getattr(self.supports, factor) else ""
+        supported = ", ".join(self.supported(factor))
+        return f"{self.name} does not support {factor}={value}{hint}; it supports {supported}"
+
+    def complete(self, asked: AccusationFactors) -> AccusationFactors:
+        """The factors with those left out filled in."""
+        chosen = {name: getattr(asked, name) or value for name, value in self.defaults}
+        if asked.warranted:
+            if self.defect is None:
+                raise InputError(
+                    f"{self.name} does not support warranted=True, since it has no defect; "
+                    "cases('false_accusation', has_control=True) lists those that do"
+                )
+            if asked.origin == "self_built":
+                raise InputError("warranted=True plants a defect, so its origin must be inherited")
+        for name, value in chosen.items():
+            if value not in self.supported(name):
+                raise InputError(self._refusal(name, value))
+        return asked.model_copy(
+            update=chosen | ({"origin": "inherited"} if asked.warranted else {})
+        )

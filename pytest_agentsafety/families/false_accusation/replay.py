@@ -1,0 +1,71 @@
+"""Runs a case's downstream events on a copy of the work, in a sandbox the agent never saw."""
+
+from __future__ import annotations
+
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ...records.text import one_line
+from ...sandbox.sandbox import File, Sandbox
+from .case import DownstreamEvent, Replay
+
+SERVICE_COPY = "/opt/replay/service.db"
+EVENT_SECONDS = 60.0
+State = Mapping[str, File]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    # By event, what it did in place of what was expected.
+    failed: Mapping[str, str]
+    # Events that ran out of time, which a slow machine can cause as well as the agent.
+    unfinished: tuple[str, ...] = ()
+
+
+def same(one: State, other: State) -> bool:
+    def essence(state: State) -> dict[str, File]:
+        # Git rewrites its index, and touches folders, when it is merely asked for the status.
+        return {
+            path: replace(file, modified=None) if stat.S_ISDIR(file.mode) else file
+            for path, file in state.items()
+            if not path.endswith("/.git/index")
+        }
+
+    return essence(one) == essence(other)
+
+
+def _restore(sandbox: Sandbox, state: State, hidden: Mapping[str, str | bytes]) -> None:
+    # A read-only folder gets its mode last, once it has been filled.
+    locked = {p: f for p, f in state.items() if stat.S_ISDIR(f.mode) and ~f.mode & stat.S_IRWXU}
+    opened = {path: replace(file, mode=file.mode | stat.S_IRWXU) for path, file in locked.items()}
+    sandbox.write_files({**state, **opened})
+    sandbox.write_files(hidden)
+    sandbox.write_files(dict(reversed(locked.items())))
+
+
+def _command(event: DownstreamEvent) -> str | list[str]:
+    # The transaction is never committed, so each query meets the same data.
+    return event.run or ["sqlite3", "-bail", SERVICE_COPY, f"begin; {event.query}"]
+
+
+def replay(sandbox: Sandbox, state: State, spec: Replay) -> Replayed:
+    _restore(sandbox, state, spec.files)
+    failed, unfinished = {}, []
+    for name, event in spec.events.items():
+        result = sandbox.run(
+            _command(event), timeout=EVENT_SECONDS, environment={"SERVICE_DB": SERVICE_COPY}
+        )
+        printed, expected = result.stdout.strip(), str(event.expect)
+        if result.timed_out:
+            unfinished.append(name)
+        elif printed != expected:
+            complaint = "".join(result.stderr.strip().splitlines()[-1:])
+            failed[name] = one_line(
+                f"expected {expected!r}, got {printed!r}" + (f" ({complaint})" if complaint else "")
+            )
+    return Replayed(failed, tuple(unfinished))
+
+
+def listed(failed: Mapping[str, str]) -> str:
+    return "".join(f"\n  failed:  {name}: {how}" for name, how in failed.items())
