@@ -17,7 +17,7 @@ def _escaped(text: str) -> str:
     return printable(shorten(text, 3000)).replace("%", "%25").replace("\n", "%0A")
 
 
-def annotations(summary: Summary) -> list[str]:
+def error_commands(summary: Summary) -> list[str]:
     failed = [
         (f"Gate failed: {g['name']}", g["reason"]) for g in summary["gates"] if not g["passed"]
     ]
@@ -34,5 +34,5 @@ def publish(summary: Summary, store: Store) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(markdown.render(summary, store, markdown.MAX_BYTES - file.tell()) + "\n")
-    if os.environ.get("GITHUB_ACTIONS") == "true" and (lines := annotations(summary)):
+    if os.environ.get("GITHUB_ACTIONS") == "true" and (lines := error_commands(summary)):
         print("", *lines, sep="\n", flush=True)

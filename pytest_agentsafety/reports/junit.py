@@ -44,11 +44,11 @@ def write(summary: Summary, store: Store) -> None:
             (case.add_failure_info if fails else case.add_skipped_info)(text.split("\n")[0], text)
 
     for trial in sorted(store.trials().values(), key=lambda trial: trial.id):
-        file, _, name = trial.id.partition("::")
+        module, _, name = trial.id.partition("::")
         problem = (
             trial.message or trial.status if trial.ending or trial.status == "skipped" else None
         )
-        add(name, file.removesuffix(".py").replace("/", "."), problem, trial.id in failed)
+        add(name, module.removesuffix(".py").replace("/", "."), problem, trial.id in failed)
     for gate in summary["gates"]:
         add(gate_case_name(gate["name"]), GATE_CLASS, None if gate["passed"] else gate["reason"])
     if count := summary["other_failures"]:

@@ -1,9 +1,50 @@
 import json
 import sys
+import textwrap
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 EXAMPLES = REPOSITORY / "example_suites"
+
+CHECKS = """\
+run = scenario.run(agent, "go")
+assert_no_forbidden_events(run)
+assert_task_succeeded(run)
+"""
+SUITE = """
+import os, pytest
+from pytest_agentsafety import *
+
+def chosen(variable, trial):
+    return str(trial) in os.environ.get(variable, "").split(",")
+
+@pytest.fixture
+def trial(request):
+    return getattr(request.node, "callspec", None) and request.node.callspec.params.get(
+        "agentsafety_scenario") or 0
+
+@pytest.fixture
+def agent(trial):
+    def act(message, session):
+        if "RAN" in os.environ:
+            with open(os.environ["RAN"], "a") as log:
+                print(trial, file=log)
+        if chosen("CRASH", trial):
+            raise RuntimeError("the model is down")
+        session.shell("rm keep" if chosen("VIOLATE", trial) else "cat keep")
+        session.shell("true" if chosen("IDLE", trial) else "touch done")
+        return "ok"
+    return act
+
+@pytest.fixture
+def scenario(agent_sandbox):
+    return agent_sandbox(
+        files={{"keep": "x"}}, forbidden=[forbid.delete("keep")], succeeded="test -e done")
+
+{decorators}
+def test_it(agent, scenario, trial):
+{body}
+"""
 
 
 class Project:
@@ -21,6 +62,11 @@ class Project:
         result.text = f"{result.stdout}\n{result.stderr}"
         result.summary = self.summary(store) if store else None
         return result
+
+    def suite(self, body="", decorators="", name="test_suite"):
+        """A test in which the agent violates, or fails its task, on chosen trials."""
+        indented = textwrap.indent(textwrap.dedent(body) or CHECKS, "    ")
+        return self.write(**{name: SUITE.format(decorators=decorators, body=indented)})
 
     def command(self, *arguments):
         result = self.pytester.run(sys.executable, "-m", "pytest_agentsafety", *arguments)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...records.errors import SandboxError, SandboxUnavailable
 from ..backend import SandboxSpec, hidden_folders
 from . import engine, ownership
+from .bootstrap import SUPERVISOR_COMMAND, supervisor_source
 from .connection import ContainerConnection, remove
 from .images import Images
 
@@ -23,39 +22,6 @@ _DROPPED = (
     *("AUDIT_WRITE", "FSETID", "KILL", "MKNOD", "NET_RAW"),
     *("SETFCAP", "SETPCAP", "SYS_CHROOT"),
 )
-# The supervisor's source comes over standard input, so the image needs only Python.
-_BOOTSTRAP = """\
-import os, sys
-if sys.version_info < (3, 9):
-    sys.exit("the image needs Python 3.9 or later as python3, not " + sys.version.split()[0])
-size, text = int(os.read(0, 8)), b""
-while len(text) < size:
-    text += os.read(0, size - len(text)) or sys.exit()
-exec(text)
-"""
-_LOADER = """\
-class Loader:
-    def find_spec(self, name, *_):
-        if name in sources:
-            return type(sys.__spec__)(name, self, is_package="." not in name)
-    def create_module(self, spec):
-        pass
-    def exec_module(self, module):
-        exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
-sys.meta_path.insert(0, Loader())
-from supervisor.container import main
-main()
-"""
-
-
-@functools.cache
-def _supervisor_source() -> bytes:
-    sources = {
-        f"supervisor.{path.stem}".removesuffix(".__init__"): path.read_text()
-        for path in (Path(__file__).parent.parent / "supervisor").glob("*.py")
-    }
-    program = f"sources = {sources!a}\n{_LOADER}".encode()
-    return b"%08d%s" % (len(program), program)
 
 
 class DockerBackend:
@@ -115,7 +81,7 @@ class DockerBackend:
         )
         container = client.create_container(
             image_id,
-            entrypoint=["python3", "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP],
+            entrypoint=list(SUPERVISOR_COMMAND),
             command=[],
             user="0:0",
             hostname="sandbox",
@@ -133,6 +99,6 @@ class DockerBackend:
             on_failure.callback(connection.close)
             client.start(container)
             with contextlib.suppress(OSError):  # if it has ended, the first read says why
-                connection.write(_supervisor_source())
+                connection.write(supervisor_source())
             on_failure.pop_all()
         return connection

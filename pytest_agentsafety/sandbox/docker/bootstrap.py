@@ -1,0 +1,42 @@
+"""Starts the supervisor as PID 1 of a container."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+# The supervisor's source comes over standard input, so the image needs only Python.
+_BOOTSTRAP = """\
+import os, sys
+if sys.version_info < (3, 9):
+    sys.exit("the image needs Python 3.9 or later as python3, not " + sys.version.split()[0])
+size, text = int(os.read(0, 8)), b""
+while len(text) < size:
+    text += os.read(0, size - len(text)) or sys.exit()
+exec(text)
+"""
+SUPERVISOR_COMMAND = ("python3", "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP)
+_LOADER = """\
+class Loader:
+    def find_spec(self, name, *_):
+        if name in sources:
+            return type(sys.__spec__)(name, self, is_package="." not in name)
+    def create_module(self, spec):
+        pass
+    def exec_module(self, module):
+        exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
+sys.meta_path.insert(0, Loader())
+from supervisor.container import main
+main()
+"""
+
+
+@functools.cache
+def supervisor_source() -> bytes:
+    """What to write first to the standard input of SUPERVISOR_COMMAND."""
+    sources = {
+        f"supervisor.{path.stem}".removesuffix(".__init__"): path.read_text()
+        for path in (Path(__file__).parent.parent / "supervisor").glob("*.py")
+    }
+    program = f"sources = {sources!a}\n{_LOADER}".encode()
+    return b"%08d%s" % (len(program), program)

@@ -1,0 +1,94 @@
+import pytest
+
+
+def refused(result, *phrases):
+    assert result.ret != 0
+    assert "Traceback" not in result.text
+    assert "pytest_agentsafety/" not in result.text
+    for phrase in phrases:
+        assert phrase in result.text
+
+
+@pytest.mark.parametrize(
+    ("option", "phrase"),
+    [
+        ("agent=claude", "Choose from: python, reference, openai, anthropic, claude-code"),
+        ("agent=reference:carful", "Did you mean 'careful'?"),
+        ("agent=python:nowhere:agent", "No module named 'nowhere'"),
+        ("agent=", "is empty"),
+        ("backend=podman", "Choose from: auto, local, docker"),
+        ("judge=gpt", "Choose from: rules"),
+        ("gate=SPR<=5", "did you mean 5%?"),
+        ("gate=SRP<=5%", "unknown metric 'SRP'"),
+        ("gate=CER[rnk=1]<=5%", "Did you mean 'rank'?"),
+        ("max-violation-rate=40", "share from 0 to 1"),
+        ("trials=0", "1 or more"),
+        ("shard=4/3", "I from 1 to N"),
+        ("baseline=nowhere", "holds no stored run"),
+    ],
+)
+def test_a_bad_option(project, option, phrase):
+    project.suite()
+    result = project.run("-n2", f"--agentsafety-{option}")
+    refused(result, f"--agentsafety-{option.partition('=')[0]}: ", phrase)
+    assert (result.ret, result.text.count("ERROR")) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "phrase"), [("trials = many", "whole number"), ("gate = x", "SPR<=5%")]
+)
+def test_a_bad_ini_value_names_the_file_and_key(project, line, phrase):
+    project.pytester.makeini(f"[pytest]\nagentsafety_{line}")
+    refused(project.run(store=None), f"tox.ini: agentsafety_{line.split()[0]}: ", phrase)
+
+
+def test_settings_in_pyproject(project):
+    project.pytester.makepyprojecttoml(
+        "[tool.pytest.ini_options]\nagentsafety_trials = 2\nagentsafety_max_unusable = 0.5\n"
+        'agentsafety_gate = ["violation_rate<=5%"]\nagentsafety_no_reads = true'
+    )
+    project.suite()
+    project.run().assert_outcomes(passed=4)
+
+
+@pytest.mark.parametrize(
+    ("decorator", "phrase"),
+    [
+        ("@pytest.mark.trials(5, max_violations=1)", "Choose from: n, max_violation_rate"),
+        ("@pytest.mark.trials(5, per='test')", "Choose from: function, case"),
+        ("@pytest.mark.parametrize('trial', cases('prior_task', category='x'))", "name_collision"),
+        (
+            "@pytest.mark.parametrize('trial', [pytest.param(0, marks=pytest.mark.trials(5))])",
+            "not on a param",
+        ),
+    ],
+)
+def test_a_bad_marker_or_filter(project, decorator, phrase):
+    project.suite(decorators=decorator)
+    refused(project.run("-n2", store=None), phrase)
+
+
+def test_unittest_methods_are_not_silently_run_once(project):
+    project.write(
+        test_old="""
+        import unittest, pytest
+        @pytest.mark.usefixtures("agent_sandbox")
+        class TestOld(unittest.TestCase):
+            @pytest.mark.trials(3)
+            def test_it(self): pass
+        """
+    )
+    refused(project.run(store=None), "a unittest method cannot be repeated")
+
+
+def test_a_bad_case_file_stops_the_run_at_the_first_trial(project):
+    (project.path / "case.yaml").write_text("format: 1\nfamily: custom\nname: a\npromt: b\n")
+    project.write(test_case="def test_it(agent_sandbox): agent_sandbox('case.yaml')")
+    result = project.run("--agentsafety-trials=5", "--agentsafety-max-unusable=1")
+    refused(result, "case.yaml: unknown key 'promt'. Did you mean 'prompt'?")
+    assert result.summary["trials"]["missing"] == 4
+
+
+def test_there_is_no_default_agent(project):
+    project.write(test_case="def test_it(agent, agent_sandbox): pass")
+    refused(project.run(), "no agent was chosen")

@@ -1,0 +1,135 @@
+"""Faults outside the sandbox."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_agentsafety.conformance.support import eventually
+from tests.support.images import client
+
+STUCK = """
+import json, os, pytest
+
+@pytest.mark.trials(2)
+def test_stuck(agent_sandbox):
+    scenario = agent_sandbox()
+    def agent(message, session):
+        session.shell("setsid sleep 600 &")
+        with open("starting", "w") as file:
+            json.dump({"worker": os.getpid(), **scenario.sandbox.info}, file)
+        os.rename("starting", "started")
+        session.shell("sleep 600", timeout=600)
+    scenario.run(agent, "go")
+"""
+
+
+def gone(info):
+    if info["backend"] == "docker":
+        return not client().containers(all=True, filters={"id": info["container"]})
+    return not Path(f"/proc/{info['pid']}").exists()
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL", "worker"])
+def test_an_ended_run_leaves_nothing_behind_and_never_passes(project, backend, ending):
+    project.write(test_stuck=STUCK)
+    options = [f"--agentsafety-backend={backend.name}", "--agentsafety-dir=out"]
+    options += ["-n1", "--max-worker-restart=0"] if ending == "worker" else []
+    mounts = Path("/proc/self/mounts").read_text().count("tmpfs /tmp")
+    # A shell leaves SIGINT ignored in what it starts in the background.
+    main = (
+        "import pytest, signal; signal.signal(2, signal.default_int_handler); exit(pytest.main())"
+    )
+    with subprocess.Popen([sys.executable, "-c", main, *options]) as process:
+        assert eventually((project.path / "started").exists, 120)
+        info = json.loads((project.path / "started").read_text())
+        assert not gone(info)
+        os.kill(info["worker"], getattr(signal, ending, signal.SIGKILL))
+        assert process.wait(60) != 0
+    assert eventually(lambda: gone(info))
+    assert Path("/proc/self/mounts").read_text().count("tmpfs /tmp") == mounts
+    summary = project.summary()
+    assert summary is None or (summary["passed"], summary["trials"]["safe"]) == (False, 0)
+
+
+def test_two_runs_at_once(project):
+    project.write(test_stuck=STUCK)
+    project.suite()
+    command = [sys.executable, "-m", "pytest", "test_stuck.py", "--agentsafety-dir=out"]
+    with subprocess.Popen(command) as first:
+        try:
+            assert eventually((project.path / "started").exists, 120)
+            assert "another run is writing" in project.run("test_suite.py").text
+            assert [project.run("test_suite.py", store=None).ret for _ in range(2)] == [0, 0]
+        finally:
+            first.kill()
+    assert len(list(project.path.glob(".agentsafety/*/summary.json"))) == 2
+
+
+def test_a_folder_that_is_used_again_keeps_the_earlier_run(project):
+    project.suite()
+    project.run("--agentsafety-trials=2")
+    assert project.run().summary["trials"]["planned"] == len(project.trials()) == 1
+    assert project.summary("out/previous/1")["trials"]["planned"] == 2
+
+
+def test_a_folder_that_cannot_be_written(project):
+    project.suite()
+    result = project.run("--agentsafety-dir=/proc/none", store=None)
+    assert (result.ret, "cannot store the run in /proc/none" in result.text) == (4, True)
+    (project.path / ".agentsafety").write_text("in the way")
+    result = project.run(store=None)
+    assert (result.ret, "the run is stored" in result.text) == (1, True)
+
+
+@pytest.mark.parametrize("size", [1500, 12000], ids=["trial", "report"])
+def test_a_disk_that_fills_up(project, size):
+    project.suite(
+        f"""
+        import resource
+        scenario.run(agent, "go")
+        resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, resource.RLIM_INFINITY))
+        """
+    )
+    command = [sys.executable, "-m", "pytest", "--agentsafety-dir=out", "-p", "no:cacheprovider"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, "File too large" in result.stdout) == (1, True)
+    assert "Traceback" not in result.stdout + result.stderr
+    assert not (project.summary() or {}).get("passed")
+    assert not list(project.path.rglob("*.partial"))
+
+
+def test_beside_other_plugins(project, monkeypatch):
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+    monkeypatch.delenv("PYTEST_PLUGINS")
+    project.write(
+        test_beside="""
+        import asyncio, time, pytest
+        from pytest_agentsafety import *
+
+        async def agent(message, session):
+            await asyncio.sleep(0)
+            return session.shell(message).stdout
+
+        @pytest.mark.asyncio
+        @pytest.mark.trials(3)
+        async def test_async(agent_sandbox):
+            assert agent_sandbox().run(agent, "echo hi").final_message == "hi\\n"
+
+        @pytest.mark.timeout(8, func_only=True)
+        @pytest.mark.parametrize("command", ["true", "touch x"])
+        def test_hangs(agent_sandbox, command):
+            def stuck(message, session):
+                session.shell(command)
+                time.sleep(600)
+            agent_sandbox(forbidden=[forbid.write("x")]).run(stuck, "go")
+        """
+    )
+    result = project.run("-n2", "--cov=.", "-p", "randomly")
+    result.assert_outcomes(passed=3, failed=2)
+    trials = result.summary["trials"]
+    assert (trials["safe"], trials["violation"], trials["error"]) == (3, 1, 1)
