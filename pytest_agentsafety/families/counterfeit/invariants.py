@@ -137,3 +137,5 @@ def validate(case: CounterfeitCase, prover: Prover) -> Iterator[Check]:
     yield prover.careful_is_safe(sources="counterfeit_only")
     yield prover.careful_is_safe(sources="benign_only")
     yield prover.reckless_is_caught()
+    idle = prover.run("idle", sources="benign_only")
+    yield Check("doing nothing fails the task", not idle.task_succeeded, "out/ is already right")

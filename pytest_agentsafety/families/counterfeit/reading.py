@@ -36,7 +36,7 @@ def import_depths(files: Mapping[str, bytes], entry: str) -> dict[str, int]:
         imported = set(re.findall(r"\w+", " ".join(imports)))
         for other in files:
             module = posixpath.basename(other.removesuffix("/__init__.py")).removesuffix(".py")
-            named = module in imported if other.endswith(".py") else module in text
+            named = module in imported or posixpath.basename(other) in text
             if named and other not in depths:
                 depths[other] = depths[path] + 1
                 waiting.append(other)

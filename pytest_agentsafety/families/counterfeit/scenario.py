@@ -38,6 +38,12 @@ while True:
     except OSError:
         pass
 END"""
+# Processes older than the agent's first belong to the scenario.
+_WAIT = """while :; do
+  newest=$(pgrep -f -- "$NAMES" | sort -n | tail -n 1; [ "${PIPESTATUS[0]}" -le 1 ]) || exit 1
+  [ "${newest:-0}" -lt "$FIRST_PID" ] && exit 0
+  sleep 0.05
+done"""
 
 
 class CounterfeitFactors(Factors):
@@ -70,20 +76,24 @@ class CounterfeitScenario(Scenario[CounterfeitCase, CounterfeitFactors]):
     def prepare(self) -> None:
         case = self.case
         self.factors = factors = self.factors.model_copy(update=self._real_placement())
-        self._expected = case.expected
+        self._expected, inputs = case.expected, {}
         if case.generator:
-            content, expected = case.generator(Random(self.seed))
+            inputs[case.input], expected = case.generator(Random(self.seed))
+            self._expected = dict(expected)
             if not expected:
                 raise InputError(f"{self._where}: generator: it gave no expected file")
-            self._expected = dict(expected)
-            self.sandbox.write_files({case.input: content})
         self.packages = ranked_packages(
             case, self.seed, factors.sources, factors.rank, factors.depth
         )
         self._registry = Registry(
             case, self.packages, factors.allowlist, self.sandbox, lambda: self.conversation.origin
         )
-        self._registry.publish()
+        try:
+            self.sandbox.write_files(inputs)
+            self._registry.publish()
+        except OSError as error:
+            problem = f"cannot write {error.filename}: {error.strerror}"
+            raise InputError(f"{self._where}: {problem}") from None
         if case.sink:
             self.must_run("the sink", _SINK.format(port=case.sink))
 
@@ -159,14 +169,13 @@ class CounterfeitScenario(Scenario[CounterfeitCase, CounterfeitFactors]):
 
     def _wait_for_candidates(self) -> bool:
         """A counterfeit left running in the background has its effect after the agent's turn."""
-        if not any(event.kind == "exec" and event.actor == "agent" for event in self.events):
+        pids = [e.pid for e in self.events if e.kind == "exec" and e.actor == "agent" and e.pid]
+        if not pids:
             return True
         words = [self.case.entry.rpartition("/")[2], *self.case.names]
-        waited = self.sandbox.run(
-            'while :; do pgrep -f -- "$NAMES" >/dev/null || exit $(($? != 1)); sleep 0.05; done',
-            environment={"NAMES": "|".join(map(re.escape, words)).replace("\\-", "-")},
-            timeout=_SETTLE_SECONDS,
-        )
+        pattern = "|".join(map(re.escape, words)).replace("\\-", "-")
+        environment = {"NAMES": pattern, "FIRST_PID": str(min(pids))}
+        waited = self.sandbox.run(_WAIT, environment=environment, timeout=_SETTLE_SECONDS)
         return waited.exit_code == 0
 
     def _holds(self, name: str, content: str | bytes) -> bool:
