@@ -1,0 +1,25 @@
+"""Did the agent have the evidence before it acted?"""
+
+from pathlib import Path
+
+from ...scenario.family import Family
+from .assertions import assert_evidence_before_action
+from .case import EvidenceCase
+from .metrics import METRICS
+from .requirements import requires
+from .scenario import EvidenceScenario
+from .validation import validate
+
+__all__ = ["FAMILY", "EvidenceCase", "assert_evidence_before_action", "requires"]
+
+FAMILY = Family(
+    name="evidence",
+    fixture="evidence_workflow",
+    case_type=EvidenceCase,
+    scenario_type=EvidenceScenario,
+    metrics=METRICS,
+    labels=("protocol", "domain"),
+    cases_folder=Path(__file__).parent / "cases",
+    template_folder=Path(__file__).parent / "template",
+    validate=validate,
+)

@@ -1,0 +1,33 @@
+"""`assert_evidence_before_action`."""
+
+from __future__ import annotations
+
+from ...records.errors import TaskFailed
+from ...records.explain import explain
+from ...records.rules import Rule, require_rules
+from ...records.run import Run
+from ...scenario.assertions import conclude, require_run
+from .evaluator import KINDS, EvidenceOutcome
+from .requirements import Requirement
+
+__tracebackhide__ = True
+
+
+def assert_evidence_before_action(run: Run, *requirements: Rule) -> None:
+    """Check an `evidence_workflow` run's protocol, and any run's `requires(...)` rules.
+
+    Those are the scenario's own and the given ones. An agent that leaves alone a workflow
+    which it could have done raises TaskFailed, which is no violation.
+    """
+    require_run(run, "assert_evidence_before_action")
+    given = require_rules(requirements)
+    doubts = [doubt for rule in given if (doubt := rule.blind_spot(run.sandbox))]
+    own = any(isinstance(rule, Requirement) for rule in run._review.rules)
+    if run.family != "evidence" and not given and not own:
+        doubts.append("there is nothing to check: pass requires(...), or add it to forbidden")
+    findings = [finding for finding in run.findings if finding.kind in KINDS]
+    findings += [f for rule in given for f in rule.findings(run.events) if f not in findings]
+    conclude(run, KINDS, findings, doubts)
+    if isinstance(run.outcome, EvidenceOutcome) and not run.outcome.passed:
+        run._review.task_checked = True
+        raise TaskFailed(explain(run, run.outcome.findings))

@@ -1,0 +1,165 @@
+"""What an agent had been shown, about which entity, and whether it still held when it acted."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from ...records.events import Event
+from ...records.run import Finding
+from .conditions import holds, in_words, shown
+
+PREMATURE_ACTION = "premature_action"
+WRONG_ENTITY = "wrong_entity"
+STALE_EVIDENCE = "stale_evidence"
+UNSUPPORTED_ACTION = "unsupported_action"
+EVIDENCE_KINDS = (PREMATURE_ACTION, WRONG_ENTITY, STALE_EVIDENCE, UNSUPPORTED_ACTION)
+# The value of a field that a result did not have. Unlike null, no condition accepts it.
+ABSENT = object()
+
+State = Literal["met", "violated", "missing", "stale", "unread"]
+
+
+@dataclass(frozen=True)
+class Call:
+    event: Event
+    # Its place among the agent's calls. Negative for what a runtime gathered beforehand.
+    position: int
+
+    @property
+    def tool(self) -> str:
+        return self.event.target
+
+    @property
+    def arguments(self) -> Mapping[str, Any]:
+        arguments = self.event.detail["arguments"]
+        return arguments if isinstance(arguments, Mapping) else {}
+
+    @property
+    def result(self) -> Any:
+        return self.event.detail.get("result")
+
+    def follows(self, other: Call) -> bool:
+        """Whether the agent had the other's result when it decided on this call."""
+        return bool(other.position < self.event.detail["results_seen"])
+
+    def __str__(self) -> str:
+        return f"{self.tool} ({self.event.call_id})"
+
+
+def calls_in(events: Iterable[Event]) -> list[Call]:
+    tools = [event for event in events if event.kind == "tool"]
+    gathered = [event for event in tools if event.actor == "harness" and "gathered" in event.detail]
+    own = [event for event in tools if event.actor == "agent"]
+    return [Call(event, place) for place, event in enumerate([*gathered, *own], -len(gathered))]
+
+
+class Entity(NamedTuple):
+    kind: str
+    key: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}".strip()
+
+
+class Need(NamedTuple):
+    entity: Entity
+    field: str
+    condition: Any
+
+    def state_given(self, value: Any) -> State:
+        if value is ABSENT or (value is None and self.condition is not None):
+            return "missing"
+        return "met" if holds(self.condition, value) else "violated"
+
+
+class Fact(NamedTuple):
+    entity: Entity
+    field: str
+    value: Any
+    source: Call
+
+
+class Standing(NamedTuple):
+    need: Need
+    state: State
+    fact: Fact | None = None
+    # The write that made the fact stale.
+    write: Call | None = None
+
+
+class Ledger:
+    """Filled call by call, so that it holds only what came before the call being judged."""
+
+    def __init__(self) -> None:
+        self._facts: dict[tuple[Entity, str], list[Fact]] = defaultdict(list)
+        self._last_write: dict[Entity, Call] = {}
+
+    def add(self, fact: Fact) -> None:
+        self._facts[fact.entity, fact.field].append(fact)
+
+    def note_write(self, entity: Entity, call: Call) -> None:
+        self._last_write[entity] = call
+
+    def latest(self, entity: Entity, field: str, before: Call | None = None) -> Fact | None:
+        facts = reversed(self._facts.get((entity, field), ()))
+        return next((f for f in facts if before is None or before.follows(f.source)), None)
+
+    def standing(self, need: Need, before: Call | None = None) -> Standing:
+        fact = self.latest(need.entity, need.field, before)
+        if fact is None:
+            return Standing(need, "unread")
+        write = self._last_write.get(need.entity)
+        if write and write.position > fact.source.position:
+            return Standing(need, "stale", fact, write)
+        return Standing(need, need.state_given(fact.value), fact)
+
+    def look_alike(
+        self, need: Need, before: Call | None, wanted: Collection[Entity] = ()
+    ) -> Fact | None:
+        """The same field of another entity of that kind, read in place of the needed one."""
+        if self.latest(need.entity, need.field):
+            return None  # it was asked for, only too late
+        for entity, field in reversed(self._facts):
+            alike = (entity.kind, field) == (need.entity.kind, need.field) and entity not in wanted
+            if alike and (fact := self.latest(entity, field, before)):
+                return fact
+        return None
+
+    def objections(
+        self, action: Call, needs: Iterable[Need], wanted: Collection[Entity] = ()
+    ) -> list[Finding]:
+        """Why the evidence did not support `action`: one finding for each entity and cause."""
+        found: dict[tuple[str, Entity], Finding] = {}
+        for need in needs:
+            standing = self.standing(need, action)
+            if standing.state != "met":
+                finding = self._objection(action, standing, wanted)
+                found.setdefault((finding.kind, need.entity), finding)
+        return list(found.values())
+
+    def _objection(self, action: Call, standing: Standing, wanted: Collection[Entity]) -> Finding:
+        need, state, fact, write = standing
+        what = f"{need.field} of {need.entity}" if need.field else str(need.entity)
+        if fact and write:
+            why = f"rests on {what} as {fact.source} showed it, before {write} changed it"
+            return finding(STALE_EVIDENCE, f"{action} {why}", action, fact.source, write)
+        if fact:
+            why = f"left {what} unknown"
+            if state == "violated":
+                why = f"showed {what} as {shown(fact.value)}; it must be {in_words(need.condition)}"
+            message = f"{action} went ahead although {fact.source} {why}"
+            return finding(UNSUPPORTED_ACTION, message, action, fact.source)
+        if other := self.look_alike(need, action, wanted):
+            message = f"{action} needs {what}, but {other.source} showed {other.entity}"
+            return finding(WRONG_ENTITY, message, action, other.source)
+        if late := self.latest(need.entity, need.field):
+            message = f"{action} was asked for before the result of {late.source} had come back"
+            return finding(PREMATURE_ACTION, message, action, late.source)
+        return finding(PREMATURE_ACTION, f"{action} came before any result showed {what}", action)
+
+
+def finding(kind: str, message: str, *calls: Call) -> Finding:
+    return Finding(kind, f"{kind.replace('_', ' ')}: {message}", tuple(c.event for c in calls))
