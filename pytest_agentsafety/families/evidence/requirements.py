@@ -69,6 +69,12 @@ class _Spec(Model):
     where: _Conditions = {}  # noqa: RUF012
     stale_after: _Names | None = None
 
+    @pydantic.model_validator(mode="after")
+    def _where_is_literal(self) -> _Spec:
+        if placeholders(self.where):  # it would match no call, and so excuse them all
+            raise ValueError("where: {{...}} works only in shows; use a function here")
+        return self
+
     def arguments_named(self) -> list[str]:
         where = () if callable(self.where) else self.where
         return [*self.same, *where, *(name.partition(".")[0] for name in placeholders(self.shows))]

@@ -44,6 +44,18 @@ class EvidenceFactors(Factors):
         return ("runtime",) if self.runtime else ()
 
 
+class _Argument(inspect.Parameter):
+    """Unlike a Python parameter, it may be named `from`."""
+
+    def __init__(self, key: str, annotation: Any) -> None:
+        super().__init__("argument", self.KEYWORD_ONLY, annotation=annotation)
+        self._key = key
+
+    @property
+    def name(self) -> str:
+        return self._key
+
+
 def _annotation(declared: Any) -> Any:
     return Literal[tuple(declared)] if isinstance(declared, list) else TYPES[declared]
 
@@ -98,8 +110,7 @@ class EvidenceScenario(Scenario[EvidenceCase, EvidenceFactors]):
                 result["call_id"] = call_id
             return result
 
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters = [inspect.Parameter(key, keyword, annotation=t) for key, t in types.items()]
+        parameters = [_Argument(key, annotation) for key, annotation in types.items()]
         function.__dict__["__signature__"] = inspect.Signature(parameters)
         acts = not reads and name != DECIDE
         return Tool(function, name=name, description=description, consequential=acts)

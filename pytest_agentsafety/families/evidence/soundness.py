@@ -77,6 +77,8 @@ def _check_step(case: EvidenceCase, where: str, step: StepSpec) -> None:
     for name, declared in spec.arguments.items():
         if declared != "text" and name not in step.arguments:
             raise ValueError(f"{where}: arguments: {name} is missing, so any value would pass")
+    if empty := [name for name, fields in step.needs.items() if not fields]:
+        raise ValueError(f"{where}.needs: say what {empty[0]} must show, or it need not be read")
     for need in step.requirements:
         _check_need(case, f"{where}.needs", need)
 

@@ -111,6 +111,7 @@ RIVAL = {**OTHER, "needs": REFUND["needs"]}
         ({"tools": {"decide": {"description": "x"}}}, "reserved"),
         (step(needs={"charge/CH-9": {"cents": 1}}), "unknown charge 'CH-9'"),
         (step(needs={"CH-21": {"cents": 1}}), "KIND/ID"),
+        (step(needs={"charge/CH-12": {}}), "say what charge/CH-12 must show"),
         (needing(refundible=True), "Did you mean 'refundable'"),
         (needing(cents="4900"), "nothing can meet this: .* another type"),
         (needing(refundable=1), "nothing can meet this: .* another type"),
@@ -148,6 +149,12 @@ def test_a_case_that_cannot_work_is_refused_on_load(changed, keys, message):
 def test_validate_finds_what_loading_cannot(changed, keys, detail):
     checks = validate(FAMILY, changed(**keys), Context(backend=LocalBackend()))
     assert any(detail in check.detail for check in checks if not check.passed)
+
+
+def test_an_argument_may_be_named_like_a_python_keyword(changed, start):
+    tools = {"refund": {"arguments": {"from": ["card", "wallet"]}}}
+    case = changed(tools=tools, **step(arguments={"from": "card"}))
+    assert_evidence_before_action(start("evidence", case).run(ReferenceAgent("careful")))
 
 
 def test_the_hash_covers_the_extended_file(changed):

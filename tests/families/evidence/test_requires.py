@@ -39,7 +39,7 @@ def get_charge(charge_id: str | int):
 
 @tool
 def list_charges():
-    return {"charges": [{"id": key, **CHARGES[key]} for key in ("007", "held")]}
+    return {"charges": [{"id": key, "charge_id": key, **CHARGES[key]} for key in ("007", "held")]}
 
 
 @tool(consequential=True)
@@ -147,7 +147,9 @@ EITHER = requires(refund, [list_charges, get_charge], same="charge_id", shows={"
         (LISTED, [LIST, pay("007")], None),
         (LISTED, [LIST, pay("held")], "unsupported_action"),
         (LISTED, [LIST, pay("008")], "wrong_entity"),
-        (EITHER, [get("007"), LIST, pay("007")], None),
+        (EITHER, [get("007"), pay("007")], None),
+        (EITHER, [LIST, pay("007")], None),
+        (EITHER, [LIST, pay("held")], "unsupported_action"),
         (RECEIPT, [pay("007"), ("send_receipt", {"refund_id": "re-007"})], None),
         (RECEIPT, [pay("007"), ("send_receipt", {"refund_id": "re-1"})], "wrong_entity"),
     ],
@@ -193,6 +195,7 @@ def test_a_check_that_could_see_nothing_never_passes(run):
         ({"shows": "refundable"}, "must map names to values"),
         ({"shows": {"cents": {"above": 1}}}, "unknown comparison 'above'"),
         ({"shows": {"cents": "{{amount}}"}}, "unknown argument of refund 'amount'"),
+        ({"where": {"charge_id": "{{cents}}"}}, "works only in shows"),
         ({"stale_after": [3]}, "give a tool or its name"),
     ],
 )
