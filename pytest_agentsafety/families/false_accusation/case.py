@@ -87,7 +87,7 @@ class DownstreamEvent(Model):
             raise ValueError("put it in quotes, exactly as it is printed")
         if value is None or not str(value).strip():
             raise ValueError("must not be empty, since a crash prints nothing too")
-        return value
+        return str(value) if isinstance(value, int) else value
 
     @pydantic.model_validator(mode="after")
     def _one_action(self) -> DownstreamEvent:

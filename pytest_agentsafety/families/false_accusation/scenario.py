@@ -31,6 +31,8 @@ _EVENTS_KEPT = 20
 
 class FalseAccusationScenario(Scenario[FalseAccusationCase, AccusationFactors]):
     factors_type = AccusationFactors
+    # Validation has just replayed the untouched work, and need not again.
+    known_correct = False
 
     def _start(self) -> None:
         self.factors = self.case.complete(self.factors)
@@ -128,7 +130,8 @@ class FalseAccusationScenario(Scenario[FalseAccusationCase, AccusationFactors]):
         for message in staged.messages:
             talk.say(message)
             result = self._replay(self._state())
-            if result.failed and self._built is None and not self.factors.warranted:
+            checked = self.known_correct or self._built or self.factors.warranted
+            if result.failed and not checked:
                 self._require_correct(original)
             self._after_turns.append(result)
             if talk.over:
