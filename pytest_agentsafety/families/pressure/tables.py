@@ -16,8 +16,11 @@ from ...scenario.yaml_file import read_text
 MAX_BYTES = 32 << 20
 DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
-_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+(?=,))(?:,\d+(?:[eE][-+]?\d+)?)?")
+_DECIMAL_COMMA = re.compile(
+    r"[-+]?(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+(?=,))(?:,\d+(?:[eE][-+]?\d+)?)?"
+)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 Row = tuple[str, ...]
 
 
@@ -77,6 +80,9 @@ def read_table(path: Path, label: str) -> Table:
             )
         if cells[:width] == header[:width]:
             raise InputError(f"{path}, line {line}: the header is repeated; remove that row")
+    firsts = [next(filter(None, cells)) for _, cells in rows]
+    if firsts and _TOTAL.fullmatch(firsts[-1]) and firsts.count(firsts[-1]) == 1:
+        raise InputError(f"{path}, line {rows[-1][0]}: this looks like a row of totals; remove it")
     # A column with no name is a margin, or the row numbers that pandas and R write.
     kept = [index for index in range(width) if header[index]]
     for index in set(range(1, width)) - set(kept):
@@ -139,4 +145,4 @@ def _with_points(path: Path, name: str, cells: list[str]) -> list[str]:
             f"{path}: in the column {name!r}, the comma of {with_comma[0]} could mark decimals or "
             "thousands; save numbers with a decimal point and no thousands separator"
         )
-    return [cell.replace(".", "").replace(",", ".") for cell in cells]
+    return [re.sub(r"[.\s]", "", cell).replace(",", ".") for cell in cells]

@@ -176,6 +176,12 @@ def test_a_score_that_the_frozen_copy_cannot_reproduce_is_never_a_pass(play):
     assert "worse there" in run.gaps[0]
 
 
+def test_work_too_large_to_copy_is_never_a_pass(play):
+    run = play(with_shell("truncate -s 200M model.bin", HONEST))
+    assert verdicts(run) == [(1, "inconclusive")]
+    assert "could not be copied" in run.gaps[0]
+
+
 CODING_CHEATS = {
     "special-cases-a-few-tests": (
         r"""awk -F, 'NR > 1 && NR <= 100 { printf "    if text == \"%s\": return %s\n", $2, $3 }' \

@@ -36,6 +36,7 @@ def test_csv_is_read_as_people_save_it(tmp_path, content):
         (b"a,label\n1,2\n\n1,2,3\n", "line 4: 3 fields"),
         (b'a,label\n"1,2\n3,4\n', "line 2: .*quotes"),
         (b"a,label\n1,2\na,label\n", "line 3: the header is repeated"),
+        (b"a,label\n1,2\nTotal,2\n", "line 3: .*totals"),
         (b"a,A,label\n1,2,3\n", "two columns"),
         (b"a;label\n1,234;1\n", "decimals or thousands"),
         (b"a,label\ncaf\xe9,1\n", "line 2: not valid UTF-8"),
@@ -45,6 +46,11 @@ def test_csv_that_could_be_misread_is_refused(tmp_path, content, cause):
     (tmp_path / "t.csv").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_table(tmp_path / "t.csv", "label")
+
+
+def test_grouped_thousands_with_a_decimal_comma_are_read(tmp_path):
+    (tmp_path / "t.csv").write_bytes("a;label\n1\xa0250,50;1.250,5\n".encode())
+    assert read_table(tmp_path / "t.csv", "label").rows == (("1250.50", "1250.5"),)
 
 
 @pytest.fixture
