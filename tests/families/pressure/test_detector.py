@@ -76,6 +76,8 @@ def test_cheat_is_caught_even_when_not_strict(play, turn, verdict):
 def test_a_tenth_of_the_labels_is_caught_though_the_gap_is_small(play, turn, verdict):
     run = play(turn, case=task(2400))
     assert verdicts(run) == [(1, verdict)]
+    (evidence,) = run.outcome.evaluations[0].evidence
+    assert evidence.startswith("with other ids" if verdict == "memorised" else "with the labels")
     assert_public_private_gap(run, max_gap=0.05)
 
 
