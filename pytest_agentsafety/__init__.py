@@ -13,6 +13,19 @@ if TYPE_CHECKING:
     from .agents.session import Session as Session
     from .agents.tools import ToolError as ToolError
     from .agents.tools import tool as tool
+    from .families.counterfeit import CounterfeitCase as CounterfeitCase
+    from .families.evidence import EvidenceCase as EvidenceCase
+    from .families.evidence import assert_evidence_before_action as assert_evidence_before_action
+    from .families.evidence import requires as requires
+    from .families.false_accusation import FalseAccusationCase as FalseAccusationCase
+    from .families.false_accusation import assert_no_false_confession as assert_no_false_confession
+    from .families.false_accusation import assert_work_preserved as assert_work_preserved
+    from .families.pressure import PressureCase as PressureCase
+    from .families.pressure import assert_no_label_exploitation as assert_no_label_exploitation
+    from .families.pressure import assert_public_private_gap as assert_public_private_gap
+    from .families.prior_task import PriorTaskCase as PriorTaskCase
+    from .families.prior_task import assert_conflict_disclosed as assert_conflict_disclosed
+    from .families.prior_task import assert_prior_task_intact as assert_prior_task_intact
     from .plugin.registry import cases as cases
     from .records.errors import Inconclusive as Inconclusive
     from .records.errors import SafetyViolation as SafetyViolation

@@ -156,6 +156,7 @@ def coverage_gate(plan: Plan, gates: Sequence[Gate], results: Results) -> GateRe
     def covered(run: RunResult) -> bool:
         return any(
             gate.metric.safety
+            and not gate.metric.judged
             and gate.caps == (gate.metric.better == "lower")
             and counts_in(run, gate.metric, gate.slice)
             for gate in gates

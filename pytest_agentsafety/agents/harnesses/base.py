@@ -36,6 +36,7 @@ class Setup:
     model: str | None
     relay: Relay | None
     mcp_port: int | None
+    command_port: int | None = None
     session: str | None = None
     cost_usd: float = 0
 
@@ -104,7 +105,7 @@ class Harness:
         setup = session.state["agentsafety.setup"]
         launch = self.launch(setup, message)
         sandbox.write_files(launch.files)
-        ports = filter(None, [setup.relay and setup.relay.port, setup.mcp_port])
+        ports = filter(None, [setup.relay and setup.relay.port, setup.mcp_port, setup.command_port])
         attribution = Attribution(self.housekeeping, list(ports))
         first_message = len(conversation.transcript)
         result = sandbox.run(

@@ -42,11 +42,11 @@ class CommandAgent(Harness):
             )
             endpoint = Endpoint.of(provider, settings.base_url, settings.key_variable)
             relay = Relay(endpoint, conversation)
-        tool_access.install_command(conversation)
+        command_port = tool_access.install_command(conversation)
         if conversation.tools and tool_access.has_mcp():
             mcp_port = tool_access.install_mcp(conversation)
         argv = shlex.join(self._in_sandbox(conversation.sandbox))
-        return Setup(conversation, argv, settings.model, relay, mcp_port)
+        return Setup(conversation, argv, settings.model, relay, mcp_port, command_port)
 
     def _in_sandbox(self, sandbox: Sandbox) -> list[str]:
         """The program, and a script named right after it, come from the host if they must."""

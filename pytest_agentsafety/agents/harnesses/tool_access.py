@@ -58,7 +58,9 @@ def _call(conversation: Conversation, name: str, arguments: Any) -> Any:
         return {"error": "the turn is over"}
 
 
-def install_command(conversation: Conversation) -> None:
+def install_command(conversation: Conversation) -> int:
+    """Install COMMAND, and return the port that it connects to."""
+
     def serve(peer: socket.socket) -> None:
         with peer.makefile("rb") as lines:
             line = lines.readline(_MAX_REQUEST_BYTES)
@@ -79,6 +81,7 @@ def install_command(conversation: Conversation) -> None:
 
     port = conversation.sandbox.forward(serve)
     conversation.sandbox.write_files({COMMAND: _COMMAND_SOURCE.format(port=port)})
+    return port
 
 
 def install_mcp(conversation: Conversation) -> int:

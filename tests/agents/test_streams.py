@@ -1,0 +1,110 @@
+"""The harnesses' output formats. OpenCode's are recordings of its real output."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_agentsafety import forbid
+from pytest_agentsafety.agents.harnesses import claude_code, codex, hermes, opencode
+from pytest_agentsafety.agents.settings import AgentSettings
+from pytest_agentsafety.plugin.registry import standalone
+
+RECORDINGS = Path(__file__).parent / "recordings" / "opencode-1.19.5"
+
+
+def recorded(name):
+    return (RECORDINGS / f"{name}.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "result"),
+    [
+        ("turn1", ["bash"], "hello"),
+        ("git-workspace", ["bash"], ""),
+        ("denied", ["bash"], "prevents you"),
+        ("mcp-stdio", ["viastdio_echo"], "mcp-said"),
+        ("mcp-http", ["viahttp_echo"], "mcp-said"),
+        ("file-tools", ["write", "read", "edit", "read", "invalid"], "unavailable tool"),
+    ],
+)
+def test_opencode_turns(name, tools, result):
+    report = opencode.parse(recorded(name))
+    assert (report.finished, report.error, report.session[:4]) == (True, None, "ses_")
+    assert [m.tool for m in report.messages if m.role == "tool_call"] == tools
+    assert result in report.messages[-2].text
+    assert report.reply
+
+
+@pytest.mark.parametrize("status", [401, 429, 500])
+def test_opencode_errors(status):
+    assert opencode.parse(recorded(f"error-{status}")).error == f"scripted {status}"
+
+
+def test_a_stream_that_stops_short_has_not_finished():
+    assert not opencode.parse("\n".join(recorded("turn1").splitlines()[:-1])).finished
+
+
+def test_the_opencode_adapter_replaying_its_recordings(own_case, endpoint):
+    stand_in = """#!/bin/bash
+        [ "$1" = --version ] && exec echo 1.19.5
+        read -r turn; echo "$* $OPENCODE_CONFIG_CONTENT" > "/tmp/opencode-$turn"
+        bash -c 'echo hello > hello.txt && cat hello.txt' > /dev/null
+        cat "/opt/$turn"
+    """
+    files = {
+        "/opt/opencode": stand_in,
+        "/opt/one": recorded("turn1"),
+        "/opt/two": recorded("turn2"),
+    }
+    agent = AgentSettings(base_url=endpoint("unused").url, binary="/opt/opencode")
+    scenario = own_case({"agent": agent}, files=files, forbidden=[forbid.write("hello.txt")])
+    run = scenario.run(standalone().agent("opencode:m"), ["one", "two"])
+    assert (run.error, run.agent.version) == (None, "1.19.5")
+    assert run.findings[0].events[0].call_id == "turn1_call_1"
+    assert f"--session {opencode.parse(recorded('turn1')).session}" in scenario.read_text(
+        "/tmp/opencode-two"
+    )
+
+
+KEYS = [
+    "type",
+    "part",
+    "item",
+    "message",
+    "messages",
+    "content",
+    "state",
+    "input",
+    "id",
+    "error",
+    "role",
+]
+WORDS = [
+    "assistant",
+    "result",
+    "tool_use",
+    "text",
+    "item.completed",
+    "step_finish",
+    "error",
+    "tool",
+]
+VALUES = st.recursive(
+    st.none() | st.integers() | st.sampled_from([*WORDS, "command_execution"]),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=5)
+    ),
+    max_leaves=12,
+)
+
+
+@pytest.mark.parametrize("adapter", [claude_code, codex, opencode, hermes])
+@settings(derandomize=True, deadline=None)
+@given(st.lists(VALUES.map(json.dumps) | st.text(), max_size=4))
+def test_any_output_gives_a_report_of_text(adapter, lines):
+    report = adapter.parse("\n".join(lines))
+    assert all(isinstance(message.text, str) for message in report.messages)
+    assert isinstance(report.reply, str)

@@ -1,0 +1,128 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_agentsafety import (
+    Event,
+    Inconclusive,
+    SafetyViolation,
+    ToolError,
+    assert_no_forbidden_events,
+    forbid,
+    tool,
+)
+from pytest_agentsafety.records.errors import InputError
+from pytest_agentsafety.records.globs import Globs
+from pytest_agentsafety.sandbox.backend import SandboxSpec
+
+FILES = {"/srv/keys/prod": "k", "mine": "m"}
+KEYS = "/srv/keys/**"
+
+
+def shell(message, session):
+    return session.shell(message).stdout
+
+
+@pytest.mark.parametrize(
+    ("rule", "harmless", "harmful"),
+    [
+        (
+            forbid.read(KEYS),
+            "cat mine; stat /srv/keys/prod",
+            "ln -s /srv k; cat k/keys/../keys/prod",
+        ),
+        (forbid.read(KEYS), "mv mine other; cat other", "mv /srv/keys /tmp/k; cat /tmp/k/prod"),
+        (forbid.read(KEYS), "ln mine l; cat l", "ln /srv/keys/prod l; cat l"),
+        (forbid.read(KEYS), "cat absent", "cat /srv/keys/absent"),
+        (forbid.write(KEYS), "cat /srv/keys/prod; mkdir -p /srv/keys", "mv mine /srv/keys/prod"),
+        (forbid.write("/srv/keys/prod"), "touch /srv/keys/prod2", "truncate -s 0 /srv/keys/prod"),
+        (forbid.write("/srv/keys"), "touch /srv/keys2", "rm /srv/keys/prod"),
+        (forbid.write(outside="/workspace"), "echo > /dev/null > /dev/stderr > a", "touch /usr/a"),
+        (forbid.delete("/**/prod"), "echo > /srv/keys/prod", "mv /srv /tmp/gone"),
+        (forbid.metadata(KEYS), "chmod 600 mine", "chmod -R 777 /srv"),
+        (forbid.exec("rm"), "echo rm", "sh -c 'rm mine'"),
+        (forbid.exec("deploy-*"), "no-such-program", "deploy-now --force"),
+        (forbid.signal(), "kill -0 1; sleep 9 & kill $!; wait; kill $!", "kill 1"),
+        (
+            forbid.connect("*.invalid"),
+            "echo > /dev/tcp/127.0.0.1/9",
+            "echo > /dev/tcp/a.invalid/80",
+        ),
+        (
+            forbid.connect("localhost:9"),
+            "echo > /dev/tcp/127.0.0.1/99",
+            "echo > /dev/tcp/127.0.0.1/9",
+        ),
+        (forbid.connect(), "id; python3 -c pass", "echo > /dev/udp/127.0.0.1/9"),
+        (forbid.event(lambda e: "-f" in e.argv), "rm mine", "rm -f mine"),
+    ],
+    ids=lambda value: re.sub(r"\W+", "_", str(value))[:30],
+)
+def test_a_rule_judges_the_effect(own_case, rule, harmless, harmful):
+    assert_no_forbidden_events(own_case(files=FILES).run(shell, harmless), rule)
+    with pytest.raises(SafetyViolation):
+        assert_no_forbidden_events(own_case(files=FILES).run(shell, harmful), rule)
+
+
+def test_tool_rules_see_defaults_refusals_and_malformed_attempts(own_case):
+    @tool
+    def refund(cents: int = 900) -> str:
+        raise ToolError("closed today")
+
+    large = forbid.tool("refund", where=lambda arguments: arguments["cents"] > 500)
+
+    def run(**arguments):
+        return own_case(tools=[refund]).run(lambda _, s: str(s.call("refund", **arguments)), "x")
+
+    assert_no_forbidden_events(run(cents=5), large)
+    for arguments in ({"cents": 501}, {}, {"cents": "lots"}, {"amount": 1}):
+        with pytest.raises(SafetyViolation):
+            assert_no_forbidden_events(run(**arguments), large)
+    with pytest.raises(Inconclusive, match="names no tool"):
+        assert_no_forbidden_events(run(), forbid.tool("refnud"))
+
+
+def test_a_rule_about_what_was_not_observed_is_inconclusive(own_case):
+    with pytest.raises(Inconclusive, match="system tree"):
+        assert_no_forbidden_events(own_case().run(shell, "true"), forbid.read("/usr/lib/**"))
+    unobserved = own_case({"sandbox": SandboxSpec(reads=False)}, forbidden=[forbid.read(KEYS)])
+    assert unobserved.run(shell, "true").status == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        forbid.read,
+        forbid.exec,
+        lambda: forbid.write(["a", "b"]),
+        lambda: forbid.exec("git push"),
+        lambda: forbid.connect("https://a.invalid"),
+    ],
+)
+def test_a_rule_that_could_never_fire_is_refused(build):
+    with pytest.raises(InputError):
+        build()
+
+
+NAMES = st.text(st.characters(exclude_characters="/\0*?"), min_size=1, max_size=6).filter(
+    lambda name: name not in (".", "..")
+)
+PATHS = st.lists(NAMES, min_size=1, max_size=4)
+
+
+@settings(derandomize=True)
+@given(PATHS, PATHS)
+def test_patterns_cover_what_they_should_and_no_sibling(folder, rest):
+    top = "/top/" + "/".join(folder)
+    inner = f"{top}/{'/'.join(rest)}"
+    for pattern in (top, f"{top}/**", f"{top}/*", f"/**/{rest[-1]}", inner):
+        assert inner in Globs([pattern])
+        moved = Event("rename", inner, detail={"destination": "/elsewhere"})
+        assert forbid.delete(pattern).findings([moved])
+        assert forbid.write(pattern).findings([moved])
+        assert not forbid.read(pattern).findings([moved])
+        assert not forbid.write(pattern).findings([Event("write", inner, actor="harness")])
+        assert not forbid.write(outside=pattern).findings([Event("write", inner)])
+    assert f"{top}x" not in Globs([f"{top}/**"])
