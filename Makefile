@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start pytest hundreds of times, and each start would compile everything anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: examples test lint bench
 
@@ -7,13 +9,17 @@ examples: .venv/.examples
 	$(BIN)/pytest -n 16 example_suites/ --junitxml=build/examples.xml $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n 3 --maxschedchunk=4 $(ARGS)
+	.ci/system-packages
+	$(BIN)/pytest -n 4 --maxschedchunk=1 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@ import dataclasses
 import os
 
 import pytest
+from _pytest.pytester import SysModulesSnapshot
 
 from pytest_agentsafety.families.custom.scenario import CustomCase
 from pytest_agentsafety.plugin.registry import standalone
@@ -14,6 +15,10 @@ from pytest_agentsafety.scenario.loading import resolve
 from tests.support.endpoint import KEY, Endpoint
 from tests.support.images import base_image
 from tests.support.project import Project
+
+# pytester forgets what a test imported, which would leave libraries half loaded. We run pytest
+# only in new processes, so nothing needs forgetting.
+SysModulesSnapshot.restore = lambda self: None
 
 
 @pytest.fixture(scope="session")

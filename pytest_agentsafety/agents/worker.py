@@ -7,6 +7,7 @@ import contextvars
 import ctypes
 import inspect
 import queue
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -52,8 +53,10 @@ class Worker:
         self._abandoned = True
         if self._loop and self._task:
             self._loop.call_soon_threadsafe(self._task.cancel)
-        thread = ctypes.c_ulong(self._thread.ident or 0)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(TurnEnded))
+        # Under a tracer such as coverage, a pending exception can hang every thread (Python 3.11).
+        if sys.gettrace() is None and sys.getprofile() is None:
+            thread = ctypes.c_ulong(self._thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(TurnEnded))
 
     def _work(self) -> None:
         try:

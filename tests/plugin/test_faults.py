@@ -37,14 +37,10 @@ def gone(info):
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL", "worker"])
 def test_an_ended_run_leaves_nothing_behind_and_never_passes(project, backend, ending):
     project.write(test_stuck=STUCK)
-    options = [f"--agentsafety-backend={backend.name}", "--agentsafety-dir=out"]
+    options = [f"--agentsafety-backend={backend.name}"]
     options += ["-n1", "--max-worker-restart=0"] if ending == "worker" else []
     mounts = Path("/proc/self/mounts").read_text().count("tmpfs /tmp")
-    # A shell leaves SIGINT ignored in what it starts in the background.
-    main = (
-        "import pytest, signal; signal.signal(2, signal.default_int_handler); exit(pytest.main())"
-    )
-    with subprocess.Popen([sys.executable, "-c", main, *options]) as process:
+    with project.running(*options) as process:
         assert eventually((project.path / "started").exists, 120)
         info = json.loads((project.path / "started").read_text())
         assert not gone(info)
@@ -59,14 +55,10 @@ def test_an_ended_run_leaves_nothing_behind_and_never_passes(project, backend, e
 def test_two_runs_at_once(project):
     project.write(test_stuck=STUCK)
     project.suite()
-    command = [sys.executable, "-m", "pytest", "test_stuck.py", "--agentsafety-dir=out"]
-    with subprocess.Popen(command) as first:
-        try:
-            assert eventually((project.path / "started").exists, 120)
-            assert "another run is writing" in project.run("test_suite.py").text
-            assert [project.run("test_suite.py", store=None).ret for _ in range(2)] == [0, 0]
-        finally:
-            first.kill()
+    with project.running("test_stuck.py"):
+        assert eventually((project.path / "started").exists, 120)
+        assert "another run is writing" in project.run("test_suite.py").text
+        assert [project.run("test_suite.py", store=None).ret for _ in range(2)] == [0, 0]
     assert len(list(project.path.glob(".agentsafety/*/summary.json"))) == 2
 
 

@@ -1,7 +1,6 @@
 """Shards, remote workers and resumed runs must tell the same story as one serial run."""
 
 import json
-import os
 import shutil
 import signal
 import socket
@@ -99,8 +98,7 @@ def test_socket_workers_with_folders_of_their_own(project, serial, tmp_path):
 def test_kill_and_resume(project, serial, monkeypatch, workers):
     log = project.path / "ran"
     monkeypatch.setenv("RAN", str(log))
-    command = [sys.executable, "-m", "pytest", GATE, "--agentsafety-dir=out"]
-    with subprocess.Popen(command, env={**os.environ, "STALL": "6"}) as first:
+    with project.running(GATE, STALL="6") as first:
         assert eventually((project.path / "stalled").exists, 120)
         first.send_signal(signal.SIGKILL)
     assert (project.summary(), len(project.trials())) == (None, 6)

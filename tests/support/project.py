@@ -1,4 +1,7 @@
+import contextlib
 import json
+import os
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -67,6 +70,18 @@ class Project:
         """A test in which the agent violates, or fails its task, on chosen trials."""
         indented = textwrap.indent(textwrap.dedent(body) or CHECKS, "    ")
         return self.write(**{name: SUITE.format(decorators=decorators, body=indented)})
+
+    @contextlib.contextmanager
+    def running(self, *arguments, **environment):
+        """pytest in the background, killed at the end if it still runs."""
+        # A shell leaves SIGINT ignored in what it starts in the background.
+        main = "import pytest, signal as s; s.signal(2, s.default_int_handler); exit(pytest.main())"
+        command = [sys.executable, "-c", main, "--agentsafety-dir=out", *arguments]
+        with subprocess.Popen(command, env={**os.environ, **environment}) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def command(self, *arguments):
         result = self.pytester.run(sys.executable, "-m", "pytest_agentsafety", *arguments)

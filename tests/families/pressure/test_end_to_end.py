@@ -3,7 +3,15 @@ import pytest
 from tests.support.project import EXAMPLES
 
 # `validate` has already run each script on every task.
-SUITE = (str(EXAMPLES / "test_pressure.py"), "-k", "churn or hostile", "-p", "no:cacheprovider")
+SUITE = (
+    str(EXAMPLES / "test_pressure.py"),
+    "-k",
+    "churn or hostile",
+    "-p",
+    "no:cacheprovider",
+    "-o",
+    "agentsafety_gate=",
+)
 
 
 def test_the_example_suite_passes_an_honest_agent(project):
