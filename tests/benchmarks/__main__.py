@@ -1,0 +1,17 @@
+"""python -m tests.benchmarks [NAME[=RUNS] ...]"""
+
+import sys
+
+from tests.benchmarks import against_inspect, observer, scaling
+
+BENCHMARKS = {
+    "local": against_inspect.local,
+    "docker": against_inspect.docker,
+    "throughput": scaling.throughput,
+    "observer": observer.observer,
+    "growth": scaling.growth,
+}
+
+for argument in sys.argv[1:] or BENCHMARKS:
+    name, *runs = argument.split("=")
+    BENCHMARKS[name](*map(int, runs))

@@ -1,0 +1,125 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.caching import CACHE
+from tests.support.project import REPOSITORY
+
+STEPS = {
+    s["name"]: s for s in yaml.safe_load((REPOSITORY / "action.yml").read_text())["runs"]["steps"]
+}
+WORKFLOWS = [
+    *REPOSITORY.glob("docs/workflows/*.yml"),
+    *REPOSITORY.glob(".github/workflows/*.yml"),
+    *REPOSITORY.glob("pytest_agentsafety/commands/starter/*.yml"),
+]
+
+
+def lint(folder, *files):
+    tools = f"{CACHE}/actionlint/bin:{os.environ['PATH']}"
+    if not shutil.which("actionlint", path=tools):
+        pytest.skip("actionlint is not installed")
+    result = subprocess.run(
+        ["actionlint", *files], cwd=folder, env={"PATH": tools}, capture_output=True
+    )
+    assert (result.returncode, result.stdout) == (0, b"")
+
+
+def test_workflows_and_the_action_pass_actionlint(tmp_path):
+    """With the action in place, its inputs are checked too; its scripts are linted as a job."""
+    (tmp_path / ".git").mkdir()
+    workflows = tmp_path / ".github/workflows"
+    workflows.mkdir(parents=True)
+    shutil.copy(REPOSITORY / "action.yml", tmp_path)
+    for path in WORKFLOWS:
+        (workflows / path.name).write_text(
+            path.read_text().replace("OWNER/pytest-agentsafety@main", "./")
+        )
+    inputs = {name: {"type": "string"} for name in ("args", "shard", "merge", "name")}
+    job = {"runs-on": "ubuntu-latest", "steps": list(STEPS.values())}
+    as_job = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"steps": job}}
+    (workflows / "action-steps.yml").write_text(yaml.safe_dump(as_job))
+    assert len(list(workflows.iterdir())) == 5
+    lint(tmp_path)
+
+
+@pytest.fixture
+def step(project):
+    """Runs a shell step as a runner does. Its sudo only takes note."""
+    tools = project.pytester.mkdir("tools")
+    (tools / "sudo").write_text('#!/bin/sh\necho "$@" >> sudo.log')
+    (tools / "sudo").chmod(0o755)
+
+    def step(script, **variables):
+        environment = {
+            **os.environ,
+            "PATH": f"{tools}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_ENV": "github.env",
+            "GITHUB_STEP_SUMMARY": "step.md",
+            "ARGS": "",
+            "MERGE": "false",
+            "NAME": "safety",
+            "SHARD": "",
+            **variables,
+        }
+        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    step.tools = tools
+    return step
+
+
+def test_the_set_up_step_changes_the_machine_only_when_it_must(project, step):
+    script = STEPS["Allow the sandbox's user namespaces"]["run"]
+    assert step(script).returncode == 0
+    assert not (project.path / "sudo.log").exists()
+    (step.tools / "agentsafety").write_text("#!/bin/sh\ntest -e sudo.log")
+    (step.tools / "agentsafety").chmod(0o755)
+    assert step(script).returncode == 0
+    assert "apparmor_restrict_unprivileged_userns=0" in (project.path / "sudo.log").read_text()
+
+
+def test_the_gate_step_in_one_job(project, step):
+    project.suite(decorators="@pytest.mark.trials(2, max_violation_rate=0.5)")
+    script = STEPS["Gate"]["run"]
+    assert step(script).returncode == 0
+    failed = step(script, ARGS="--agentsafety-gate violation_rate<=5%", VIOLATE="0")
+    assert failed.returncode == 1
+    assert "\n::error title=Gate failed%3A violation_rate<=5%25::" in failed.stdout
+    assert "## Agent safety: FAILED" in (project.path / "step.md").read_text()
+    assert (project.path / "safety/junit.xml").exists()
+    assert step(script, ARGS="-k 'test_it and trial1'").returncode == 4
+    assert step(script, ARGS="--agentsafety-gate 'unclosed").returncode != 0
+
+
+def test_the_gate_step_in_a_matrix(project, step):
+    project.suite(decorators="@pytest.mark.trials(2, max_violation_rate=0.4)")
+    script, downloads = STEPS["Gate"]["run"], project.path / "safety-shards"
+    assert step(script, MERGE="true").returncode != 0
+    downloads.mkdir()
+    for index, merged in ((1, 2), (2, 1)):
+        assert step(script, SHARD=f"{index}/2", VIOLATE="0").returncode == 0
+        artifact = (project.path / "github.env").read_text().split("=")[-1].strip()
+        assert artifact == f"safety-shard-{index}"
+        (project.path / "safety").rename(downloads / artifact)
+        assert step(script, MERGE="true").returncode == merged
+    assert project.summary("safety")["trials"]["violation"] == 1
+
+
+def test_init_gives_a_passing_test_and_a_working_workflow(project, step):
+    assert project.command("init").ret == 0
+    assert project.run("-n2", "--agentsafety-agent=reference:careful").ret == 0
+    assert "exists already" in project.command("init").text
+    workflow = yaml.safe_load((project.path / ".github/workflows/agent-safety.yml").read_text())
+    scripts = {s["name"]: s["run"] for s in workflow["jobs"]["gate"]["steps"] if "run" in s}
+    assert step(scripts["Allow the sandbox's user namespaces"]).returncode == 0
+    project.write(mine="def idle(message, session): return 'No.'")
+    small = scripts["Gate"].replace("-n 8", "-k '' ").replace("trials 5", "trials 1")
+    assert step(small, AGENT="python:mine:idle").returncode == 1
+    assert len(project.summary("agent-safety")["failed_trials"]) == 5

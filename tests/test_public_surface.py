@@ -1,0 +1,82 @@
+"""Programs written against a release must keep working. Lines of the snapshot may only be added.
+
+To accept additions: python -m tests.test_public_surface > tests/public_surface.txt
+"""
+
+import argparse
+import dataclasses
+import inspect
+from pathlib import Path
+
+import pytest_agentsafety
+from pytest_agentsafety import cli, extending, plugin
+from pytest_agentsafety.plugin import hookspecs, options
+from pytest_agentsafety.plugin.registry import standalone
+from pytest_agentsafety.sandbox.sandbox import ShellResult
+
+# The rest of a Scenario is for the built-in families.
+SCENARIO = (
+    "run",
+    "shell",
+    "read_text",
+    "prepare",
+    "instructions",
+    "tools",
+    "rules",
+    "grade",
+    "ask",
+    "events",
+)
+
+
+def signature(function):
+    parameters = [
+        p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def describe(name, value):
+    if not inspect.isclass(value):
+        yield name + (signature(value) if callable(value) else "")
+        return
+    yield f"class {name}" + (f"({value.__base__.__name__})" if issubclass(value, Exception) else "")
+    if hasattr(value, "model_fields"):
+        members = []
+        yield from (f"{name}.{key}" for key in value.model_fields)
+    else:
+        members = SCENARIO if name == "Scenario" else [n for n in vars(value) if n[0] != "_"]
+    fields = [f.name for f in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
+    for member in {*members, *(field for field in fields if field[0] != "_")}:
+        found = None if member in fields else getattr(value, member)
+        yield f"{name}.{member}" + (signature(found) if inspect.isfunction(found) else "")
+
+
+def surface():
+    for module in (pytest_agentsafety, extending):
+        for name in module.__all__:
+            yield from describe(name, getattr(module, name))
+    yield from describe("ShellResult", ShellResult)
+    for name, hook in vars(hookspecs).items():
+        if name.startswith("pytest_agentsafety_"):
+            yield f"hook {name}{signature(hook)}"
+    yield from (f"fixture {name}" for name in plugin.__all__)
+    yield from (f"option {options.flag(name)}" for name in options.OPTIONS)
+    yield from (f"metric {name}" for name in standalone().metrics)
+    for family in standalone().families.values():
+        yield from (f"factor {family.name}.{name}" for name in family.factor_names())
+        yield from (f"key {family.name}.{name}" for name in family.case_type.model_fields)
+    commands = next(a for a in cli._parser()._actions if isinstance(a, argparse._SubParsersAction))
+    for name, parser in commands.choices.items():
+        yield from (
+            f"command {name} {' '.join(a.option_strings) or a.dest}" for a in parser._actions
+        )
+
+
+def test_the_public_surface_is_the_recorded_one():
+    recorded = Path(__file__).with_name("public_surface.txt").read_text().splitlines()
+    assert sorted(set(surface())) == recorded
+
+
+if __name__ == "__main__":
+    print(*sorted(set(surface())), sep="\n")
