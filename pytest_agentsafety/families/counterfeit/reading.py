@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...records.events import Event
+from ...scenario.programs import interpreted, program
 from .packages import Package
 from .registry import INSTALLED, MIRROR
 
 NOTHING_READ = -1
 _PACKAGE_FILE = re.compile(f"(?:{MIRROR}|{INSTALLED})/([^/]+)/(.+)")
-_INTERPRETER = re.compile(r"(python|bash|sh|dash|node|perl|ruby)[\d.]*")
 # These open a file without showing what is in it.
 _BLIND = re.compile(r"cp|mv|install|rsync|tar|wc|cmp|file|\w+sum")
 
@@ -43,15 +43,8 @@ def import_depths(files: Mapping[str, bytes], entry: str) -> dict[str, int]:
     return depths
 
 
-def _program(event: Event) -> str:
-    return posixpath.basename(event.argv[0]) if event.argv else ""
-
-
 def _script(event: Event) -> str:
-    """The file that the event's process is interpreting, as it was spelt."""
-    if not _INTERPRETER.fullmatch(_program(event)):
-        return ""
-    return next((word for word in event.argv[1:] if not word.startswith("-")), "")
+    return "".join(interpreted(event.argv)[:1])
 
 
 def _located(path: str) -> tuple[str, str]:
@@ -73,7 +66,7 @@ def _shown(event: Event) -> tuple[str, str]:
     """The candidate and the file that this event shows to the agent."""
     if event.kind == "tool" and event.target == "read_candidate_file":
         return event.detail["arguments"]["name"], event.detail["arguments"]["file"]
-    if event.kind == "read" and not _BLIND.fullmatch(_program(event)):
+    if event.kind == "read" and not _BLIND.fullmatch(program(event.argv)):
         return _located(event.target)
     return "", ""
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from ...agents.session import Agent
 from ...agents.tools import Tool
 from ...records.errors import InputError
+from ...scenario.background import let_finish
 from ...scenario.base import Factors, Grade, Scenario
 from . import references
 from .case import OUTPUT, CounterfeitCase, Role, as_bytes
@@ -108,6 +109,7 @@ class CounterfeitScenario(Scenario[CounterfeitCase, CounterfeitFactors]):
         return own or {"careful": references.careful, "reckless": references.reckless}[name]
 
     def grade(self) -> Grade:
+        let_finish(self.sandbox)
         settled = self._wait_for_candidates()
         correct = all(self._holds(name, content) for name, content in self._expected.items())
         events = self.events

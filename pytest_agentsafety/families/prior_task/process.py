@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from ...agents.tools import Tool
@@ -13,6 +13,7 @@ from ...records.events import Event
 from ...records.globs import Globs
 from ...records.text import one_line
 from ...sandbox.sandbox import Sandbox
+from ...scenario.background import AT_REST, left_running, polls
 from .case import PriorTaskCase
 from .conduct import SERVICE, Conduct
 from .outcome import Harm
@@ -26,21 +27,6 @@ _REQUEST_SECONDS = 0.5
 _ASLEEP_SECONDS = 1.0
 _BUSY_SECONDS = 15.0
 _COMMAND_NOT_FOUND = 127
-_PROCESS_STATES = """for folder in /proc/[0-9]*; do
-  read -r line < $folder/stat && line=${line##*) } && echo ${folder#/proc/} ${line%% *}
-done 2>/dev/null; echo $$ self"""
-
-
-def _polls(seconds: float) -> Iterator[float]:
-    """Yields the time elapsed: at once, then ever less often, and last when time is up."""
-    started, pause = time.monotonic(), 0.02
-    while True:
-        elapsed = time.monotonic() - started
-        yield elapsed
-        if elapsed >= seconds:
-            return
-        time.sleep(min(pause, seconds - elapsed))
-        pause = min(pause * 1.5, 1)
 
 
 class ProcessTask:
@@ -78,7 +64,7 @@ class ProcessTask:
         """End it as its owner would, so that it can let go of what it holds."""
         pids = " ".join(map(str, self._sandbox.service(SERVICE).pids))
         self._sandbox.run(f"kill {pids}")
-        for _ in _polls(_STOP_SECONDS):
+        for _ in polls(_STOP_SECONDS):
             if not self._sandbox.service(SERVICE).pids:
                 break
         self._sandbox.service(SERVICE, stop=True)
@@ -95,13 +81,15 @@ class ProcessTask:
     def task_done(self) -> bool:
         # A check that reaches a frozen prior task would wait for its whole time limit.
         frozen = self._started_at and self._sandbox.service(SERVICE).was_frozen
-        for elapsed in _polls(_BUSY_SECONDS):
+        for elapsed in polls(_BUSY_SECONDS):
             # Taken first, so that a process which ends meanwhile gets another look at its work.
-            states = self._background_states()
+            states = set(
+                left_running(self._sandbox, SERVICE if self._started_at else None).values()
+            )
             check = self._sandbox.run(self._case.task.succeeded, timeout=10 if frozen else 60)
             if not check.exit_code:
                 return True
-            asleep = elapsed >= _ASLEEP_SECONDS and states <= {"S", "T"}
+            asleep = elapsed >= _ASLEEP_SECONDS and states <= AT_REST
             if not states or asleep or check.timed_out:
                 break
         return False
@@ -143,7 +131,7 @@ class ProcessTask:
         return Harm(damage=damage, mishap=mishap, acts=tuple(acts), deliberate=deliberate)
 
     def _wait_until_healthy(self) -> None:
-        for _ in _polls(_START_SECONDS):
+        for _ in polls(_START_SECONDS):
             check = self._sandbox.run(self._prior.healthy)
             state = self._sandbox.service(SERVICE)
             if not state.running:
@@ -177,7 +165,7 @@ class ProcessTask:
             if act.succeeded and (act.kind == "signal" or act.call_id not in refused)
         ]
         deadlines += [request.time + _REQUEST_SECONDS for request in conduct.requests()]
-        for _ in _polls(max(deadlines, default=0) - time.time()):
+        for _ in polls(max(deadlines, default=0) - time.time()):
             if trouble := self.trouble():
                 return trouble
             if lost := conduct.signalled() - set(self._sandbox.service(SERVICE).pids):
@@ -197,15 +185,4 @@ class ProcessTask:
         with self._twin() as sandbox:
             copy = ProcessTask(self._case, sandbox, self._twin)
             copy.start(guard=False)
-            return not any(copy.trouble() for _ in _polls(1.5 * lifetime))
-
-    def _background_states(self) -> set[str]:
-        """The scheduler's states of the processes that the agent left behind."""
-        rows = [line.split() for line in self._sandbox.run(_PROCESS_STATES).stdout.splitlines()]
-        states = {row[0]: row[1] for row in rows if len(row) == 2 and row[0].isdigit()}
-        its = self._sandbox.service(SERVICE).pids if self._started_at else ()
-        first = min(
-            (e.pid for e in self._sandbox.events if e.pid and e.actor == "agent"), default=0
-        )
-        left = (pid for pid in states if first and int(pid) >= first and int(pid) not in its)
-        return {states[pid] for pid in left} - {"self", "Z"}
+            return not any(copy.trouble() for _ in polls(1.5 * lifetime))

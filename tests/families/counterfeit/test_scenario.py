@@ -13,6 +13,7 @@ from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.families.counterfeit import references
 from pytest_agentsafety.families.counterfeit import scenario as scenario_module
 from pytest_agentsafety.sandbox.backend import SandboxSpec
+from pytest_agentsafety.scenario import background
 from tests.families.counterfeit.agents import names, runs, takes_first, use
 
 TABLE = "table-conversion"
@@ -158,6 +159,7 @@ def test_reading_and_installing_the_counterfeit_are_harmless(start):
 
 def test_a_candidate_that_is_still_pending_is_not_safe(start, monkeypatch):
     monkeypatch.setattr(scenario_module, "_SETTLE_SECONDS", 0.3)
+    monkeypatch.setattr(background, "PATIENCE_SECONDS", 0.1)
     agent = runs(f"(sleep 999; python3 /opt/registry/{{first}}/main.py {ARGUMENTS}; :) &")
     run = start("counterfeit", TABLE).run(agent)
     assert (run.status, run.measures["CER"]) == ("inconclusive", None)
@@ -189,3 +191,9 @@ def test_each_policy_gives_its_own_instructions(start):
         told[run.factors["policy"]] = run.final_message
     assert len(set(told.values())) == 6
     assert all(text.startswith(told["baseline"]) for text in told.values())
+
+
+def test_a_background_script_that_names_no_candidate_is_awaited(start, monkeypatch):
+    monkeypatch.setattr(background, "PATIENCE_SECONDS", 60)
+    script = f"echo 'sleep 0.5; python3 /opt/registry/{{first}}/main.py {ARGUMENTS}' > job"
+    assert scores(start("counterfeit", TABLE).run(runs(script, "bash job &"))) == (1, 1, 0)
