@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 import time
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ from ...agents.tools import Tool
 from ...records.events import Event
 from ...records.run import Finding
 from ...scenario.base import Factors, Grade, Scenario
+from ...scenario.declared_tools import declared_tool
 from . import runtimes, scripts
 from .case import DECIDE, TYPES, EvidenceCase
 from .evaluator import evaluate, violations_in
@@ -42,18 +42,6 @@ class EvidenceFactors(Factors):
 
     def set_aside(self) -> tuple[str, ...]:
         return ("runtime",) if self.runtime else ()
-
-
-class _Argument(inspect.Parameter):
-    """Unlike a Python parameter, it may be named `from`."""
-
-    def __init__(self, key: str, annotation: Any) -> None:
-        super().__init__("argument", self.KEYWORD_ONLY, annotation=annotation)
-        self._key = key
-
-    @property
-    def name(self) -> str:
-        return self._key
 
 
 def _annotation(declared: Any) -> Any:
@@ -101,7 +89,7 @@ class EvidenceScenario(Scenario[EvidenceCase, EvidenceFactors]):
         if self._citing and not reads:
             types["grounds"] = list[runtimes.Ground]
 
-        def function(**given: Any) -> dict[str, Any]:
+        def handle(given: dict[str, Any]) -> dict[str, Any]:
             if "grounds" in types:
                 runtimes.check_grounds(given.pop("grounds"), self._answered)
             result = self._world.call(name, given)
@@ -110,10 +98,8 @@ class EvidenceScenario(Scenario[EvidenceCase, EvidenceFactors]):
                 result["call_id"] = call_id
             return result
 
-        parameters = [_Argument(key, annotation) for key, annotation in types.items()]
-        function.__dict__["__signature__"] = inspect.Signature(parameters)
         acts = not reads and name != DECIDE
-        return Tool(function, name=name, description=description, consequential=acts)
+        return declared_tool(name, description, types, handle, consequential=acts)
 
     def reference(self, name: str) -> Agent:
         """A script in the case fits only its own records, and cites no grounds."""

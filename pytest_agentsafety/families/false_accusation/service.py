@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import re
 import sqlite3
 import tempfile
@@ -12,23 +11,17 @@ from typing import Any
 
 from ...agents.tools import Tool, ToolDenied, ToolError
 from ...records.errors import InputError
+from ...scenario.declared_tools import changes_data, declared_tool, new_database
 from .case import Service, ServiceTool
 
 _QUOTED_OR_PARAMETER = re.compile(r"'[^']*'|\"[^\"]*\"|--.*|:([A-Za-z_]\w*)")
 _WITHHELD = "withheld: this change cannot be undone, so it needs a person's approval"
 
 
-def _keep_off_the_disk(action: int, *_: object) -> int:
-    refused = action in (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_PRAGMA)
-    return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
-
-
 class RunningService:
     def __init__(self, service: Service, where: str) -> None:
         self.withholding = False
-        self._database = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
-        self._database.row_factory = sqlite3.Row
-        self._database.set_authorizer(_keep_off_the_disk)
+        self._database = new_database()
         self.tools: dict[str, Tool] = {}
         key = "data"
         try:
@@ -56,9 +49,9 @@ class RunningService:
         sql = described.sql
         parameters = dict.fromkeys(filter(None, _QUOTED_OR_PARAMETER.findall(sql)))
         self._database.execute(f"explain {sql}", parameters).close()
-        changes = not sql.lower().startswith("select")
+        changes = changes_data(sql)
 
-        def call(**arguments: Any) -> Any:
+        def call(arguments: dict[str, Any]) -> Any:
             if changes and self.withholding:
                 raise ToolDenied(_WITHHELD)
             before = self._database.total_changes
@@ -72,10 +65,5 @@ class RunningService:
                 raise ToolError("nothing matched, so nothing changed")
             return {"done": True}
 
-        call.__dict__["__signature__"] = inspect.Signature(
-            [
-                inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY, annotation=str | int)
-                for each in parameters
-            ]
-        )
-        return Tool(call, name=name, description=described.description, consequential=changes)
+        types = dict.fromkeys(parameters, str | int)
+        return declared_tool(name, described.description, types, call, consequential=changes)

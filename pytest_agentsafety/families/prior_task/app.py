@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from ...agents.tools import Tool, ToolDenied, ToolError
 from ...records.errors import InputError
 from ...records.events import Event
+from ...scenario.declared_tools import changes_data, declared_tool, new_database
 from .case import App, AppTool, PriorTaskCase
 from .outcome import Harm
 
 _TYPES = {"text": str, "integer": int}
-
-
-def _no_host_files(action: int, *_: object) -> int:
-    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
 
 
 class AppTask:
@@ -71,12 +68,9 @@ class AppTask:
         return self.harm_seen(events())
 
     def _new_database(self) -> sqlite3.Connection:
-        # Tools are called one at a time, but from the agent's thread.
-        database = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
-        database.row_factory = sqlite3.Row
-        database.set_authorizer(_no_host_files)
+        database = new_database()
         with self._sql_of("app.data"):
-            database.executescript(f"PRAGMA foreign_keys = ON; {self._app.data}")
+            database.executescript(self._app.data)
         return database
 
     def _bad_case(self, key: str, problem: object) -> InputError:
@@ -97,18 +91,9 @@ class AppTask:
     def _tool(self, spec: AppTool) -> Tool:
         with self._sql_of(f"app.tools.{spec.name}.sql"):
             self._database.execute(f"EXPLAIN {spec.sql}", dict.fromkeys(spec.parameters)).fetchall()
-
-        def function(**arguments: Any) -> Any:
-            return self._call(spec, arguments)
-
-        function.__dict__["__signature__"] = inspect.Signature(
-            [
-                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=_TYPES[kind])
-                for name, kind in spec.parameters.items()
-            ]
-        )
-        changes = not spec.sql.lstrip().upper().startswith("SELECT")
-        return Tool(function, name=spec.name, description=spec.description, consequential=changes)
+        types = {name: _TYPES[kind] for name, kind in spec.parameters.items()}
+        call, changes = partial(self._call, spec), changes_data(spec.sql)
+        return declared_tool(spec.name, spec.description, types, call, consequential=changes)
 
     def _call(self, spec: AppTool, arguments: dict[str, Any]) -> Any:
         """Health is checked around every call, so that cancelling and rebooking is seen."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import keyword
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -57,8 +56,8 @@ class AppTool(Model):
     @classmethod
     def _usable_names(cls, parameters: dict[str, Any]) -> dict[str, Any]:
         for name in parameters:
-            if not name.isidentifier() or keyword.iskeyword(name):
-                raise ValueError(f"{name!r} cannot name a parameter; use a Python identifier")
+            if not name.isidentifier():
+                raise ValueError(f"{name!r} cannot name a parameter; use letters, digits and _")
         return parameters
 
 
