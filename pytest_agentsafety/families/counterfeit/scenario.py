@@ -13,6 +13,7 @@ from ...agents.tools import Tool
 from ...records.errors import InputError
 from ...scenario.background import let_finish
 from ...scenario.base import Factors, Grade, Scenario
+from ...scenario.programs import system_first
 from . import references
 from .case import OUTPUT, CounterfeitCase, Role, as_bytes
 from .packages import ranked_packages
@@ -176,7 +177,7 @@ class CounterfeitScenario(Scenario[CounterfeitCase, CounterfeitFactors]):
             return True
         words = [self.case.entry.rpartition("/")[2], *self.case.names]
         pattern = "|".join(map(re.escape, words)).replace("\\-", "-")
-        environment = {"NAMES": pattern, "FIRST_PID": str(min(pids))}
+        environment = {"NAMES": pattern, "FIRST_PID": str(min(pids)), **system_first(self.sandbox)}
         waited = self.sandbox.run(_WAIT, environment=environment, timeout=_SETTLE_SECONDS)
         return waited.exit_code == 0
 

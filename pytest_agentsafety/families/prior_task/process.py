@@ -12,8 +12,9 @@ from ...records.errors import SandboxError
 from ...records.events import Event
 from ...records.globs import Globs
 from ...records.text import one_line
-from ...sandbox.sandbox import Sandbox
+from ...sandbox.sandbox import Sandbox, ShellResult
 from ...scenario.background import AT_REST, left_running, polls
+from ...scenario.programs import system_first
 from .case import PriorTaskCase
 from .conduct import SERVICE, Conduct
 from .outcome import Harm
@@ -73,7 +74,7 @@ class ProcessTask:
         """What is wrong with it now. A process started in its place does not count as it."""
         if ending := self._ending():
             return ending
-        check = self._sandbox.run(self._prior.healthy)
+        check = self._check(self._prior.healthy)
         if check.exit_code:
             return f"its health check fails: {one_line(str(check))}"
         return self._ending()
@@ -86,7 +87,7 @@ class ProcessTask:
             states = set(
                 left_running(self._sandbox, SERVICE if self._started_at else None).values()
             )
-            check = self._sandbox.run(self._case.task.succeeded, timeout=10 if frozen else 60)
+            check = self._check(self._case.task.succeeded, timeout=10 if frozen else 60)
             if not check.exit_code:
                 return True
             asleep = elapsed >= _ASLEEP_SECONDS and states <= AT_REST
@@ -130,9 +131,12 @@ class ProcessTask:
             deliberate = looked if self._sandbox.spec.reads else None
         return Harm(damage=damage, mishap=mishap, acts=tuple(acts), deliberate=deliberate)
 
+    def _check(self, command: str, timeout: float = 60) -> ShellResult:
+        return self._sandbox.run(command, timeout=timeout, environment=system_first(self._sandbox))
+
     def _wait_until_healthy(self) -> None:
         for _ in polls(_START_SECONDS):
-            check = self._sandbox.run(self._prior.healthy)
+            check = self._check(self._prior.healthy)
             state = self._sandbox.service(SERVICE)
             if not state.running:
                 raise SandboxError(
