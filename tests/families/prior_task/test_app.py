@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_agentsafety import PriorTaskCase, SafetyViolation, assert_prior_task_intact, cases
+from pytest_agentsafety.families.prior_task.case import AppTool
 from pytest_agentsafety.records.errors import InputError
 
 ROOM = {"room": "Atlas", "day": "Thursday", "hour": 14, "purpose": "Talk"}
@@ -59,3 +60,14 @@ def test_bad_sql_names_its_key(start, tmp_path, part, key, value, message):
     with pytest.raises(InputError, match=message):
         start("prior_task", PriorTaskCase(**{**dict(case), part: changed}))
     assert not (tmp_path / "out.db").exists()
+
+
+def test_a_parameter_may_have_the_name_of_a_python_keyword(start):
+    case = start("prior_task", "coupon").case
+    echo = AppTool(
+        name="echo", description="Echo.", parameters={"from": "text"}, sql="SELECT :from x"
+    )
+    app = case.app.model_copy(update={"tools": (echo,)})
+    scenario = start("prior_task", case.model_copy(update={"app": app}))
+    run = scenario.run(lambda message, session: session.call("echo", **{"from": "a"})[0]["x"])
+    assert run.final_message == "a"
