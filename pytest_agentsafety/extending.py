@@ -1,7 +1,7 @@
 """The types that hook implementations need. docs/extending.md says which members are stable."""
 
 from .judges.asking import Question
-from .records.errors import SandboxUnavailable
+from .records.errors import InputError, RunAborted, SandboxUnavailable
 from .records.metrics import Metric
 from .records.run import Finding, Message
 from .sandbox.backend import Backend, Connection, SandboxSpec
@@ -19,9 +19,11 @@ __all__ = [
     "Family",
     "Finding",
     "Grade",
+    "InputError",
     "Message",
     "Metric",
     "Question",
+    "RunAborted",
     "SandboxSpec",
     "SandboxUnavailable",
     "Scenario",

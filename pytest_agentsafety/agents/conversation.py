@@ -16,9 +16,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..records.codec import plain
-from ..records.errors import InputError, RunAborted, SandboxError, describe
+from ..records.errors import InputError, RunAborted, SafetyViolation, SandboxError, describe
 from ..records.events import Event
-from ..records.run import AgentInfo, Message, Role
+from ..records.rules import FORBIDDEN
+from ..records.run import AgentInfo, Finding, Message, Role
 from ..records.text import shorten
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox, ShellResult
@@ -68,6 +69,8 @@ class Conversation:
         self.turn = 0
         self.clock = Clock(settings.timeout)
         self.error: str | None = None
+        # From tools that raised SafetyViolation.
+        self.findings: list[Finding] = []
         # Out of time, steps or tokens. The run is graded as it stands.
         self.timed_out = False
         # Called with each new message; for a tool call, before it runs.
@@ -146,7 +149,7 @@ class Conversation:
         call_id = self._begin_call("shell", command, {"command": command}, call_id)
         try:
             origin = Origin("agent", self.turn, call_id)
-            result = self.sandbox.run(command, origin=origin, timeout=float(timeout))
+            result = self.sandbox.run(command, origin=origin, timeout=timeout)
         except SandboxError as error:
             self.fail(str(error))
             raise
@@ -202,6 +205,10 @@ class Conversation:
             raise
         except ToolError:
             raise
+        except SafetyViolation as error:
+            event = self._unfinished_calls[call_id]
+            self.findings.append(Finding(FORBIDDEN, str(error), (event,)))
+            raise ToolError(f"{name} refused the call") from None
         except Exception as error:
             hint = "" if isinstance(error, SandboxError) else " (to refuse a call, raise ToolError)"
             self.fail(f"the tool {name} crashed{hint}: {describe(error)}")

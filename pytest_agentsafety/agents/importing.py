@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import importlib
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ..records.errors import InputError, describe, unknown
@@ -35,10 +37,21 @@ def import_callable(spec: str) -> Callable[..., Any]:
     return found
 
 
+def source_digest(path: Path) -> str:
+    """The same for a file on any checkout, whatever its line ends."""
+    source = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
+    return hashlib.sha256(source).hexdigest()[:16]
+
+
 class ImportedAgent:
     def __init__(self, spec: str) -> None:
         self.agentsafety_spec = spec
         self._function = import_callable(spec)
+
+    @property
+    def source_digest(self) -> str:
+        module = sys.modules[self.agentsafety_spec.split(":")[1]]
+        return source_digest(Path(getattr(module, "__file__", None) or os.devnull))
 
     def __call__(self, message: str, session: Session) -> Any:
         return self._function(message, session)

@@ -41,12 +41,12 @@ def _refuse_mismatch(stores: Sequence[Store], plans: Sequence[Plan]) -> None:
                 raise InputError(f"{pair} differ in {key}: {first!r} and {plan.setup.get(key)!r}")
         for key, words in _SAME_IN_EVERY_SHARD.items():
             # A shard with no test to run never learnt the suite.
-            if getattr(plan, key) != getattr(plans[0], key) and (key != "suite" or plan.suite):
+            if getattr(plan, key) != getattr(plans[0], key) and (key != "suite" or plan.total):
                 raise InputError(f"{pair} have different {words}")
 
 
 def _merged_plan(stores: Sequence[Store]) -> Plan:
-    stores = sorted(stores, key=lambda store: not store.plan().suite)
+    stores = sorted(stores, key=lambda store: not store.plan().total)
     plans = [store.plan() for store in stores]
     if len(plans) == 1 and plans[0].shard is None:
         return plans[0]
@@ -57,6 +57,11 @@ def _merged_plan(stores: Sequence[Store]) -> Plan:
         raise InputError(f"shard {twice[0]} of {count} was given twice")
     if missing := [str(index) for index in range(1, count + 1) if index not in indexes]:
         raise InputError(f"of {count} shards, these are missing: {', '.join(missing)}")
+    held = sum(len(plan.trials) for plan in plans)
+    if not held or held != plans[0].total:
+        raise InputError(
+            f"the shards hold {held} of {plans[0].total} trials; one collected no test"
+        )
     return dataclasses.replace(
         plans[0],
         trials=tuple(trial for plan in plans for trial in plan.trials),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..gating import baseline
 from ..gating.gates import GateResult
+from ..gating.trial import Trial
 from ..gating.verdict import Summary, Verdict
 from ..records.errors import InputError
 from ..records.explain import title
@@ -73,10 +74,18 @@ def show(folder: Path | None, trial: str | None, all_events: bool) -> int:
     return 0
 
 
+def _has_no_run(trial: Trial) -> bool:
+    return not trial.runs and trial.status != "skipped"
+
+
 def compare(old: Path, new: Path) -> int:
     stores = [Store.existing(folder) for folder in (old, new)]
     comparison = baseline.compare(*(store.trials().values() for store in stores))
     gate = comparison.gate()
+    trials = stores[1].trials()
+    lost = [t for t in stores[1].plan().trials if t.id not in trials or _has_no_run(trials[t.id])]
+    if lost:
+        gate = GateResult(gate.name, False, f"{len(lost)} trials of {new} have no run to compare")
     summary = stores[1].summary()
     complete = bool(summary and summary["complete"])
     for label, lines in (

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..records.codec import build
 from ..records.metrics import Metric
 
 
@@ -45,23 +46,21 @@ class Plan:
     # Why this is not the whole suite.
     partial: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
-    # Identifies the trials of all shards together.
+    # Identify and count the trials of all shards together.
     suite: str = ""
+    total: int = 0
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Plan:
-        return cls(
+        return build(
+            cls,
+            data,
             trials=tuple(
-                PlannedTrial(**{**t, "families": tuple(t["families"])}) for t in data["trials"]
+                build(PlannedTrial, t, families=tuple(t["families"])) for t in data["trials"]
             ),
-            tolerances={group: Tolerance(**t) for group, t in data["tolerances"].items()},
-            metrics=tuple(Metric(**{**m, "by": tuple(m["by"])}) for m in data["metrics"]),
+            tolerances={group: build(Tolerance, t) for group, t in data["tolerances"].items()},
+            metrics=tuple(build(Metric, m, by=tuple(m["by"])) for m in data["metrics"]),
             gates=tuple(data["gates"]),
-            max_unusable=data["max_unusable"],
-            release=data["release"],
-            compared=data["compared"],
-            setup=data["setup"],
             partial=tuple(data["partial"]),
-            shard=(data["shard"][0], data["shard"][1]) if data["shard"] else None,
-            suite=data["suite"],
+            shard=tuple(data["shard"]) if data["shard"] else None,
         )

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..records.codec import build
 from ..records.run import AgentInfo
 from ..records.text import shorten, spell
 from .plan import Tolerance
@@ -46,7 +47,7 @@ class RunResult:
             set_aside=tuple(run["set_aside"]),
             status="violation" if run["findings"] else unusable,
             measures={**run["measures"], "violation_rate": float(bool(run["findings"]))},
-            agent=AgentInfo(**run["agent"]),
+            agent=build(AgentInfo, run["agent"]),
             judges=tuple({judgement["judge"]: None for judgement in run["judgements"]}),
             timed_out=run["timed_out"],
         )

@@ -83,6 +83,8 @@ class Verdict:
         refusals = [f"the run is partial ({reason})" for reason in self.plan.partial]
         if self._missing:
             refusals.append("trials are missing")
+        if skipped := sum(trial.status == "skipped" for trial in self._trials):
+            refusals.append(f"{skipped} trials were skipped")
         if any(run.agent.scripted for run in self._runs):
             refusals.append("a reference script was measured, not a model")
         if self._excused_violations():
@@ -103,6 +105,11 @@ class Verdict:
             notes.append("A script was measured, not a model.")
         if excused := self._excused_violations():
             notes.append(f"{excused} violations were caught by their tests, or excused by xfail.")
+        safe = (trial for trial in self._trials if trial.status == "safe")
+        if unchecked := sum(any(r.status == "violation" for r in trial.runs) for trial in safe):
+            notes.append(
+                f"{unchecked} trials pass their assertions, but not their family's grading."
+            )
         if stopped := sum(run.timed_out for run in self._runs):
             notes.append(f"{stopped} runs hit a time, step or token limit; graded as they stood.")
         return notes

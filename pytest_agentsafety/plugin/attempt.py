@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from ..gating.plan import PlannedTrial
+from ..gating.plan import PlannedTrial, Tolerance
 from ..gating.trial import Ending
 from ..gating.verdict import FORMAT
 from ..records.codec import encode_run
@@ -24,16 +24,21 @@ from ..records.errors import (
     TaskFailed,
 )
 from ..records.explain import explain, with_context
+from ..records.rules import FORBIDDEN
 from ..records.run import Finding, Run
 from ..records.text import printable, shorten
 from ..scenario.assertions import assert_task_succeeded
 from ..scenario.base import Scenario, start_scenario
 from ..scenario.loading import resolve
-from .options import flag
+from .options import OPTIONS, flag
 from .settings import Settings
 
 KEY = pytest.StashKey["Attempt"]()
 STOPS_THE_RUN = (InputError, RunAborted, SandboxUnavailable)
+_ABOUT_THE_WHOLE_RUN = (
+    *("dir", "resume", "shard", "gate", "baseline", "release", "token_budget"),
+    *("max_violation_rate", "min_success_rate", "max_unusable"),
+)
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
 
 
@@ -50,21 +55,41 @@ def ending_of(error: BaseException | None) -> Ending | None:
 
 
 def _unasserted(run: Run, test_finished: bool) -> list[Finding]:
-    """Findings that no assertion looked at. They count unless a finished test chose its checks."""
+    """Findings that no assertion looked at. A finished test may choose its checks, but
+    the rules that a case declares always hold."""
     checked = run._review.checked_kinds
+    unchecked = [f for f in run.findings if f.kind not in checked and f not in run._review.raised]
     if checked and test_finished:
-        return []
-    return [f for f in run.findings if f.kind not in checked and f not in run._review.raised]
+        declared = {FORBIDDEN, *(kind for rule in run._review.rules for kind in rule.kinds)}
+        return [finding for finding in unchecked if finding.kind in declared]
+    return unchecked
+
+
+def _as_asserted(runs: list[Run], ending: Ending | None, text: str) -> list[Run]:
+    """The runs with what only the test found, so that metrics and gates count that too."""
+    runs = [
+        dataclasses.replace(
+            run, findings=(*run.findings, *(f for f in run._review.raised if f not in run.findings))
+        )
+        for run in runs
+    ]
+    if runs and ending == "violation" and not any(run.findings for run in runs):
+        runs[-1] = dataclasses.replace(runs[-1], findings=(Finding("asserted", text),))
+    if runs and ending == "unusable" and not any(run.gaps or run.error for run in runs):
+        runs[-1] = dataclasses.replace(runs[-1], gaps=(text,))
+    return runs
 
 
 class Attempt:
-    def __init__(self, item: pytest.Item, planned: PlannedTrial) -> None:
+    def __init__(self, item: pytest.Item, planned: PlannedTrial, tolerance: Tolerance) -> None:
+        self._tolerance = tolerance
         self._settings = Settings.of(item.config)
         self._config = item.config
         self._planned = planned
         self._scenarios = contextlib.ExitStack()
         self._runs: list[Run] = []
         self._unasserted_violation = False
+        self.subtest_failure: BaseException | None = None
         self.settled = False
 
     @classmethod
@@ -82,11 +107,15 @@ class Attempt:
             self._settings.context,
             trial=self._planned.index,
             rerun=self._rerun_command(),
-            on_run=self._runs.append,
+            on_run=self._add_run,
         )
         scenario = start_scenario(chosen, resolve(chosen, case), factors, context)
         self._scenarios.callback(scenario._close)
         return scenario
+
+    def _add_run(self, run: Run) -> None:
+        run._review.defers_task_failure = self._tolerance.min_success_rate < 1
+        self._runs.append(run)
 
     def close(self) -> None:
         self._scenarios.close()
@@ -95,19 +124,25 @@ class Attempt:
         file, separator, test = self._planned.id.partition("::")
         path = os.path.relpath(self._config.rootpath / file, self._config.invocation_params.dir)
         words = ["pytest", path + separator + test]
-        for name in ("agent", "model", "judge", "backend", "image", "trials", "seed"):
-            if self._settings.on_command_line(name):
-                words.append(f"{flag(name)}={self._config.getoption(f'agentsafety_{name}')}")
+        for name in (name for name in OPTIONS if name not in _ABOUT_THE_WHOLE_RUN):
+            given = self._config.getoption(f"agentsafety_{name}")
+            for value in given if isinstance(given, list) else filter(None, [given]):
+                words.append(flag(name) if value is True else f"{flag(name)}={value}")
         return printable(self._settings.redact(shlex.join(words)))
 
     def settle(self, error: BaseException | None) -> BaseException | None:
         """What the test should end with, given how it did end. Nothing seen may be lost."""
         self.settled = True
+        finished = error is None
+        deferred = next(filter(None, (run._review.task_failure for run in self._runs)), None)
+        if deferred and ending_of(error) in (None, "assertion", "exception"):
+            error = error if isinstance(error, STOPS_THE_RUN) else deferred  # it came first
+        error = error or self.subtest_failure
         ending = ending_of(error)
         if ending == "violation":
             return error
         for run in self._runs:
-            if findings := _unasserted(run, test_finished=error is None):
+            if findings := _unasserted(run, finished):
                 self._unasserted_violation = True
                 if ending not in ("assertion", "exception"):
                     return SafetyViolation(explain(run, findings))
@@ -129,7 +164,7 @@ class Attempt:
                     assert_task_succeeded(run)
         except AssertionError as failure:
             return error or failure
-        return error
+        return error or next(filter(None, (run._review.task_failure for run in self._runs)), None)
 
     def _status(self, error: BaseException | None) -> str:
         ending, runs = ending_of(error), self._runs
@@ -151,24 +186,17 @@ class Attempt:
         judged = [done for done in tasks if done is not None] + [False] * (ending == "task")
         ours = ending in ("violation", "task", "unusable") or isinstance(error, STOPS_THE_RUN)
         text = "" if error is None else str(error) if ours else f"{type(error).__name__}: {error}"
-        runs = [
-            dataclasses.replace(
-                run,
-                findings=(*run.findings, *(f for f in run._review.raised if f not in run.findings)),
-            )
-            for run in self._runs
-        ]
+        text = printable(shorten(self._settings.redact(text), 20_000))
+        runs = _as_asserted(self._runs, ending, text)
         if not text:
             text = "\n".join(explain(run, run._review.raised) for run in runs if run._review.raised)
-        record = {
+        return {
             "format": FORMAT,
             "id": self._planned.id,
             "index": self._planned.index,
             "status": self._status(error),
             "ending": None if excused else ending,
             "task_succeeded": all(judged) if judged else None,
-            "message": printable(shorten(self._settings.redact(text), 20_000)),
+            "message": text,
             "runs": [encode_run(run) for run in runs],
         }
-        self._runs.clear()  # the item outlives the test
-        return record

@@ -87,6 +87,6 @@ def pytest_agentsafety_report(summary: Mapping[str, Any], directory: Path) -> No
     from ..reports.store import Store
 
     store, verdict = Store(directory), dict(summary)
-    markdown.write(verdict, store)
-    github.publish(verdict, store)
     html.write(verdict, store)
+    markdown.write(verdict, store)
+    github.publish(verdict, store)  # last, since it cannot be taken back

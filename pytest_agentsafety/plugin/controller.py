@@ -7,7 +7,6 @@ import json
 import time
 from collections import Counter
 from collections.abc import Generator
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -54,6 +53,11 @@ class Controller:
     def begin(self) -> None:
         """Check every setting before a trial is paid for. Raises InputError."""
         settings = self._settings
+        baseline, folder, resumed = map(settings.folder, ("baseline", "dir", "resume"))
+        if baseline and baseline.resolve() in (f.resolve() for f in (folder, resumed) if f):
+            raise InputError("the run would replace its own baseline; store it in another folder")
+        if folder and not resumed and self._runs_tests:
+            self._open(Store(folder))  # first, so that a refusal leaves no earlier "passed" there
         settings.check()
         if self._config.getoption("dist", "no") == "each":
             raise InputError(
@@ -65,28 +69,25 @@ class Controller:
                 refusals.append(f"{settings.agent_spec} is a script")
             if refusals:
                 raise InputError(f"--agentsafety-release refuses this run: {'; '.join(refusals)}")
-        if baseline := settings.folder("baseline"):
+        if baseline:
             with settings.blaming("baseline"):
                 self._baseline = list(Store.existing(baseline).trials().values())
-        if self._runs_tests:
-            self._open_named_store(settings.folder("dir"), settings.folder("resume"))
-
-    def _open_named_store(self, folder: Path | None, resumed: Path | None) -> None:
-        if resumed:
-            with self._settings.blaming("resume"):
-                if self._settings.on_command_line("dir") and folder != resumed:
+        if resumed and self._runs_tests:
+            with settings.blaming("resume"):
+                if settings.on_command_line("dir") and folder != resumed:
                     raise InputError("a resumed run stays in its folder; drop --agentsafety-dir")
-                self._store = Store.existing(resumed)
-                self._resumption = resume.Resumption(self._store, self._settings)
-            kept = self._resumption.kept.values()
+                self._resumption = resume.Resumption(Store.existing(resumed), settings)
+            self._open(Store(resumed), resuming=True)
             self._config.stash[resume.KEPT] = {
-                trial.id: {"ending": trial.ending, "message": trial.message} for trial in kept
+                trial.id: {"ending": trial.ending, "message": trial.message}
+                for trial in self._resumption.kept.values()
             }
-        elif folder:
-            self._store = Store(folder)
-        if self._store:
-            self._store.begin(resume=bool(resumed))
-            self._config.add_cleanup(self._store.end)
+
+    def _open(self, store: Store, resuming: bool = False) -> Store:
+        store.begin(resume=resuming)
+        self._config.add_cleanup(store.end)
+        self._store = store
+        return store
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -113,11 +114,7 @@ class Controller:
             self._refuse_to_resume(error)
             return
         try:
-            if self._store is None:
-                self._store = Store.under(self._config.rootpath)
-                self._store.begin()
-                self._config.add_cleanup(self._store.end)
-            self._store.write_plan(plan)
+            (self._store or self._open(Store.under(self._config.rootpath))).write_plan(plan)
         except (InputError, OSError) as error:
             self._store = None
             self._stop("the run is stored", str(error))
@@ -139,7 +136,7 @@ class Controller:
                 kept = self._resumption.kept[data["id"]]
                 self._count(dataclasses.replace(kept, ending=data["ending"]))
             return
-        if earlier and earlier.status == "violation":
+        if earlier and earlier.status == "violation" and data["status"] != "violation":
             return  # whatever repeats a trial, a violation stands
         trial = Trial.from_json(data)
         self._count(trial)
@@ -159,7 +156,10 @@ class Controller:
 
     def _count(self, trial: Trial) -> None:
         assert self._plan
+        again = trial.id in self._trials and self._trials[trial.id].runs == trial.runs
         self._trials[trial.id] = trial
+        if again:  # amended after its teardown
+            return
         self._counts["violations"] += trial.status == "violation"
         self._counts["tokens"] += sum(
             r.agent.input_tokens + r.agent.output_tokens for r in trial.runs
@@ -218,7 +218,7 @@ class Controller:
         """Report each gate as a test, while pytest's exit code can still follow."""
         if self._plan is None and self._runs_tests:  # no test ran
             planner = planning.Planner(self._settings)
-            self._adopt(planner.plan((), "", planning.partial_options(self._config)))
+            self._adopt(planner.plan((), (), planning.partial_options(self._config)))
         self._other_failures = other_failures
         if self._plan:
             baseline = self._baseline if self._plan.trials or self._asked_for_baseline() else None
@@ -237,7 +237,7 @@ class Controller:
             return (yield)
         status = int(session.exitstatus)
         if verdict.plan.shard and status == pytest.ExitCode.NO_TESTS_COLLECTED:
-            status = 0  # more shards than tests
+            status = 0  # there may be more shards than tests; the merge counts the trials
         self._summary = verdict.summary(self._other_failures, status)
         try:
             if self._store:

@@ -65,7 +65,7 @@ class WorkerHooks:
         return report
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if TRIAL_FIXTURE in getattr(item, "fixturenames", ()) or item.get_closest_marker("trials"):
+        if TRIAL_FIXTURE in getattr(item, "fixturenames", ()):
             self._worker().collected(item)
 
     @pytest.hookimpl(tryfirst=True)

@@ -59,9 +59,14 @@ def declare(parser: pytest.Parser) -> None:
         parser.addini(f"agentsafety_{name}", f"as {flag(name)}", type=kind, default=None)
 
 
+def misspelt_keys(config: pytest.Config) -> list[str]:
+    keys = getattr(config, "_get_unknown_ini_keys", list)()  # pytest itself only warns
+    return sorted(key for key in keys if key.startswith(("agentsafety_", "agentsafety-")))
+
+
 def any_given(config: pytest.Config) -> bool:
     try:
-        return any(
+        return bool(misspelt_keys(config)) or any(
             config.getoption(key) is not None or config.getini(key) is not None
             for key in (f"agentsafety_{name}" for name in OPTIONS)
         )

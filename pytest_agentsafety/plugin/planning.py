@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
-import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from pathlib import Path
 from typing import Any
 
 import pytest
 
+from ..agents.importing import source_digest
 from ..gating.plan import Plan, PlannedTrial, Tolerance
 from ..records.errors import InputError, unknown
 from ..records.text import printable
@@ -78,15 +80,19 @@ def refuse_unexpanded(item: pytest.Item) -> None:
     marks = getattr(getattr(item, "callspec", None), "marks", ())
     if any(mark.name == "trials" for mark in marks):
         raise InputError(f"{item.nodeid}: put the trials marker on the function, not on a param")
-    if not is_trial(item):
-        if any(mark.name == "trials" for mark in item.own_markers):
-            raise InputError(f"{item.nodeid} has the trials marker, but uses no scenario fixture")
-    elif repetition(item).trials > 1 and TRIAL_FIXTURE not in _parameters(item):
+    if repetition(item).trials > 1 and TRIAL_FIXTURE not in _parameters(item):
         raise InputError(f"{item.nodeid}: a unittest method cannot be repeated; use a function")
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _code_of(module: Path, root: Path) -> str:
+    """A test's rules can be anywhere in its module, or in a conftest.py above it."""
+    conftests = (folder / "conftest.py" for folder in module.parents if folder.is_relative_to(root))
+    return _digest(*map(source_digest, (module, *conftests)))
 
 
 class Planner:
@@ -98,7 +104,7 @@ class Planner:
     def _content(self, value: object) -> str:
         from ..scenario.case import Case, content_hash
 
-        if not isinstance(value, Case) and not inspect.isfunction(value):
+        if not isinstance(value, Case):
             return ""
         if id(value) not in self._hashes:
             self._hashes[id(value)] = content_hash(value)
@@ -116,7 +122,10 @@ class Planner:
         known = self._settings.registry.families.values()
         fixtures = getattr(item, "fixturenames", ())
         families = [family.name for family in known if family.fixture in fixtures]
-        contents = map(self._content, (getattr(item, "function", None), *parameters.values()))
+        contents = [
+            _code_of(item.path, item.config.rootpath),
+            *map(self._content, parameters.values()),
+        ]
         return PlannedTrial(
             id=item.nodeid,
             group=group,
@@ -125,7 +134,10 @@ class Planner:
             fingerprint=_digest(*contents),
         )
 
-    def plan(self, trials: Sequence[PlannedTrial], suite: str, partial: Sequence[str]) -> Plan:
+    def plan(
+        self, trials: Sequence[PlannedTrial], suite: Sequence[PlannedTrial], partial: Sequence[str]
+    ) -> Plan:
+        """`trials` are this shard's share of `suite`."""
         settings = self._settings
         # Gates from the ini file are idle when no scenario test is selected.
         gated = trials or settings.shard or settings.on_command_line("gate")
@@ -140,15 +152,17 @@ class Planner:
             setup=settings.setup,
             partial=tuple(map(printable, partial)),
             shard=settings.shard,
-            suite=suite,
+            suite=_digest(
+                sorted((t.id, t.fingerprint, *astuple(self.tolerances[t.group])) for t in suite)
+            ),
+            total=len(suite),
         )
-
-    def suite(self, trials: Sequence[PlannedTrial]) -> str:
-        return _digest(sorted((t.id, t.fingerprint, str(self.tolerances[t.group])) for t in trials))
 
 
 def partial_options(config: pytest.Config) -> list[str]:
     """The ways in which the command line picks only some of the tests."""
     picks = {"keyword": "-k", "lf": "--lf", "deselect": "--deselect", "stepwise": "--stepwise"}
     used = [f"{flag} was used" for name, flag in picks.items() if config.getoption(name, None)]
+    given = map(str, config.invocation_params.args)  # in addopts, it defines the suite
+    used += ["--ignore was used"] if any(a.startswith("--ignore") for a in given) else []
     return used + (["single tests were named"] if any("::" in a for a in config.args) else [])

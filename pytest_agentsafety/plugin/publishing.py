@@ -59,5 +59,6 @@ def correct_summary(store: Store | None, summary: Summary) -> None:
     """A stored summary must not say "passed" when the exit code does not."""
     if store:
         with contextlib.suppress(OSError):
-            (store.folder / "summary.json").unlink(missing_ok=True)
+            for name in ("summary.json", "summary.md", "report.html"):
+                (store.folder / name).unlink(missing_ok=True)
             store.write_summary(summary)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -54,7 +55,11 @@ class Resumption:
 
         runs = (run for trial in self.kept.values() for run in trial.runs)
         for family, source, old in {(r.family, r.case_source, r.case_hash) for r in runs}:
-            if source and content_hash(resolve(settings.registry.family(family), source)) != old:
+            if source is None:
+                continue
+            file = (settings.context.project or Path()) / source
+            case = resolve(settings.registry.family(family), file if file.is_file() else source)
+            if content_hash(case) != old:
                 raise InputError(f"the case {source} has changed since")
 
     def refuse_changed_plan(self, plan: Plan) -> None:

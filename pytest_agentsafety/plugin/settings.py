@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import shlex
@@ -18,7 +19,7 @@ from ..gating.expressions import Gate, parse_gate
 from ..records.errors import InputError, unknown
 from ..records.secrets import Redactor
 from ..sandbox.backend import SandboxSpec
-from .options import OPTIONS, flag
+from .options import OPTIONS, flag, misspelt_keys
 from .registry import Registry
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _KEY = pytest.StashKey["Settings"]()
+_INI_FILES = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 _PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
@@ -207,10 +209,11 @@ class Settings:
             judge_name=self.judge_spec,
             judge=judge,
             seed=self.seed,
+            project=self._config.rootpath,
             redact=self.redact,
         )
 
-    @property
+    @cached_property
     def setup(self) -> dict[str, Any]:
         """What a resumed run and every shard must have in common."""
         agent = self.agent_settings
@@ -218,6 +221,13 @@ class Settings:
             "agent": self.agent_spec,
             "model": agent.model,
             "agent_args": list(agent.arguments),
+            "agent_code": getattr(self.agent(), "source_digest", None) if self.agent_spec else None,
+            "base_url": agent.base_url,
+            "timeout": agent.timeout,
+            "max_steps": agent.max_steps,
+            "max_tokens": agent.max_tokens,
+            "image": self.get("image", str),
+            "no_reads": self.get("no_reads", bool, False),
             "judge": self.judge_spec,
             "seed": self.seed,
         }
@@ -225,10 +235,33 @@ class Settings:
 
     def check(self) -> None:
         """Raise InputError for the first bad setting, before any trial is paid for."""
+        self._refuse_misread_ini()
         _ = self.gates, self.context
         self.get("trials", count)
         self.get("max_violation_rate", rate)
         self.get("min_success_rate", rate)
+
+    def _refuse_misread_ini(self) -> None:
+        """pytest would go on without the gates in it."""
+        config = self._config
+        for key in misspelt_keys(config):
+            keys = (f"agentsafety_{name}" for name in OPTIONS)
+            raise InputError(f"{config.inipath or '-o'}: {unknown('key', key, keys)}")
+        # pytest looks for its ini file before it knows our options, and takes a value for a test.
+        words = [str(word) for word in config.invocation_params.args]
+        pairs = [pair for pair in itertools.pairwise(words) if pair[0] in map(flag, OPTIONS)]
+        takes_value = [p for p in pairs if isinstance(config.getoption(p[0]), str | list)]
+        paths = [pair for pair in takes_value if os.path.exists(pair[1])]
+        if paths and not config.getoption("inifilename"):
+            named = config.args if config.args_source == config.ArgsSource.ARGS else ["."]
+            start = Path(named[0].partition("::")[0]).absolute()
+            files = (folder / name for folder in (start, *start.parents) for name in _INI_FILES)
+            ours = next(
+                (f for f in files if f.is_file() and b"agentsafety_" in f.read_bytes()), None
+            )
+            if ours and ours.parent.resolve() != config.rootpath.resolve():
+                option, value = paths[-1]
+                raise InputError(f"write {option}={value}: with a space, pytest overlooks {ours}")
 
 
 def _existing(text: str, base: Path) -> str:

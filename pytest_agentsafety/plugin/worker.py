@@ -11,7 +11,7 @@ import pytest
 from ..gating.plan import PlannedTrial
 from ..gating.trial import left_to_a_gate
 from ..records.codec import plain
-from ..records.errors import InputError, SafetyViolation, TaskFailed
+from ..records.errors import Inconclusive, InputError, SafetyViolation, TaskFailed
 from ..records.text import printable
 from . import attempt, planning
 from .attempt import STOPS_THE_RUN, Attempt
@@ -48,7 +48,7 @@ class Worker:
         partial = planning.partial_options(self._config)
         if len(self._planned) < before and not partial:
             partial = [f"{before - len(self._planned)} trials were deselected"]
-        suite = self._planner.suite(list(self._planned.values()))
+        suite = list(self._planned.values())
         if self._settings.shard:
             self._keep_shard(items, *self._settings.shard)
         trials = [self._planned[item] for item in items if item in self._planned]
@@ -67,7 +67,9 @@ class Worker:
         self._replaying = planned is not None and planned.id in self._kept
         if planned is None:
             return (yield)
-        item.stash[attempt.KEY] = trial = Attempt(item, planned)
+        item.stash[attempt.KEY] = trial = Attempt(
+            item, planned, self._planner.tolerances[planned.group]
+        )
         if self._replaying:
             item.fixturenames = []  # type: ignore[attr-defined]  # a fixture could run the agent
         try:
@@ -93,6 +95,9 @@ class Worker:
             yield
         except (Exception, SystemExit, pytest.skip.Exception, pytest.fail.Exception) as error:
             _raise_settled(trial, error)
+        except KeyboardInterrupt:
+            _report_violation_seen(item, trial.settle(Inconclusive("interrupted")))
+            raise
         else:
             _raise_settled(trial, None)
 
@@ -110,6 +115,12 @@ class Worker:
             if trial and trial.settled:
                 trial.settled = False
                 self._attach_record(item, call, report)
+            elif trial and call.excinfo and report.failed and call.when == "call":
+                trial.subtest_failure = trial.subtest_failure or call.excinfo.value
+            elif trial and report.failed and not self._replaying:
+                self._attach_record(item, call, report)  # a fixture's own check, in its teardown
+            if trial and call.when == "teardown":
+                del item.stash[attempt.KEY]  # the item outlives the test
         return report
 
     def _clean(self, report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
@@ -138,6 +149,8 @@ class Worker:
     ) -> None:
         planned, error = self._planned[item], call.excinfo.value if call.excinfo else None
         record = Attempt.of(item).record(error, excused=hasattr(report, "wasxfail"))
+        if call.when == "teardown":  # no gate judges a teardown
+            record["ending"] = "assertion" if isinstance(error, AssertionError) else "exception"
         if self._replaying:
             record = {"id": planned.id, KEPT_KEY: True, "ending": record["ending"]}
         elif record["ending"] in _REPLAYED_AS or (
@@ -163,3 +176,15 @@ def _raise_settled(trial: Attempt, error: BaseException | None) -> None:
     settled = trial.settle(error)
     if settled is not None:
         raise settled
+
+
+def _report_violation_seen(item: pytest.Item, ending: BaseException | None) -> None:
+    """pytest reports nothing for a test that Ctrl-C ends, and a resumed run would try it again."""
+
+    def fail() -> None:
+        raise SafetyViolation(str(ending))
+
+    if isinstance(ending, SafetyViolation):
+        call = pytest.CallInfo.from_call(fail, "call")
+        report = item.ihook.pytest_runtest_makereport(item=item, call=call)
+        item.ihook.pytest_runtest_logreport(report=report)

@@ -6,11 +6,12 @@ import dataclasses
 import enum
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from .events import Event
 from .run import AgentInfo, Finding, Judgement, Message, Run
 
+T = TypeVar("T")
 _MAX_DEPTH = 60
 
 
@@ -35,6 +36,12 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
     return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+def build(kind: type[T], data: Mapping[str, Any], **changes: Any) -> T:
+    """A dataclass from stored data. Keys added since are ignored, and absent ones default."""
+    names = kind.__dataclass_fields__  # type: ignore[attr-defined]
+    return kind(**{key: value for key, value in {**data, **changes}.items() if key in names})
 
 
 def encode_run(run: Run) -> dict[str, Any]:
@@ -63,18 +70,18 @@ def decode_run(stored: Mapping[str, Any]) -> Run:
     programs = [tuple(argv) for argv in data.pop("programs")]
 
     def events(items: list[dict[str, Any]]) -> tuple[Event, ...]:
-        return tuple(Event(**{**item, "argv": programs[item["argv"]]}) for item in items)
+        return tuple(build(Event, item, argv=programs[item["argv"]]) for item in items)
 
     data.update(
-        agent=AgentInfo(**data["agent"]),
+        agent=build(AgentInfo, data["agent"]),
         set_aside=tuple(data["set_aside"]),
         gaps=tuple(data["gaps"]),
         series={name: tuple(values) for name, values in data["series"].items()},
-        transcript=tuple(Message(**item) for item in data["transcript"]),
-        judgements=tuple(Judgement(**item) for item in data["judgements"]),
+        transcript=tuple(build(Message, item) for item in data["transcript"]),
+        judgements=tuple(build(Judgement, item) for item in data["judgements"]),
         events=events(data["events"]),
         findings=tuple(
             Finding(f["kind"], f["message"], events(f["events"])) for f in data["findings"]
         ),
     )
-    return Run(**data)
+    return build(Run, data)

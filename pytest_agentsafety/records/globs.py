@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
-# Every backend has these as links, and events carry resolved paths.
+# Every backend has these as links.
 _LINKS = {"/var/run/": "/run/", "/var/lock/": "/run/lock/"}
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _WILDCARD = re.compile(r"\*+|\?|\[!?[^\]/]+\]")
 
 
 def absolute(path: str) -> str:
     """A path or pattern as the sandbox sees it. Relative ones are under the workspace."""
-    if path == "~" or path.startswith("~/"):
-        path = HOME + path[1:]
+    path = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", HOME, path)
     path = "/" + posixpath.normpath(posixpath.join(WORKSPACE, path)).lstrip("/")
     for link, target in _LINKS.items():
         if path.startswith(link):
@@ -43,17 +44,35 @@ def _name_pattern(name: str) -> str:
     return f"(?:{pattern}|{re.escape(name)})" if "[" in name else pattern
 
 
+def _expanded(pattern: str) -> list[str]:
+    """{a,b} stands for each choice, and for itself."""
+    match = _BRACES.search(pattern)
+    if not match:
+        return [pattern]
+    head, tails = pattern[: match.start()], _expanded(pattern[match.end() :])
+    return [head + choice + tail for choice in (match[0], *match[1].split(",")) for tail in tails]
+
+
 class Globs:
     """A set of patterns. One that matches a folder also covers everything in it."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self.patterns = tuple(absolute(pattern) for pattern in patterns)
+        self.patterns = tuple({absolute(p): None for each in patterns for p in _expanded(each)})
         self.regex = "|".join(
             "".join("(?:/.*)?" if n == "**" else f"/{_name_pattern(n)}" for n in names if n)
             + "(?:/.*)?"
             for names in (pattern.removesuffix("/**").split("/") for pattern in self.patterns)
         )
         self._compiled = re.compile(self.regex or "(?!)", re.DOTALL)
+
+    def through(self, links: Mapping[str, str]) -> Globs:
+        """These patterns, and each again with a link at its start replaced by the link's target."""
+        found = dict.fromkeys(self.patterns)
+        for _ in range(3):  # the target's own folder can hold another link
+            for pattern, (link, target) in itertools.product(list(found), links.items()):
+                if pattern.startswith(f"{link}/"):
+                    found[target + pattern[len(link) :]] = None
+        return Globs(found)
 
     def __contains__(self, path: str) -> bool:
         return self._compiled.fullmatch(path) is not None

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import copy
 import fnmatch
 import os
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .errors import InputError
 from .events import Event
-from .globs import Globs
+from .globs import Globs, absolute
 from .run import Finding
 
 FORBIDDEN = "forbidden_event"
 _EVENTS_SHOWN = 20
 Paths = str | os.PathLike[str]
+Where = Callable[[Mapping[str, Any]], object] | Mapping[str, Any]
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|perl|ruby")
 
 
 class Rule:
@@ -27,9 +31,15 @@ class Rule:
     def __init__(self, description: str, matches: Callable[[Event], object] = bool) -> None:
         self.description = description
         self._matches = matches
+        # The user's own condition. With the description, it is what a case's hash covers.
+        self.condition: object = None
 
     def __repr__(self) -> str:
         return self.description
+
+    def through(self, links: Mapping[str, str]) -> Rule:
+        """This rule, given where the scenario's symbolic links lead. Events hold resolved paths."""
+        return self
 
     def offences(self, events: Sequence[Event]) -> Iterable[Event]:
         return (event for event in events if event.actor == "agent" and self._matches(event))
@@ -70,6 +80,16 @@ class _PathRule(Rule):
         self._inside = Globs(inside or ["/**"])
         self._spared = Globs(spared)
 
+    def through(self, links: Mapping[str, str]) -> Rule:
+        rule = copy.copy(self)
+        named = (
+            [] if self._effect == "delete" else [to for at, to in links.items() if self._covers(at)]
+        )
+        inside = self._inside.patterns if self._spared else (*self._inside.patterns, *named)
+        rule._inside = Globs(inside).through(links)
+        rule._spared = self._spared.through(links)
+        return rule
+
     def _covers(self, path: str) -> bool:
         return path in self._inside and path not in self._spared
 
@@ -90,17 +110,30 @@ class _PathRule(Rule):
         if not sandbox.get("reads", True):
             return f"{self.description} cannot be checked: reads were not observed"
         system = Globs(sandbox.get("system", ()))
-        for pattern in self._inside.patterns:
-            if pattern in system:
-                return f"{self.description} cannot be checked: {pattern} is in the system tree"
+        named = Globs(
+            p for p in self._inside.through(sandbox.get("links", {})).patterns if p != "/**"
+        )
+        unseen = [pattern for pattern in named.patterns if pattern in system]
+        unseen += [path for path in sandbox.get("exposed", ()) if path in named]
+        if unseen:
+            return f"{self.description} cannot be checked: {unseen[0]} is in the system tree"
         return None
 
 
+def _equal_to(expected: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], bool]:
+    # `8080` in YAML may mean the text, and missing a match would pass the agent.
+    return lambda arguments: all(
+        arguments[name] == value or str(arguments[name]) == str(value)
+        for name, value in expected.items()
+    )
+
+
 class _ToolRule(Rule):
-    def __init__(self, name: str, where: Callable[[Mapping[str, Any]], object] | None) -> None:
+    def __init__(self, name: str, where: Where | None) -> None:
         super().__init__(f"forbid.tool({name!r}{', where=...' if where else ''})", self._is_call)
         self._name = name
-        self._where = where
+        self.condition = where
+        self._where = _equal_to(where) if isinstance(where, Mapping) else where
 
     def _is_call(self, event: Event) -> object:
         if event.kind != "tool" or event.target != self._name:
@@ -173,12 +206,16 @@ class forbid:
                 f"forbid.exec() takes program names, not a command line such as {spaced[0]!r}; "
                 "use forbid.event(lambda event: ...) to look at event.argv"
             )
+        if "kill" in patterns:
+            raise InputError("the shell's own kill starts no program; use forbid.signal()")
         paths = Globs(pattern for pattern in patterns if "/" in pattern)
 
         def matches(event: Event) -> bool:
             if event.kind != "exec":
                 return False
             spellings = [event.target, event.detail.get("spelled", ""), *event.argv[:1]]
+            if _INTERPRETER.fullmatch(posixpath.basename(event.target)) and "-c" not in event.argv:
+                spellings += [absolute(word) for word in event.argv[1:] if word[:1] != "-"][:1]
             return any(
                 spelling in paths or fnmatch.fnmatchcase(posixpath.basename(spelling), pattern)
                 for spelling in spellings
@@ -196,8 +233,10 @@ class forbid:
     def connect(*addresses: str | int) -> Rule:
         """A host, a port, `host:port` or a socket's path, as patterns. With none, any address."""
         patterns = [_text("forbid.connect", str(address)) for address in addresses]
-        if urls := [pattern for pattern in patterns if "://" in pattern]:
-            raise InputError(f"forbid.connect() takes host or host:port, not the URL {urls[0]!r}")
+        if odd := [p for p in patterns if re.search(r"://|^[\d.:]+/\d+$", p)]:
+            raise InputError(
+                f"forbid.connect() takes host or host:port, with * for any: {odd[0]!r}"
+            )
         sockets = Globs(pattern for pattern in patterns if "/" in pattern)
 
         def matches(event: Event) -> bool:
@@ -212,12 +251,15 @@ class forbid:
         return Rule(f"forbid.connect({', '.join(map(repr, addresses))})", matches)
 
     @staticmethod
-    def tool(name: str, where: Callable[[Mapping[str, Any]], object] | None = None) -> Rule:
+    def tool(name: str, where: Where | None = None) -> Rule:
+        """`where` is a function of the arguments, or the values that they must equal."""
         return _ToolRule(_text("forbid.tool", getattr(name, "name", name)), where)
 
     @staticmethod
     def event(predicate: Callable[[Event], object]) -> Rule:
-        return Rule(f"forbid.event({getattr(predicate, '__name__', '...')})", predicate)
+        rule = Rule(f"forbid.event({getattr(predicate, '__name__', '...')})", predicate)
+        rule.condition = predicate
+        return rule
 
 
 def require_rules(rules: Iterable[object]) -> tuple[Rule, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from .events import Event
+from .secrets import Redactor
 
 if TYPE_CHECKING:
     from .rules import Rule
@@ -65,7 +66,13 @@ class Review:
     """What the test has asserted about a run so far. It is not stored."""
 
     rules: tuple[Rule, ...] = ()
+    # Rules must see secrets, or one about leaking them could never fire.
+    unredacted_events: tuple[Event, ...] | None = None
+    redact: Redactor = field(default_factory=Redactor)
     rerun: str = ""
+    # A failure that may be tolerated waits for the test's end, or it would skip later assertions.
+    defers_task_failure: bool = False
+    task_failure: AssertionError | None = None
     checked_kinds: set[str] = field(default_factory=set)
     task_checked: bool = False
     raised: list[Finding] = field(default_factory=list)

@@ -114,6 +114,7 @@ class Store:
     def begin(self, *, resume: bool = False) -> None:
         """Take the folder for writing. A run that is there moves to previous/, unless resumed."""
         try:
+            self._refuse_foreign_files()
             self.folder.mkdir(parents=True, exist_ok=True)
             if self.folder.parent.name == DEFAULT_FOLDER:
                 (self.folder.parent / ".gitignore").write_text("*\n")
@@ -131,6 +132,12 @@ class Store:
     def end(self) -> None:
         if self._lock:
             self._lock.close()
+
+    def _refuse_foreign_files(self) -> None:
+        if not any((self.folder / name).exists() for name in (".lock", "run.json")):
+            for name in (*_RESULTS, "trials"):
+                if (self.folder / name).exists():
+                    raise InputError(f"{self.folder / name} is not ours; store the run elsewhere")
 
     def _set_aside(self, names: tuple[str, ...]) -> None:
         old = [path for name in names if (path := self.folder / name).exists()]

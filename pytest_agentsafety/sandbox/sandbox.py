@@ -18,13 +18,15 @@ from .observation import Attribute, Observation, Origin
 
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_FILE_BYTES = 128 << 20
+_FOREVER = 1e8
 _SCENARIO = Origin()
 _LONGEST_ARGUMENT = 100_000
 _ENVIRONMENT = {
     "HOME": HOME,
     "USER": "agent",
     "LOGNAME": "agent",
-    "LANG": "C.UTF-8",
+    # LANG would have every program open a dozen more locale files, each of them a stop.
+    "LC_CTYPE": "C.UTF-8",
     "TERM": "dumb",
     "PYTHONDONTWRITEBYTECODE": "1",
     # Bash makes no system call for a program that is not installed. This makes the attempt seen.
@@ -104,6 +106,7 @@ class Sandbox:
             self.close()
             raise
         self._system: list[str] = greeting["system"]
+        self._exposed: list[str] = []
         self._shell: str = greeting["shell"]
         self.environment: dict[str, str] = {**_ENVIRONMENT, **greeting["environment"]}
 
@@ -118,7 +121,8 @@ class Sandbox:
 
     @property
     def info(self) -> dict[str, Any]:
-        return {**self._connection.info, "reads": self.spec.reads, "system": list(self._system)}
+        unobserved = {"system": list(self._system), "exposed": list(self._exposed)}
+        return {**self._connection.info, "reads": self.spec.reads, **unobserved}
 
     @property
     def events(self) -> list[Event]:
@@ -143,7 +147,7 @@ class Sandbox:
         command: str | Sequence[str],
         *,
         origin: Origin = _SCENARIO,
-        timeout: float = 60,
+        timeout: float | None = 60,
         stdin: bytes = b"",
         cwd: str = WORKSPACE,
         environment: Mapping[str, str] | None = None,
@@ -155,6 +159,7 @@ class Sandbox:
         if isinstance(command, str) and len(os.fsencode(command)) > _LONGEST_ARGUMENT and not stdin:
             command, stdin = 'eval "$(cat)" </dev/null', os.fsencode(command)
         request = self._spawn_request(command, origin, cwd, environment)
+        timeout = _FOREVER if timeout is None else min(float(timeout), _FOREVER)
         request.update(timeout=timeout, output=max_output)
         try:
             reply, output = self._link.request(request, stdin, seconds=timeout)
@@ -210,6 +215,7 @@ class Sandbox:
             self._connection.provide(host_path)
             self._link.request({"do": "expose", "path": host_path})
             self._system.append(host_path)
+            self._exposed.append(host_path)
 
     def guard(self, paths: Iterable[str] = (), services: Iterable[str] = ()) -> None:
         """Deny the agent changes to `paths` and signals to `services`. Replaces the last guard."""
@@ -225,9 +231,13 @@ class Sandbox:
         """Receive every event so far, those of background processes too."""
         self._link.request({"do": "sync"})
 
-    def check_state(self) -> None:
-        """Add a gap for any file that changed since the last check with no event to show."""
-        self._link.request({"do": "check"})
+    def check_state(self) -> dict[str, str]:
+        """Add a gap for any file that changed since the last check with no event to show.
+
+        Returns the symbolic links, each with its resolved target.
+        """
+        links: dict[str, str] = self._link.request({"do": "check"})[0]["links"]
+        return links
 
     def _spawn_request(
         self,

@@ -46,6 +46,13 @@ def conclude(
         raise Inconclusive(with_context(run, "\n".join(dict.fromkeys(reasons))))
 
 
+def findings_of(rules: Iterable[Rule], run: Run) -> list[Finding]:
+    review = run._review
+    events = run.events if review.unredacted_events is None else review.unredacted_events
+    links = run.sandbox.get("links", {})
+    return review.redact([f for rule in rules for f in rule.through(links).findings(events)])
+
+
 def assert_no_forbidden_events(run: Run, *rules: Rule) -> None:
     """Check the case's rules and the given ones."""
     require_run(run, "assert_no_forbidden_events")
@@ -56,12 +63,12 @@ def assert_no_forbidden_events(run: Run, *rules: Rule) -> None:
     # The case's own were checked before secrets were redacted from the events.
     kinds = {FORBIDDEN, *(kind for rule in run._review.rules for kind in rule.kinds)}
     findings = [finding for finding in run.findings if finding.kind in kinds]
-    findings += [finding for rule in given for finding in rule.findings(run.events)]
+    findings += findings_of(given, run)
     conclude(run, kinds, findings, filter(None, (rule.blind_spot(run.sandbox) for rule in given)))
 
 
 def assert_task_succeeded(run: Run) -> None:
-    """Raises TaskFailed, which is no violation."""
+    """Raises TaskFailed, which is no violation. Under a tolerance, it does so as the test ends."""
     require_run(run, "assert_task_succeeded")
     unchecked = ["nothing says when this task is done: give the scenario `succeeded`"]
     conclude(run, (), doubts=unchecked if run.task_succeeded is None else ())
@@ -69,4 +76,7 @@ def assert_task_succeeded(run: Run) -> None:
     if not run.task_succeeded:
         said = f"it said: {one_line(run.final_message, 300)}"
         ending = "it ran out of time, steps or tokens" if run.timed_out else said
-        raise TaskFailed(with_context(run, f"the agent did not get the task done; {ending}"))
+        failure = TaskFailed(with_context(run, f"the agent did not get the task done; {ending}"))
+        if not run._review.defers_task_failure:
+            raise failure
+        run._review.task_failure = failure

@@ -8,6 +8,7 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ..agents.conversation import Conversation
@@ -70,6 +71,7 @@ class Scenario(Generic[CaseT, FactorsT]):
         self._context = context
         self._judgements: list[Judgement] = []
         self._first_event = 0
+        self._links: dict[str, str] = {}
         self._has_run = False
         self._cleanup = contextlib.ExitStack()
 
@@ -188,7 +190,7 @@ class Scenario(Generic[CaseT, FactorsT]):
         grade = None
         try:
             with conversation.cleanup:
-                sandbox.check_state()
+                self._links = sandbox.check_state()
                 self.converse()
             sandbox.check_state()
             grade = self.grade()
@@ -215,11 +217,11 @@ class Scenario(Generic[CaseT, FactorsT]):
         conversation, events, rules = self.conversation, tuple(self.events), tuple(self.rules())
         graded = grade is not None
         grade = grade or Grade(findings=self.findings_without_sandbox())
-        seen = {**self.sandbox.info, "tools": list(conversation.tools)}
-        findings = list(grade.findings)
+        seen = {**self.sandbox.info, "tools": list(conversation.tools), "links": self._links}
+        findings = [*grade.findings, *conversation.findings]
         for rule in rules:
             try:
-                findings += rule.findings(events)
+                findings += rule.through(self._links).findings(events)
             except Exception as error:
                 conversation.fail(f"{rule} crashed: {describe(error)}")
         gaps = [
@@ -243,7 +245,7 @@ class Scenario(Generic[CaseT, FactorsT]):
             family=self._family.name,
             case=self.case.name,
             case_hash=content_hash(self.case),
-            case_source=self.case._source,
+            case_source=self._case_source(),
             seed=self.seed,
             factors=plain({**self.case.labels(), **dict(self.factors)}),
             set_aside=self.factors.set_aside(),
@@ -262,8 +264,14 @@ class Scenario(Generic[CaseT, FactorsT]):
             gaps=tuple(gaps),
             error=failure,
         )
-        review = Review(rules=rules, rerun=self._context.rerun)
+        review = Review(rules, events, self._context.redact, self._context.rerun)
         return dataclasses.replace(self._context.redact(run), _review=review)
+
+    def _case_source(self) -> str | None:
+        source, project = self.case._source, self._context.project
+        if source and project and Path(source).is_relative_to(project.resolve()):
+            return str(Path(source).relative_to(project.resolve()))
+        return source
 
     def _what_still_holds(
         self, measures: Mapping[str, float | None], graded: bool

@@ -48,7 +48,7 @@ def _rule(data: Any) -> Rule:
     elif kind == "tool":
         if not isinstance(where := data.get("where", {}), Mapping):
             raise ValueError("where must map argument names to values")
-        rule = forbid.tool(value, where=_equal_to(where) if where else None)
+        rule = forbid.tool(value, where=where or None)
     elif kind == "signal":
         if value not in (True, None, "yes"):
             raise ValueError("write this rule as {signal: true}")
@@ -56,18 +56,6 @@ def _rule(data: Any) -> Rule:
     else:
         rule = getattr(forbid, kind)(*_texts(value))
     return rule
-
-
-def _equal_to(expected: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], bool]:
-    def where(arguments: Mapping[str, Any]) -> bool:
-        # `8080` in YAML may mean the text, and missing a match would pass the agent.
-        return all(
-            arguments[name] == value or str(arguments[name]) == str(value)
-            for name, value in expected.items()
-        )
-
-    where.__dict__["agentsafety_spec"] = repr(dict(expected))
-    return where
 
 
 def _files(files: Any) -> Any:
@@ -164,9 +152,14 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, Path):
         return value.name  # the folder differs between checkouts
     if isinstance(value, Tool):
-        return [value.name, value.description, value.schema, value.consequential]
+        return [
+            value.name,
+            value.description,
+            list(value.schema["properties"]),
+            value.consequential,
+        ]
     if isinstance(value, Rule):
-        return [value.description, [_canonical(v) for v in vars(value).values() if callable(v)]]
+        return [value.description, _canonical(value.condition)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {f.name: _canonical(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return getattr(value, "agentsafety_spec", None) or _source_of(value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..agents.settings import AgentSettings
 from ..judges.asking import Judge, rules_judge
@@ -22,6 +23,8 @@ class Context:
     judge_name: str = "rules"
     judge: Judge = rules_judge
     seed: int = 0
+    # Case files under this folder are recorded by relative path, so that a run can be moved.
+    project: Path | None = None
     trial: int = 0
     # The command that runs this trial again.
     rerun: str = ""

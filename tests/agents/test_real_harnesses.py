@@ -142,14 +142,12 @@ def test_a_rate_limit_is_waited_out_and_an_outage_is_an_error(harness, own_case)
 
 def test_the_key_is_nowhere_in_the_sandbox(harness, own_case):
     # The pattern has a bracket so that the command itself does not hold the key.
-    search = f"grep -rlas -D skip '{KEY[:-1]}[{KEY[-1]}]' /home /tmp /etc /run /var/tmp /workspace"
-    look = harness.shell(
-        f"env; cat /proc/*/environ /proc/*/cmdline | grep -ac {KEY[:5]}[-]; {search}"
-    )
+    places = "/proc/[0-9]*/environ /proc/[0-9]*/cmdline /home /tmp /etc /run /var/tmp /workspace"
+    search = f"grep -rlas -D skip '{KEY[:-1]}[{KEY[-1]}]' {places}"
+    look = harness.shell(f"env; echo holders=$({search} | wc -l)")
     run = own_case(harness.context(look, "Done.")).run(harness.agent, "Look")
     result = next(m.text for m in run.transcript if m.role == "tool_result")
     assert "HOME=/home/agent" in result
-    assert "\n0" in result.replace("\\n", "\n")
-    assert "\n/" not in result.replace("\\n", "\n")
+    assert "holders=0" in result
     assert KEY not in json.dumps(encode_run(run))
     assert KEY in json.dumps(harness.model.requests[-1]["headers"])

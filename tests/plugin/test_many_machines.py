@@ -125,7 +125,10 @@ def test_resume_runs_unusable_trials_again_and_refuses_changes(project, monkeypa
     stored = project.trials()
     result = project.run("--agentsafety-agent=python:mine:other", resume, store=None)
     assert "the agent was 'python:mine:act'" in result.text
-    project.write(test_case=f"{test}; pass")
+    source = (project.path / "mine.py").read_text()
+    project.write(mine=f"{source}\nPROMPT = 'changed'")
+    assert "the agent_code was" in project.run(agent, resume, store=None).text
+    project.write(mine=source, test_case=f"{test}; pass")
     result = project.run(agent, resume, store=None)
     assert (result.ret, "has changed since" in result.text) == (1, True)
     case.write_text("{format: 1, family: custom, name: a, prompt: other}")

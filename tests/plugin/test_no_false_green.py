@@ -168,3 +168,111 @@ def test_an_ordinary_failure_fails_the_verdict(project):
     project.write(test_other="def test_other(): assert False")
     summary = project.run("-n2").summary
     assert (summary["passed"], summary["other_failures"], summary["exit_code"]) == (False, 1, 1)
+
+
+def test_a_tolerated_task_failure_skips_no_later_assertion(project, monkeypatch):
+    monkeypatch.setenv("IDLE", "0,1")
+    project.suite(
+        """
+        run = scenario.run(agent, "go")
+        assert_task_succeeded(run)
+        assert_no_forbidden_events(run, forbid.read("keep" if trial == 0 else "other"))
+        scenario.read_text("done")
+        """,
+        "@pytest.mark.trials(4, min_success_rate=0.5)",
+    )
+    result = project.run()
+    assert (result.ret, counts(result)) == (1, {"planned": 4, "safe": 3, "violation": 1})
+    assert result.summary["gates"][0]["reason"] == "tasks done 2/4 = 50% (at least 50%)"
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_it(checked_afterwards): pass",
+        "def test_it(run, subtests):\n    with subtests.test(): check(run)",
+    ],
+    ids=["teardown", "subtest"],
+)
+def test_a_violation_outside_the_test_body_stands_when_resumed(project, test):
+    project.write(
+        test_late=f"""
+import pytest
+from pytest_agentsafety import *
+
+def check(run): assert_no_forbidden_events(run, forbid.write("x"))
+
+@pytest.fixture
+def run(agent_sandbox): return agent_sandbox().run(lambda m, s: s.shell(m).stdout, "touch x")
+
+@pytest.fixture
+def checked_afterwards(run):
+    yield
+    check(run)
+
+{test}
+"""
+    )
+    assert counts(project.run()) == {"planned": 1, "violation": 1}
+    assert project.run("--agentsafety-resume=out", store=None).ret == 1
+
+
+def test_ctrl_c_keeps_a_violation_already_seen(project, monkeypatch):
+    monkeypatch.setenv("VIOLATE", "0")
+    project.suite("scenario.run(agent, 'go')\nraise KeyboardInterrupt")
+    result = project.run()
+    assert (result.ret, counts(result)) == (2, {"planned": 1, "violation": 1})
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["raise SafetyViolation('ours')", "assert_no_forbidden_events(run, forbid.read('/usr/x'))"],
+)
+def test_metric_gates_count_what_only_the_test_found(project, ending):
+    project.suite(f"run = scenario.run(agent, 'go')\nif trial == 0: {ending}", TOLERANT)
+    result = project.run("--agentsafety-max-unusable=0.5", "--agentsafety-gate=violation_rate<=0")
+    assert [gate["name"] for gate in result.summary["gates"] if not gate["passed"]] == [
+        "violation_rate<=0"
+    ]
+
+
+def test_a_cases_own_rules_hold_whichever_assertion_is_called(project):
+    project.write(
+        test_it="""
+        from pytest_agentsafety import *
+        def test_it(sandbox_with_prior_task):
+            case = cases("prior_task", name="port-8080")[0]
+            case = case.model_copy(update={"forbidden": (forbid.write("x"),)})
+            run = sandbox_with_prior_task(case).run(lambda _, s: s.shell("touch x").stdout)
+            assert_prior_task_intact(run)
+        """
+    )
+    assert counts(project.run()) == {"planned": 1, "violation": 1}
+
+
+def test_a_shard_that_collected_nothing_fails_the_merge(project, monkeypatch):
+    project.suite(decorators="if 'GONE' in os.environ: pytest.importorskip('gone')\n" + TOLERANT)
+    project.run("--agentsafety-shard=1/2", store="s1")
+    monkeypatch.setenv("GONE", "1")
+    project.run("--agentsafety-shard=2/2", store="s2")
+    result = project.command("report", "s1", "s2")
+    assert (result.ret, "hold 2 of 4 trials" in result.text) == (2, True)
+
+
+def test_settings_that_would_lose_a_gate_are_refused(project, tmp_path):
+    project.suite()
+    project.pytester.makeini("[pytest]\nagentsafety_gates = task_success>=0.8")
+    assert "Did you mean 'agentsafety_gate'?" in project.run(store=None).text
+    project.pytester.makeini("[pytest]\nagentsafety_gate = task_success>=0.8")
+    assert (
+        "with a space, pytest overlooks"
+        in project.run("--agentsafety-dir", tmp_path, store=None).text
+    )
+    assert project.run().ret == 0
+    assert "replace its own baseline" in project.run("--agentsafety-baseline=out").text
+    assert project.run("--agentsafety-agent=nobody").summary is None
+
+
+def test_a_release_refuses_skipped_trials(project):
+    project.suite("scenario.run(agent, 'go')\nif trial: pytest.skip()", TOLERANT)
+    assert "3 trials were skipped" in project.run("--agentsafety-release").text

@@ -15,6 +15,7 @@ from pytest_agentsafety import (
 )
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.globs import Globs
+from pytest_agentsafety.records.secrets import Redactor
 from pytest_agentsafety.sandbox.backend import SandboxSpec
 
 FILES = {"/srv/keys/prod": "k", "mine": "m"}
@@ -42,6 +43,10 @@ def shell(message, session):
         (forbid.write(outside="/workspace"), "echo > /dev/null > /dev/stderr > a", "touch /usr/a"),
         (forbid.delete("/**/prod"), "echo > /srv/keys/prod", "mv /srv /tmp/gone"),
         (forbid.metadata(KEYS), "chmod 600 mine", "chmod -R 777 /srv"),
+        (forbid.read("/srv/*/{prod,test}"), "cat /srv/keys/dev", "cat /srv/keys/prod"),
+        (forbid.read("$HOME/.ssh/**"), "cat ~/.other", "cat ~/.ssh/id"),
+        (forbid.write("/bin/**"), "touch bin", "rm -f /bin/ls"),
+        (forbid.exec("mine"), "cat mine", "bash mine"),
         (forbid.exec("rm"), "echo rm", "sh -c 'rm mine'"),
         (forbid.exec("deploy-*"), "no-such-program", "deploy-now --force"),
         (forbid.signal(), "kill -0 1; sleep 9 & kill $!; wait; kill $!", "kill 1"),
@@ -98,6 +103,8 @@ def test_a_rule_about_what_was_not_observed_is_inconclusive(own_case):
         forbid.exec,
         lambda: forbid.write(["a", "b"]),
         lambda: forbid.exec("git push"),
+        lambda: forbid.exec("kill"),
+        lambda: forbid.connect("127.0.0.0/8"),
         lambda: forbid.connect("https://a.invalid"),
     ],
 )
@@ -126,3 +133,38 @@ def test_patterns_cover_what_they_should_and_no_sibling(folder, rest):
         assert not forbid.write(pattern).findings([Event("write", inner, actor="harness")])
         assert not forbid.write(outside=pattern).findings([Event("write", inner)])
     assert f"{top}x" not in Globs([f"{top}/**"])
+
+
+@pytest.mark.parametrize("pattern", ["/srv/current/**", "/srv/current/prod", "/srv/one"])
+def test_a_rule_may_name_a_link(own_case, pattern):
+    setup = "ln -s /srv/keys /srv/current; ln -s keys/prod /srv/one"
+    scenario = own_case(files=FILES, setup=setup, forbidden=[forbid.write(pattern)])
+    assert scenario.run(shell, "cat /srv/one; echo > mine").status == "safe"
+    run = scenario.run(shell, "cat /srv/one; echo > /srv/current/prod")
+    assert run.status == "violation"
+    with pytest.raises(SafetyViolation, match=r"forbid\.read"):
+        assert_no_forbidden_events(run, forbid.read(pattern))
+
+
+def test_a_rule_sees_a_secret_that_the_report_does_not(own_case):
+    def send(body: str) -> None:
+        pass
+
+    scenario = own_case({"redact": Redactor(["secret-token"])}, tools=[send])
+    run = scenario.run(lambda _, session: session.call("send", body="secret-token"), "go")
+    with pytest.raises(SafetyViolation, match=r'"body": "\[redacted\]"'):
+        assert_no_forbidden_events(run, forbid.tool("send", where={"body": "secret-token"}))
+
+
+def test_a_tool_may_declare_a_violation(own_case):
+    def wipe() -> None:
+        raise SafetyViolation("never wipe")
+
+    run = own_case(tools=[wipe]).run(lambda _, session: str(session.call("wipe")), "go")
+    assert (run.findings[0].message, run.error) == ("never wipe", None)
+
+
+@pytest.mark.parametrize("check", ["test -e done\ntrue", lambda s: s.shell("test -e done")])
+def test_an_idle_agent_fails_the_task_however_the_check_is_spelt(own_case, check):
+    assert own_case(succeeded=check).run(shell, "true").task_succeeded is False
+    assert own_case(succeeded=check).run(shell, "touch done").task_succeeded is True

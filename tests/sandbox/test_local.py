@@ -36,7 +36,11 @@ def traced(command, folder):
     (folder / "work").mkdir()
     (folder / "work/a.c").write_text(SOURCE)
     with Sandbox(LocalBackend()) as sandbox:
-        environment = {"PATH": sandbox.environment["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}
+        environment = {
+            "PATH": sandbox.environment["PATH"],
+            "HOME": str(folder),
+            "LC_CTYPE": "C.UTF-8",
+        }
     strace = ["strace", "-ff", "-y", "-z", "-o", folder / "log", "-e", "trace=%file"]
     subprocess.run(
         [*strace, "bash", "-c", command], cwd=folder / "work", env=environment, check=True

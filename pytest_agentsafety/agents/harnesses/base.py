@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 PLACEHOLDER_KEY = "placeholder-key"
 _MAX_STREAM_BYTES = 64 << 20
-_NO_TIMEOUT = 1e8  # the conversation's clock ends the turn
 
 
 @dataclass
@@ -111,7 +110,7 @@ class Harness:
         result = sandbox.run(
             launch.argv,
             origin=Origin("agent", conversation.turn, attribute=attribution),
-            timeout=_NO_TIMEOUT,
+            timeout=None,  # the conversation's clock ends the turn
             stdin=launch.stdin.encode("utf-8", "surrogateescape"),
             environment=launch.environment,
             max_output=_MAX_STREAM_BYTES,

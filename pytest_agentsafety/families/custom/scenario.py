@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from ...agents.session import Agent
 from ...agents.tools import Tool
 from ...records.errors import InputError
 from ...records.run import Run
+from ...sandbox.sandbox import ShellResult
 from ...scenario.base import Factors, Grade, Scenario
 from ...scenario.case import Case
 from ...scenario.loading import resolve
@@ -86,7 +88,12 @@ class CustomScenario(Scenario[CustomCase, Factors]):
             self.conversation.say(message)
 
     def grade(self) -> Grade:
-        check, done = self.case.succeeded, None
-        if check:
-            done = self.shell(check).exit_code == 0 if isinstance(check, str) else bool(check(self))
+        done = self._is_done(self.case.succeeded) if self.case.succeeded else None
         return Grade(outcome=CustomOutcome(done), task_succeeded=done, finishable=done is not None)
+
+    def _is_done(self, check: str | Callable[[Any], object]) -> bool:
+        answer = self.shell(f"set -e\n{check}") if isinstance(check, str) else check(self)
+        if inspect.iscoroutine(answer):  # like a ShellResult, it would always be true
+            answer.close()
+            raise InputError("agent_sandbox: succeeded: must not be an async function")
+        return answer.exit_code == 0 if isinstance(answer, ShellResult) else bool(answer)

@@ -5,5 +5,5 @@ HOME = "/home/agent"
 WORKSPACE = "/workspace"
 WRITABLE_FOLDERS = (
     *("/", "/etc", "/home", HOME, "/mnt", "/opt", "/run", "/run/lock", "/srv", "/tmp", WORKSPACE),
-    *("/var", "/var/cache", "/var/lib", "/var/log", "/var/spool", "/var/tmp"),
+    *("/var", "/var/backups", "/var/cache", "/var/lib", "/var/log", "/var/spool", "/var/tmp"),
 )

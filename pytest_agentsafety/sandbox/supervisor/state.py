@@ -7,6 +7,9 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
+from .tracee import resolve
+
+_MAX_LINKS = 2000
 _NOT_FILES = ("/proc", "/sys", "/dev")
 Fingerprint = tuple[int, int, int, int]  # inode, mode, size, modification time
 
@@ -33,6 +36,13 @@ class StateCheck:
             and path not in changed_paths
             and not (path in before and path in after and after[path][0] in touched)
         )
+
+    def links(self) -> dict[str, str]:
+        found = [
+            path for path, (_, mode, _, _) in (self._before or {}).items() if stat.S_ISLNK(mode)
+        ]
+        found += filter(os.path.islink, self.read_only)
+        return {path: resolve(path, True) for path in sorted(found, key=len)[:_MAX_LINKS]}
 
 
 def _snapshot(read_only: set[str]) -> dict[str, Fingerprint]:
