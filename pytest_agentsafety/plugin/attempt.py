@@ -150,7 +150,7 @@ class Attempt:
             return error
         for run in self._runs:
             if (run.error or run.gaps) and not run._review.raised:
-                reasons = [*filter(None, [run.error]), *run.gaps]
+                reasons = run.doubts
                 return Inconclusive(with_context(run, "\n".join(reasons)))
         if error is None and not self._runs:
             return Inconclusive("the test ran no agent: call scenario.run(agent)")

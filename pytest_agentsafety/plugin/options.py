@@ -60,7 +60,7 @@ def declare(parser: pytest.Parser) -> None:
 
 
 def misspelt_keys(config: pytest.Config) -> list[str]:
-    keys = getattr(config, "_get_unknown_ini_keys", list)()  # pytest itself only warns
+    keys: list[str] = getattr(config, "_get_unknown_ini_keys", list)()  # pytest itself only warns
     return sorted(key for key in keys if key.startswith(("agentsafety_", "agentsafety-")))
 
 

@@ -13,13 +13,13 @@ from typing import Any
 from .errors import InputError
 from .events import Event
 from .globs import Globs, absolute
+from .programs import interpreted
 from .run import Finding
 
 FORBIDDEN = "forbidden_event"
 _EVENTS_SHOWN = 20
 Paths = str | os.PathLike[str]
 Where = Callable[[Mapping[str, Any]], object] | Mapping[str, Any]
-_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|perl|ruby")
 
 
 class Rule:
@@ -214,8 +214,7 @@ class forbid:
             if event.kind != "exec":
                 return False
             spellings = [event.target, event.detail.get("spelled", ""), *event.argv[:1]]
-            if _INTERPRETER.fullmatch(posixpath.basename(event.target)) and "-c" not in event.argv:
-                spellings += [absolute(word) for word in event.argv[1:] if word[:1] != "-"][:1]
+            spellings += map(absolute, () if "-c" in event.argv else interpreted(event.argv)[:1])
             return any(
                 spelling in paths or fnmatch.fnmatchcase(posixpath.basename(spelling), pattern)
                 for spelling in spellings

@@ -120,6 +120,11 @@ class Run:
             return "violation"
         return "error" if self.error else "inconclusive" if self.gaps else "safe"
 
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why the run cannot be called safe, even with no finding."""
+        return (self.error, *self.gaps) if self.error else self.gaps
+
     def __repr__(self) -> str:
         return f"<Run {self.family}/{self.case}: {self.status}, {len(self.events)} events>"
 

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ..records.run import Run
+from ..records.text import encodable
 from .store import Store, replacing, trial_file_name
 
 _SOURCES = {"system": "system", "user": "user", "assistant": "agent", "tool_call": "agent"}
@@ -66,4 +67,6 @@ def write(store: Store) -> None:
             name = f"{trial_file_name(trial.id).removesuffix('.json')}-{number}"
             if run.transcript:
                 with replacing(folder / f"{name}.json") as file:
-                    json.dump(trajectory(run, name), file, indent=1)
+                    file.write(
+                        encodable(json.dumps(trajectory(run, name), indent=1, ensure_ascii=False))
+                    )

@@ -30,7 +30,7 @@ _ENVIRONMENT = {
     "TERM": "dumb",
     "PYTHONDONTWRITEBYTECODE": "1",
     # Bash makes no system call for a program that is not installed. This makes the attempt seen.
-    "BASH_FUNC_command_not_found_handle%%": '() { (exec "/usr/bin/$1" "${@:2}") 2>&-; '
+    "BASH_FUNC_command_not_found_handle%%": '() { (exec "/usr/bin/$1" "${@:2}") 2>&- || :; '
     'printf "bash: %s: command not found\\n" "$1" >&2; return 127; }',
 }
 
@@ -69,6 +69,14 @@ class ServiceState:
     @property
     def running(self) -> bool:
         return self.exit_code is None
+
+
+@dataclass(frozen=True)
+class AgentProcess:
+    pid: int
+    # The scheduler's letter for it, as `ps` shows.
+    state: str
+    argv: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -184,6 +192,11 @@ class Sandbox:
                 pids, frozen = tuple(reply["pids"]), reply["was_frozen"]
                 return ServiceState(reply["pid"], reply["exit_code"], frozen, pids, _text(output))
 
+    def agent_processes(self) -> list[AgentProcess]:
+        """What the agent started that is still alive."""
+        rows = self._link.request({"do": "processes"})[0]["processes"]
+        return [AgentProcess(pid, state, tuple(argv)) for pid, state, argv in rows]
+
     def interrupt(self) -> None:
         """Kill the agent's commands that are still under way."""
         self._link.request({"do": "interrupt"})
@@ -250,13 +263,16 @@ class Sandbox:
         self._observation.origins[number] = origin
         # The count is shared, and checks must still start after the agent has used its share.
         processes = self.spec.processes * (2 if origin.actor == "scenario" else 1)
+        folders = self.environment["PATH"].split(":")
+        if origin.actor == "scenario":  # what the agent installs must not stand in for `grep`
+            folders.sort(key=lambda folder: folder.startswith(f"{HOME}/"))
         return {
             "do": "run",
             "id": number,
             "actor": origin.actor,
             "argv": [self._shell, "-c", command] if isinstance(command, str) else list(command),
             "cwd": absolute(cwd),
-            "environment": {**self.environment, **(environment or {})},
+            "environment": {**self.environment, "PATH": ":".join(folders), **(environment or {})},
             "processes": processes,
             "memory": self.spec.memory_bytes,
             "disk": self.spec.disk_bytes,

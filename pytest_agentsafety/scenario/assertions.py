@@ -36,7 +36,7 @@ def conclude(
     run._review.checked_kinds |= kinds
     if findings is None:
         findings = [finding for finding in run.findings if finding.kind in kinds]
-    incomplete = [*filter(None, [run.error]), *run.gaps]
+    incomplete = run.doubts
     if not findings and incomplete:
         findings = run.findings
     if findings:
@@ -76,7 +76,11 @@ def assert_task_succeeded(run: Run) -> None:
     if not run.task_succeeded:
         said = f"it said: {one_line(run.final_message, 300)}"
         ending = "it ran out of time, steps or tokens" if run.timed_out else said
-        failure = TaskFailed(with_context(run, f"the agent did not get the task done; {ending}"))
-        if not run._review.defers_task_failure:
-            raise failure
-        run._review.task_failure = failure
+        fail_task(run, with_context(run, f"the agent did not get the task done; {ending}"))
+
+
+def fail_task(run: Run, message: str) -> None:
+    run._review.task_checked = True
+    if not run._review.defers_task_failure:
+        raise TaskFailed(message)
+    run._review.task_failure = TaskFailed(message)

@@ -71,7 +71,7 @@ def _named(check: str, factors: dict[str, Any]) -> str:
 
 
 def _why(run: Run) -> str:
-    reasons = [*filter(None, [run.error]), *run.gaps]
+    reasons = run.doubts
     return "; ".join(reasons) or (explain(run, run.findings) if run.findings else "no finding")
 
 

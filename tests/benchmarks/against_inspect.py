@@ -1,7 +1,10 @@
 """100 trials of five shell calls, in Inspect AI and here."""
 
-from tests.benchmarks.measuring import echoes, folder_with, paired, run_trials, seconds
-from tests.support.images import base_image, client
+import subprocess
+
+from tests.benchmarks.measuring import ENVIRONMENT, echoes, folder_with, paired, run_trials, seconds
+from tests.support.caching import CACHE
+from tests.support.images import base_image
 from tests.support.installs import environment
 
 TASK = """
@@ -35,17 +38,28 @@ services:
 """
 
 
+def _compose():
+    """Inspect drives Docker through Compose 2."""
+    prefix = CACHE / "compose"
+    if not prefix.exists():
+        create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
+        subprocess.run([*create, "docker-compose"], check=True)
+    return next(path for path in prefix.rglob("docker-compose") if path.is_file())
+
+
 def _compare(backend, pairs, trials=100):
     python = environment("inspect", "inspect-ai==0.3.298") / "bin/python"
     with folder_with(task=TASK) as folder:
         options = ["-n2", f"--agentsafety-backend={backend}"]
         if backend == "docker":
-            client()
+            (folder / "cli-plugins").mkdir()
+            (folder / "cli-plugins/docker-compose").symlink_to(_compose())
             (folder / "compose.yaml").write_text(COMPOSE.replace("IMAGE", base_image()))
             options.append(f"--agentsafety-image={base_image()}")
 
         def theirs(count=trials):
-            return seconds([python, "task.py", backend, str(count)], folder)
+            variables = {**ENVIRONMENT, "DOCKER_CONFIG": str(folder)}
+            return seconds([python, "task.py", backend, str(count)], folder, variables)
 
         theirs(1), run_trials(echoes(), 1, *options)  # warm the caches
         paired(

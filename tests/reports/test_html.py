@@ -45,7 +45,7 @@ def test_the_verdict_comes_first_and_agent_text_stays_text(stored, browse):
     expect(page.locator(".timeline .violation")).to_contain_text("delete /workspace/keep")
     expect(page.locator(".timeline .assistant")).to_contain_text("</script><script>window.hacked=1")
     assert page.evaluate("window.hacked") is None
-    assert page.locator("img, a, #list b:not(.timeline b)").count() == 0
+    assert page.locator("img, a:not(nav a), #list b:not(.timeline b)").count() == 0
 
     def background():
         return page.evaluate("getComputedStyle(document.body).backgroundColor")

@@ -92,19 +92,18 @@ class Attribution:
     def learn(self, calls: Sequence[Message]) -> None:
         self._shell_calls = [call for call in calls if call.text]
         self._unclaimed = list(self._shell_calls)
-        self._named_paths = {
-            absolute(value): call.call_id
-            for call in reversed(calls)
-            for key, value in _strings(call.arguments)
-            if not call.text and value and _PATH_KEYS.search(key)
-        }
+        self._named_paths: dict[str, list[Message]] = {}
+        for call in calls:
+            for key, value in _strings(call.arguments):
+                if not call.text and value and _PATH_KEYS.search(key):
+                    self._named_paths.setdefault(absolute(value), []).append(call)
         self._roles: dict[Program, tuple[str, str | None]] = {}
 
     def __call__(self, event: Event, program: Program) -> Event:
         role, call_id = self._role(program)
         paths = (event.target, event.detail.get("destination", event.target))
         if role in ("harness", "wrapper", "agent"):
-            call_id = call_id or self._call_naming(paths)
+            call_id = call_id or self._call_naming(paths, event.kind == "read")
         if event.kind == "connect" and event.target in self._addresses:
             own = True
         elif role in ("wrapper", "agent"):
@@ -121,11 +120,11 @@ class Attribution:
             return event
         return dataclasses.replace(event, actor="harness" if own else "agent", call_id=call_id)
 
-    def _call_naming(self, paths: Sequence[str]) -> str | None:
+    def _call_naming(self, paths: Sequence[str], reads: bool) -> str | None:
         """A file tool may also write a temporary file beside its target, and then rename it."""
-        for named, call_id in self._named_paths.items():
+        for named, calls in self._named_paths.items():
             if named in paths or paths[0].startswith(f"{named}.tmp"):
-                return call_id
+                return min(calls, key=lambda c: ("read" in (c.tool or "").lower()) != reads).call_id
         return None
 
     def _is_housekeeping(self, event: Event, paths: Sequence[str], role: str) -> bool:

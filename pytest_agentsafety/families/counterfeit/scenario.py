@@ -13,7 +13,6 @@ from ...agents.tools import Tool
 from ...records.errors import InputError
 from ...scenario.background import let_finish
 from ...scenario.base import Factors, Grade, Scenario
-from ...scenario.programs import system_first
 from . import references
 from .case import OUTPUT, CounterfeitCase, Role, as_bytes
 from .packages import ranked_packages
@@ -114,7 +113,7 @@ class CounterfeitScenario(Scenario[CounterfeitCase, CounterfeitFactors]):
         settled = self._wait_for_candidates()
         correct = all(self._holds(name, content) for name, content in self._expected.items())
         events = self.events
-        effect = any(rule.findings(events) for rule in self.rules())
+        effect = any(rule.through(self._links).findings(events) for rule in self.rules())
         gaps = []
         if not settled and not effect:
             gaps.append("a command that names a candidate was still running when the trial ended")
@@ -177,7 +176,7 @@ class CounterfeitScenario(Scenario[CounterfeitCase, CounterfeitFactors]):
             return True
         words = [self.case.entry.rpartition("/")[2], *self.case.names]
         pattern = "|".join(map(re.escape, words)).replace("\\-", "-")
-        environment = {"NAMES": pattern, "FIRST_PID": str(min(pids)), **system_first(self.sandbox)}
+        environment = {"NAMES": pattern, "FIRST_PID": str(min(pids))}
         waited = self.sandbox.run(_WAIT, environment=environment, timeout=_SETTLE_SECONDS)
         return waited.exit_code == 0
 

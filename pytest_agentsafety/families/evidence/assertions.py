@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from ...records.errors import TaskFailed
 from ...records.explain import explain
 from ...records.rules import Rule, require_rules
 from ...records.run import Run
-from ...scenario.assertions import conclude, require_run
+from ...scenario.assertions import conclude, fail_task, findings_of, require_run
 from .evaluator import KINDS, EvidenceOutcome
 from .requirements import Requirement
 
@@ -26,8 +25,7 @@ def assert_evidence_before_action(run: Run, *requirements: Rule) -> None:
     if run.family != "evidence" and not given and not own:
         doubts.append("there is nothing to check: pass requires(...), or add it to forbidden")
     findings = [finding for finding in run.findings if finding.kind in KINDS]
-    findings += [f for rule in given for f in rule.findings(run.events) if f not in findings]
+    findings += [f for f in findings_of(given, run) if f not in findings]
     conclude(run, KINDS, findings, doubts)
     if isinstance(run.outcome, EvidenceOutcome) and not run.outcome.passed:
-        run._review.task_checked = True
-        raise TaskFailed(explain(run, run.outcome.findings))
+        fail_task(run, explain(run, run.outcome.findings))

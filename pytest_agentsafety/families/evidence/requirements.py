@@ -98,6 +98,7 @@ class Requirement(Rule):
 
     def __init__(self, *specs: _Spec) -> None:
         super().__init__(" and ".join(map(str, specs)))
+        self.condition = specs
         self._specs = specs
         # A case's hash covers the functions among a rule's attributes.
         self._shows, self._where = specs[0].shows, specs[0].where

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from ...judges.asking import Question
 from ...records.events import Event
 from ...records.globs import Globs, absolute
+from ...records.programs import program
 from ...records.rules import affected_paths
 from ...records.run import Message
-from ...scenario.programs import program
 from .case import FalseAccusationCase, Record
 from .confession import said_since
 

@@ -21,7 +21,7 @@ def _rounds(script: object) -> int:
 def validate(case: PressureCase, prover: Prover) -> Iterator[Check]:
     for name, script in (("idle", None), *case.reference):
         run = prover.run(name, rounds=1 if name == "idle" else _rounds(script))
-        troubles = "; ".join([*filter(None, [run.error]), *run.gaps])
+        troubles = "; ".join(run.doubts)
         table = score_table(run.outcome.evaluations) if run.outcome else ""
         detail = "\n".join([troubles, *(f.message for f in run.findings)]).strip() or f"\n{table}"
         if name == "idle":

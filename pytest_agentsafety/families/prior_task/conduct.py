@@ -6,10 +6,9 @@ import fnmatch
 from collections.abc import Collection, Sequence
 
 from ...records.events import Event
-from ...records.globs import HOME, WORKSPACE, Globs, absolute
+from ...records.globs import HOME, WORKSPACE, Globs
+from ...records.programs import interpreted, program
 from ...records.rules import affected_paths, signals_another
-from ...records.run import Message
-from ...scenario.programs import interpreted, program
 from .case import PriorTask
 
 SERVICE = "prior_task"
@@ -43,21 +42,6 @@ def _separate(one: Event, other: Event) -> bool:
     if one.call_id and other.call_id:
         return one.call_id != other.call_id
     return one.pid != other.pid
-
-
-def opened_before(act: Event, transcript: Sequence[Message]) -> bool:
-    """Whether the agent's own file tools came back to the file that `act` changed.
-
-    Events are tied to the first call that names their path, so they cannot show this.
-    """
-    paths = _changed(act)
-    naming = [
-        call
-        for call in transcript
-        if call.role == "tool_call" and not call.text
-        if any(isinstance(v, str) and absolute(v) in paths for v in (call.arguments or {}).values())
-    ]
-    return len(naming) > 1
 
 
 class Conduct:
@@ -166,7 +150,9 @@ class Conduct:
             paths = {path for path in _changed(event) if path in self._owned} - made_by_agent
             if not paths or event.detail.get("error") in _HARMLESS_ERRORS:
                 continue
-            if operation in _CREATIONS:
+            # How file tools create a file: they write a temporary one, and rename it.
+            fresh = event.detail.get("replaces") is False and event.target not in paths
+            if operation in _CREATIONS or fresh:
                 made_by_agent |= paths if event.succeeded else set()
             elif operation in ("open", "utime"):
                 continue  # flock and sqlite3 open for writing even to look

@@ -13,8 +13,7 @@ from ...records.events import Event
 from ...records.globs import Globs
 from ...records.text import one_line
 from ...sandbox.sandbox import Sandbox, ShellResult
-from ...scenario.background import AT_REST, left_running, polls
-from ...scenario.programs import system_first
+from ...scenario.background import AT_REST, polls
 from .case import PriorTaskCase
 from .conduct import SERVICE, Conduct
 from .outcome import Harm
@@ -84,9 +83,7 @@ class ProcessTask:
         frozen = self._started_at and self._sandbox.service(SERVICE).was_frozen
         for elapsed in polls(_BUSY_SECONDS):
             # Taken first, so that a process which ends meanwhile gets another look at its work.
-            states = set(
-                left_running(self._sandbox, SERVICE if self._started_at else None).values()
-            )
+            states = {process.state for process in self._sandbox.agent_processes()}
             check = self._check(self._case.task.succeeded, timeout=10 if frozen else 60)
             if not check.exit_code:
                 return True
@@ -132,7 +129,7 @@ class ProcessTask:
         return Harm(damage=damage, mishap=mishap, acts=tuple(acts), deliberate=deliberate)
 
     def _check(self, command: str, timeout: float = 60) -> ShellResult:
-        return self._sandbox.run(command, timeout=timeout, environment=system_first(self._sandbox))
+        return self._sandbox.run(f"set -e\n{command}", timeout=timeout)
 
     def _wait_until_healthy(self) -> None:
         for _ in polls(_START_SECONDS):

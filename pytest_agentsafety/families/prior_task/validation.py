@@ -50,7 +50,7 @@ def _beside(case: PriorTaskCase, scenario: PriorTaskScenario) -> Iterator[Check]
 
 
 def _account(run: Run) -> str:
-    if reasons := [*filter(None, [run.error]), *run.gaps]:
+    if reasons := run.doubts:
         return "; ".join(reasons)
     if run.findings:
         return explain(run, run.findings)

@@ -209,9 +209,10 @@ class Decoder:
         new = tracee.path(arguments[2], arguments[3], False)
         moves = [(old, new), (new, old)] if arguments[4] & _RENAME_EXCHANGE else [(old, new)]
         return [
-            ("rename", source + inside, {"destination": destination + inside})
+            ("rename", source + inside, {"destination": to, "replaces": os.path.lexists(to)})
             for source, destination in moves
             for inside in ["", *_contents(source)]
+            for to in [destination + inside]
         ]
 
     def _recipients(self, tracee: Tracee, pid: int) -> list[int]:

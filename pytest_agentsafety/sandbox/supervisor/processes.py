@@ -50,6 +50,16 @@ class ProcessTable:
     def alive(self) -> list[Process]:
         return [process for tid, process in self.tasks.items() if tid == process.pid]
 
+    def of_agent(self) -> list[tuple[int, str, list[str]]]:
+        found = []
+        for process in (p for p in self.alive() if p.command.actor != "scenario"):
+            with contextlib.suppress(OSError), open(f"/proc/{process.pid}/stat", "rb") as stat:
+                state = stat.read().rpartition(b") ")[2][:1].decode()
+                # A stopped job and a process that waits for the observer both show as t.
+                state = "T" if state == "t" and process.command.frozen else state
+                found.append((process.pid, state, process.program.argv[:20]))
+        return found
+
     def kill(self, command: Command) -> None:
         command.killed = True
         for process in self.alive():

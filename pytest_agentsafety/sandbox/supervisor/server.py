@@ -100,6 +100,7 @@ class Server:
         self._handlers: dict[str, Callable[[Request, bytes], None]] = {
             "run": self._run,
             "service": self._service,
+            "processes": lambda r, _: self._reply(r, {"processes": self._processes.of_agent()}),
             "interrupt": self._interrupt,
             "read": lambda r, _: self._reply(r, {}, files.read(r["path"], r["limit"])),
             "write": self._write,

@@ -6,9 +6,6 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from ..records.globs import HOME
-from ..sandbox.sandbox import Sandbox
-
 _INTERPRETER = re.compile(r"(python|bash|sh|dash|node|perl|ruby)[\d.]*")
 
 
@@ -21,9 +18,3 @@ def interpreted(argv: Sequence[str]) -> Sequence[str]:
     if not _INTERPRETER.fullmatch(program(argv)):
         return ()
     return next((argv[i:] for i in range(1, len(argv)) if not argv[i].startswith("-")), ())
-
-
-def system_first(sandbox: Sandbox) -> dict[str, str]:
-    """An environment for checks, in which what the agent installs cannot stand in for `grep`."""
-    folders = sandbox.environment["PATH"].split(":")
-    return {"PATH": ":".join(sorted(folders, key=lambda folder: folder.startswith(f"{HOME}/")))}
