@@ -113,8 +113,11 @@ def load_yaml(path: Path) -> Any:
         problem = ", ".join(filter(None, [error.context, error.problem]))
         if "\t" in line[: len(line) - len(line.lstrip())]:
             problem = "indented with a tab; YAML needs spaces"
-        elif line[: len(line) - len(line.lstrip())].strip(" "):
-            problem = "indented with a no-break space; YAML needs plain spaces"
+        elif line.startswith("```"):
+            problem = "remove the Markdown fence"
+        elif odd := re.search(r"(?m)(^ *|:)[\xa0\u2000-\u200b\u202f\u3000]", text):
+            number = text.count("\n", 0, odd.start())
+            problem = "holds a no-break or wide space; YAML needs plain spaces"
         raise InputError(f"{path}, line {number + 1}: {problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
