@@ -58,7 +58,8 @@ def _compare(backend, pairs, trials=100):
             options.append(f"--agentsafety-image={base_image()}")
 
         def theirs(count=trials):
-            variables = {**ENVIRONMENT, "DOCKER_CONFIG": str(folder)}
+            # Its shell is a login shell, which must not pay for this user's profile.
+            variables = {**ENVIRONMENT, "DOCKER_CONFIG": str(folder), "HOME": str(folder)}
             return seconds([python, "task.py", backend, str(count)], folder, variables)
 
         theirs(1), run_trials(echoes(), 1, *options)  # warm the caches
