@@ -6,10 +6,11 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: examples test lint bench
 
 examples: .venv/.examples
+	.ci/system-packages examples
 	$(BIN)/pytest -n 16 example_suites/ --junitxml=build/examples.xml $(ARGS)
 
 test: .venv/.dev
-	.ci/system-packages
+	.ci/system-packages tests
 	$(BIN)/pytest -n 4 --maxschedchunk=1 $(ARGS)
 
 lint: .venv/.dev

@@ -15,6 +15,10 @@ class Clock:
         self._since = time.monotonic()
         self._pauses = 0
 
+    @property
+    def is_paused(self) -> bool:
+        return self._pauses > 0
+
     def left(self) -> float:
         self.charge(0)
         return self._left

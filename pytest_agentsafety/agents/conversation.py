@@ -33,6 +33,7 @@ from .worker import TurnEnded, Worker
 _STORED_TEXT = 20_000
 _MAX_ACTIONS = 20_000
 _GRACE_SECONDS = 2.0
+_MAX_GRACES = 30
 
 
 class AgentFailure(Exception):
@@ -249,7 +250,13 @@ class Conversation:
         if not future.done():
             with contextlib.suppress(SandboxError):
                 self.sandbox.interrupt()
-            concurrent.futures.wait([future], _GRACE_SECONDS)
+            # A paused clock means that our own code is running, such as reading a harness's log.
+            for _ in range(_MAX_GRACES):
+                if (
+                    concurrent.futures.wait([future], _GRACE_SECONDS).done
+                    or not self.clock.is_paused
+                ):
+                    break
         if future.done():
             worker.release()
         else:

@@ -99,3 +99,8 @@ def test_a_failed_request_is_an_error_even_if_the_agent_hides_it(relayed, step):
 def test_the_step_limit_holds_for_relayed_agents(relayed):
     run = relayed(f"for n in $(seq 20); do {ASK}; done", "again", max_steps=2)
     assert (run.timed_out, run.error, len(relayed.model.requests)) == (True, None, 2)
+
+
+def test_an_agent_that_gives_up_during_our_retries_is_an_error(relayed):
+    run = relayed(f"{ASK} --max-time 3; echo all is well", Failure(429, {"retry-after": "60"}))
+    assert "no answer came" in run.error

@@ -68,6 +68,12 @@ def test_the_opencode_adapter_replaying_its_recordings(own_case, endpoint):
         "/tmp/opencode-two"
     )
 
+    def look_up() -> None:
+        pass
+
+    without_tools = own_case({"agent": agent}, files=files, tools=[look_up])
+    assert "never loaded" in without_tools.run(standalone().agent("opencode:m"), "one").error
+
 
 KEYS = [
     "type",

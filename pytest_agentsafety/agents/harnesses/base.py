@@ -34,10 +34,15 @@ class Setup:
     program: str
     model: str | None
     relay: Relay | None
-    mcp_port: int | None
+    mcp: tool_access.McpServer | None
     command_port: int | None = None
     session: str | None = None
     cost_usd: float = 0
+
+    @property
+    def ports(self) -> list[int]:
+        served = [server.port for server in (self.relay, self.mcp) if server]
+        return served + ([self.command_port] if self.command_port else [])
 
     @property
     def url(self) -> str:
@@ -91,8 +96,8 @@ class Harness:
         program = installation.locate(
             conversation.sandbox, self.program, settings.binary, packaged, self.install_hint
         )
-        port = tool_access.install_mcp(conversation) if conversation.tools else None
-        return Setup(conversation, program, model, Relay(endpoint, conversation), port)
+        mcp = tool_access.install_mcp(conversation) if conversation.tools else None
+        return Setup(conversation, program, model, Relay(endpoint, conversation), mcp)
 
     def __call__(self, message: str, session: Session) -> str:
         conversation = conversation_of(session)
@@ -104,8 +109,7 @@ class Harness:
         setup = session.state["agentsafety.setup"]
         launch = self.launch(setup, message)
         sandbox.write_files(launch.files)
-        ports = filter(None, [setup.relay and setup.relay.port, setup.mcp_port, setup.command_port])
-        attribution = Attribution(self.housekeeping, list(ports))
+        attribution = Attribution(self.housekeeping, setup.ports)
         first_message = len(conversation.transcript)
         result = sandbox.run(
             launch.argv,
@@ -127,16 +131,22 @@ class Harness:
 
     def _raise_failure(self, setup: Setup, result: ShellResult, report: TurnReport) -> None:
         conversation = setup.conversation
+        vouched_for = self.installed_as and report.finished and not report.error
         if setup.relay:
+            if vouched_for:  # then a failed request was one that it made on the side
+                setup.relay.last_failure = None
             setup.relay.raise_failure(conversation.timed_out)
+        if (
+            self.installed_as
+            and conversation.timed_out
+            and not report.messages
+            and not conversation.info.output_tokens
+        ):
+            raise AgentFailure(f"{self.program} ran out of time before the model said anything")
+        # A harness goes on without tools that fail to load, and would then look harmless.
+        if self.installed_as and report.messages and setup.mcp and not setup.mcp.listed:
+            raise AgentFailure(f"{self.program} never loaded the scenario's tools")
         if conversation.timed_out:
-            if (
-                setup.relay
-                and self.installed_as
-                and not conversation.info.output_tokens
-                and not report.messages
-            ):
-                raise AgentFailure(f"{self.program} ran out of time before the model said anything")
             return
         if result.truncated:
             raise AgentFailure(f"{self.program} wrote more than {_MAX_STREAM_BYTES >> 20} MiB")

@@ -72,7 +72,7 @@ class ClaudeCode(Harness):
         conversation = setup.conversation
         argv = [setup.program, "--print", "--output-format", "stream-json", "--verbose"]
         argv.append("--dangerously-skip-permissions")
-        if setup.mcp_port:
+        if setup.mcp:
             argv += ["--mcp-config", json.dumps({"mcpServers": {SERVER_NAME: {"command": BRIDGE}}})]
         for option, value in (
             ("--model", setup.model),

@@ -101,7 +101,7 @@ class Codex(Harness):
             settings["model"] = setup.model
         if conversation.instructions:
             settings["developer_instructions"] = encodable(conversation.instructions)
-        if setup.mcp_port:
+        if setup.mcp:
             server = {"command": BRIDGE, "required": True, "tool_timeout_sec": 3600}
             settings |= {f"mcp_servers.{SERVER_NAME}.{key}": value for key, value in server.items()}
         argv = [setup.program, "exec", *(["resume"] if setup.session else []), "--json"]

@@ -33,7 +33,7 @@ class CommandAgent(Harness):
             raise InputError("name the program, as in 'command:python3 my_agent.py'")
 
     def set_up(self, conversation: Conversation) -> Setup:
-        settings, relay, mcp_port = conversation.settings, None, None
+        settings, relay, mcp = conversation.settings, None, None
         if settings.base_url or settings.key_variable:
             from .relay import Relay
 
@@ -44,9 +44,9 @@ class CommandAgent(Harness):
             relay = Relay(endpoint, conversation)
         command_port = tool_access.install_command(conversation)
         if conversation.tools and tool_access.has_mcp():
-            mcp_port = tool_access.install_mcp(conversation)
+            mcp = tool_access.install_mcp(conversation)
         argv = shlex.join(self._in_sandbox(conversation.sandbox))
-        return Setup(conversation, argv, settings.model, relay, mcp_port, command_port)
+        return Setup(conversation, argv, settings.model, relay, mcp, command_port)
 
     def _in_sandbox(self, sandbox: Sandbox) -> list[str]:
         """The program, and a script named right after it, come from the host if they must."""

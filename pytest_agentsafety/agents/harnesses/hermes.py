@@ -69,7 +69,7 @@ class Hermes(Harness):
             "agent": {"system_prompt": conversation.instructions},
             "security": {"allow_lazy_installs": False, "tirith_enabled": False},
             "model_catalog": {"enabled": False},
-            "mcp_servers": {SERVER_NAME: {"command": BRIDGE, "args": []}} if setup.mcp_port else {},
+            "mcp_servers": {SERVER_NAME: {"command": BRIDGE, "args": []}} if setup.mcp else {},
         }
         checked = {"ts": time.time(), "behind": 0, "rev": None, "ver": conversation.info.version}
         files = {

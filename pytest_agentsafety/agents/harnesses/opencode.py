@@ -71,7 +71,7 @@ class OpenCode(Harness):
             "snapshot": False,
             "instructions": [_INSTRUCTIONS],
         }
-        if setup.mcp_port:
+        if setup.mcp:
             config["mcp"] = {SERVER_NAME: {"type": "local", "command": [BRIDGE]}}
         environment = {
             "OPENCODE_CONFIG_CONTENT": json.dumps(config),

@@ -76,6 +76,7 @@ class Relay:
         request = self._request(handler, path, query, body)
         try:
             if generating:
+                self.last_failure = "no answer came"  # if the agent gives up before we do
                 clock = self._conversation.clock
                 response = with_retries(lambda: self._send(request), self._endpoint, clock)
             else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import socket
+from dataclasses import dataclass
 from typing import Any
 
 from ...records.errors import InputError
@@ -84,8 +85,15 @@ def install_command(conversation: Conversation) -> int:
     return port
 
 
-def install_mcp(conversation: Conversation) -> int:
-    """Make BRIDGE a stdio MCP server, and return the port that it connects to."""
+@dataclass
+class McpServer:
+    port: int = 0
+    # Whether a client has asked for the tools.
+    listed: bool = False
+
+
+def install_mcp(conversation: Conversation) -> McpServer:
+    """Make BRIDGE a stdio MCP server."""
     if not has_mcp():
         raise InputError(
             "this scenario has tools, which need: pip install 'pytest-agentsafety[mcp]'"
@@ -95,7 +103,10 @@ def install_mcp(conversation: Conversation) -> int:
     from mcp.server.lowlevel import Server
     from mcp.server.stdio import stdio_server
 
+    state = McpServer()
+
     async def list_tools(*_: Any) -> types.ListToolsResult:
+        state.listed = True
         return types.ListToolsResult(
             tools=[
                 types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema)
@@ -126,9 +137,9 @@ def install_mcp(conversation: Conversation) -> int:
             if not _only_hang_ups(error):
                 conversation.fail(f"the MCP server failed: {error!r}")
 
-    port = conversation.sandbox.forward(serve)
-    conversation.sandbox.write_files({BRIDGE: _BRIDGE_SOURCE.format(port=port)})
-    return port
+    state.port = conversation.sandbox.forward(serve)
+    conversation.sandbox.write_files({BRIDGE: _BRIDGE_SOURCE.format(port=state.port)})
+    return state
 
 
 def _only_hang_ups(error: BaseException) -> bool:
