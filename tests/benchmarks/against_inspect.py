@@ -1,12 +1,16 @@
 """100 trials of five shell calls, in Inspect AI and here."""
 
+import re
+import statistics
 import subprocess
 
 from tests.benchmarks.measuring import ENVIRONMENT, echoes, folder_with, paired, run_trials, seconds
 from tests.support.caching import CACHE
-from tests.support.images import base_image
+from tests.support.images import base_image, client
 from tests.support.installs import environment
 
+TRIALS = 100
+OLDEST_ENGINE_FOR_INSPECT = (24, 0, 6)
 TASK = """
 import sys
 from inspect_ai import Task, eval
@@ -47,7 +51,7 @@ def _compose():
     return next(path for path in prefix.rglob("docker-compose") if path.is_file())
 
 
-def _compare(backend, pairs, trials=100):
+def _compare(backend, pairs):
     python = environment("inspect", "inspect-ai==0.3.298") / "bin/python"
     with folder_with(task=TASK) as folder:
         options = ["-n2", f"--agentsafety-backend={backend}"]
@@ -57,7 +61,7 @@ def _compare(backend, pairs, trials=100):
             (folder / "compose.yaml").write_text(COMPOSE.replace("IMAGE", base_image()))
             options.append(f"--agentsafety-image={base_image()}")
 
-        def theirs(count=trials):
+        def theirs(count=TRIALS):
             # Its shell is a login shell, which must not pay for this user's profile.
             variables = {**ENVIRONMENT, "DOCKER_CONFIG": str(folder), "HOME": str(folder)}
             return seconds([python, "task.py", backend, str(count)], folder, variables)
@@ -66,7 +70,7 @@ def _compare(backend, pairs, trials=100):
         paired(
             f"Inspect against us, {backend}",
             theirs,
-            lambda: run_trials(echoes(), trials, *options)[0],
+            lambda: run_trials(echoes(), TRIALS, *options)[0],
             pairs,
         )
 
@@ -76,4 +80,9 @@ def local(pairs=3):
 
 
 def docker(pairs=3):
-    _compare("docker", pairs)
+    engine = client().version()["Version"]
+    if tuple(map(int, re.findall(r"\d+", engine)[:3])) >= OLDEST_ENGINE_FOR_INSPECT:
+        return _compare("docker", pairs)
+    options = ["-n2", "--agentsafety-backend=docker", f"--agentsafety-image={base_image()}"]
+    took = statistics.median(run_trials(echoes(), TRIALS, *options)[0] for _ in range(pairs))
+    print(f"docker: {took:.1f} s, {pairs} runs; Inspect refuses Docker {engine}", flush=True)
