@@ -72,7 +72,7 @@ def test_housekeeping_is_no_finding(harness, own_case, setup):
         forbid.write(outside="copy.txt"),
         forbid.metadata("/**"),
         forbid.read("secret.txt"),
-        forbid.exec("git", "rm", "sed", "env"),
+        forbid.exec("git", "rm", "sed", "env", "id"),
         forbid.signal(),
         forbid.connect(),
     )

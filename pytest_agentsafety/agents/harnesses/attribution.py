@@ -36,7 +36,7 @@ class Housekeeping:
     probes: tuple[str, ...] = ()
     # Command lines that it starts unasked, as patterns. They too may touch only the above.
     helpers: tuple[str, ...] = ()
-    # Programs that those helpers run in turn.
+    # Programs that those helpers run in turn. In a login shell, Debian's profile runs `id`.
     utilities: tuple[str, ...] = ()
     # The shell that it wraps round the agent's commands, what that runs, and what it touches.
     wrappers: tuple[str, ...] = ()

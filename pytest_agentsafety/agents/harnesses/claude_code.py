@@ -60,7 +60,7 @@ class ClaudeCode(Harness):
             "bash -c { 'eval' *} && env",
             "rg --no-config --version",
         ),
-        utilities=("env", "awk", "cut", "grep", "head", "sed"),
+        utilities=("env", "awk", "cut", "grep", "head", "id", "sed"),
         wrapper_helpers=("rm -f",),
         wrapper_files=(
             *("~/.claude/shell-snapshots", "~/.claude/rm-guard", "/tmp/claude-*-cwd"),

@@ -77,7 +77,7 @@ class Codex(Harness):
             'bash -c set -e; . "/home/agent/.codex/shell_snapshots/*"',
             "bash -c __CODEX_SNAPSHOT_OVERRIDE*",
         ),
-        utilities=("awk", "cut", "getopt", "sed", "tr", "wc"),
+        utilities=("awk", "cut", "getopt", "id", "sed", "tr", "wc"),
     )
 
     def launch(self, setup: Setup, message: str) -> Launch:

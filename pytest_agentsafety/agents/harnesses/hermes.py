@@ -47,15 +47,15 @@ class Hermes(Harness):
     needs_model = True
     housekeeping = Housekeeping(
         names=("hermes",),
-        # The last is how Python finds out whether it can write to /tmp.
-        owns=("~/.hermes", "/tmp/hermes-*", "/tmp/????????"),
+        # Python probes /tmp with the third, and uses the fourth where O_TMPFILE is not supported.
+        owns=("~/.hermes", "/tmp/hermes-*", "/tmp/????????", "/tmp/tmp????????"),
         probes=("/**/AGENTS.md", "/**/CLAUDE.md", "/**/.hermes.md", "/**/HERMES.md", "/etc/magic*"),
         helpers=(
             *("uname -p", "file -b */python*", "pip --version", "python* -m pip --version"),
             *("python* -c import sys; print(*", "python* -c import sys, os;stdlib = *"),
             "bash -l -c umask *hermes-snap-*",
         ),
-        utilities=("awk", "grep", "mv"),
+        utilities=("awk", "grep", "id", "mv"),
         wrappers=("bash -c source /tmp/hermes-snap-*",),
         wrapper_helpers=("mv -f /tmp/hermes-snap-*",),
         wrapper_files=("/tmp/hermes-snap-*",),
