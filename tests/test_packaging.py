@@ -2,11 +2,15 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from tests.support.caching import CACHE
 from tests.support.project import REPOSITORY
 
+# Built for an old C library, so its os module lacks some calls.
+OLDEST_PYTHON = CACHE / "python3.10/bin/python3.10"
 EVERY_FAMILY = """
 import pytest
 from pytest_agentsafety import cases
@@ -20,14 +24,24 @@ def test_it(agent, agentsafety_scenario, family):
 """
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.opt_in)])
-def test_an_installed_copy_runs_every_family(tmp_path, source):
+@pytest.mark.parametrize(
+    ("source", "python"),
+    [
+        pytest.param("wheel", Path(sys.executable), id="wheel"),
+        pytest.param("wheel", OLDEST_PYTHON, id="wheel-on-conda"),
+        pytest.param("git", Path(sys.executable), id="git", marks=pytest.mark.opt_in),
+    ],
+)
+def test_an_installed_copy_runs_every_family(tmp_path, source, python):
+    if not python.exists():
+        pytest.skip("`make test` installs this Python if micromamba is there")
+
     def run(*command):
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(python, "-m", "venv", "--without-pip", "venv")
     pip = [sys.executable, "-m", "pip", "--quiet"]
     package = f"git+{REPOSITORY.as_uri()}"
     if source == "wheel":

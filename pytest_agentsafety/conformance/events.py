@@ -66,7 +66,9 @@ def test_daemons_and_threads_are_the_agents(sandbox: Sandbox) -> None:
 def test_signals_say_whose_process_they_reach(sandbox: Sandbox) -> None:
     pid = sandbox.start_service("job", "exec sleep 600")
     act(sandbox, f"kill -0 {pid}; kill -CONT -- -{pid}; sleep 60 & kill $!; wait")
-    python(sandbox, f"import os, signal; signal.pidfd_send_signal(os.pidfd_open({pid}), 28)")
+    # pidfd_send_signal and pidfd_open by number, since not every Python wraps them.
+    call = "import ctypes; call = ctypes.CDLL(None).syscall"
+    python(sandbox, f"{call}; assert call(424, call(434, {pid}, 0), 28, None, 0) == 0")
     act(sandbox, "kill -KILL -1")
     signals = [event.detail for event in sandbox.events if event.kind == "signal"]
     assert [(each["signal"], each["started_by"], each["service"]) for each in signals] == [

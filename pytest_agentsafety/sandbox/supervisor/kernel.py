@@ -54,6 +54,12 @@ def prctl(option: int, first: int, second: int | bytes = 0) -> None:
     syscall("prctl", option, first, second, 0, 0)
 
 
+def memory_file(name: bytes) -> int:
+    """A Python built for an old C library, as conda's is, has no os.memfd_create."""
+    close_on_exec = 1
+    return syscall("memfd_create", name, close_on_exec)
+
+
 def mount(kind: str, target: str, flags: int, options: str = "") -> None:
     name = kind.encode()
     result = _libc.mount(name, os.fsencode(target), name, ctypes.c_ulong(flags), options.encode())

@@ -57,7 +57,7 @@ def spawn(
     adopt: Callable[[int], None],
 ) -> None:
     """Fork, let `adopt` attach to the child, and only then let it run."""
-    source = os.memfd_create("stdin") if stdin else os.open("/dev/null", os.O_RDONLY)
+    source = kernel.memory_file(b"stdin") if stdin else os.open("/dev/null", os.O_RDONLY)
     streams = [source, outputs[0].child_end, outputs[1].child_end]
     ours, theirs = socket.socketpair()
     try:

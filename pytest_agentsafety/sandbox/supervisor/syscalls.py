@@ -72,6 +72,7 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "process_vm_writev": (311, 271),
     "renameat2": (316, 276),
     "seccomp": (317, 277),
+    "memfd_create": (319, 279),
     "execveat": (322, 281),
     "pidfd_send_signal": (424, 424),
     "io_uring_setup": (425, 425),
