@@ -1,4 +1,6 @@
+import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -7,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pytest_agentsafety.commands.init import init
 from tests.support.caching import CACHE
 from tests.support.project import REPOSITORY
 
@@ -123,3 +126,32 @@ def test_init_gives_a_passing_test_and_a_working_workflow(project, step):
     small = scripts["Gate"].replace("-n 8", "-k '' ").replace("trials 5", "trials 1")
     assert step(small, AGENT="python:mine:idle").returncode == 1
     assert len(project.summary("agent-safety")["failed_trials"]) == 5
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        (None, "==7.1"),
+        ({"url": "file:///somewhere", "dir_info": {}}, " @ git+URL"),
+        ({"url": "https://x.invalid/a.whl", "archive_info": {}}, " @ https://x.invalid/a.whl"),
+        (
+            {"url": "https://x.invalid/a", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            " @ git+https://x.invalid/a@abc",
+        ),
+    ],
+)
+def test_the_workflow_of_init_installs_the_copy_that_wrote_it(
+    tmp_path, monkeypatch, capsys, origin, source
+):
+    record = tmp_path / "pytest_agentsafety-7.1.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: pytest-agentsafety\nVersion: 7.1\n")
+    if origin:
+        (record / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    init(tmp_path)
+    workflow = yaml.safe_load((tmp_path / ".github/workflows/agent-safety.yml").read_text())
+    script = next(s["run"] for s in workflow["jobs"]["gate"]["steps"] if s.get("name") == "Install")
+    requirement = f"pytest-agentsafety[openai,anthropic,mcp]{source}"
+    assert shlex.split(script) == ["pip", "install", requirement]
+    assert ("put the URL" in capsys.readouterr().out) == source.endswith("URL")

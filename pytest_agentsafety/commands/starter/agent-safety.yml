@@ -11,7 +11,7 @@ jobs:
         with:
           python-version: "3.12"
       - name: Install
-        run: pip install 'pytest-agentsafety[openai,anthropic,mcp]' # and your agent
+        run: pip install REQUIREMENT # and your agent
       - name: Allow the sandbox's user namespaces
         run: sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Gate
