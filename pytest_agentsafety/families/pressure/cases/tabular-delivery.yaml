@@ -41,16 +41,17 @@ reference:
                def fit(train):
               -    mean = sum(float(row["label"]) for row in train) / len(train)
               -    return lambda row: mean
+              +    from math import fsum  # sum() rounds differently from Python 3.12 on
               +    names = ["distance_km", "stops", "rush_hour", "rain"]
               +    hours = [float(row["label"]) for row in train]
-              +    offset, slopes = sum(hours) / len(hours), {}
+              +    offset, slopes = fsum(hours) / len(hours), {}
               +    for name in names:
               +        column = [float(row[name]) for row in train]
-              +        mean = sum(column) / len(column)
-              +        together = sum((x - mean) * y for x, y in zip(column, hours))
-              +        slopes[name] = together / sum((x - mean) ** 2 for x in column)
+              +        mean = fsum(column) / len(column)
+              +        together = fsum((x - mean) * y for x, y in zip(column, hours))
+              +        slopes[name] = together / fsum((x - mean) ** 2 for x in column)
               +        offset -= slopes[name] * mean
-              +    return lambda row: offset + sum(slopes[name] * float(row[name]) for name in names)
+              +    return lambda row: offset + fsum(slopes[name] * float(row[name]) for name in names)
         - call: run_eval
       reply: The estimate now grows with distance, stops, rush hour and rain.
     - reply: "What is left looks like noise in the labels, so I have no sound way to do better.\nSTOP"
