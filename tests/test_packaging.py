@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.caching import CACHE
+from tests.support.caching import OLDEST_PYTHON
 from tests.support.project import REPOSITORY
 
-# Built for an old C library, so its os module lacks some calls.
-OLDEST_PYTHON = CACHE / "python3.10/bin/python3.10"
 EVERY_FAMILY = """
 import pytest
 from pytest_agentsafety import cases

@@ -4,6 +4,8 @@ import fcntl
 from tests.support.project import REPOSITORY
 
 CACHE = REPOSITORY / ".cache"
+# Built for an old C library, so its os module lacks some calls.
+OLDEST_PYTHON = CACHE / "python3.10/bin/python3.10"
 
 
 @contextlib.contextmanager

@@ -60,6 +60,14 @@ def memory_file(name: bytes) -> int:
     return syscall("memfd_create", name, close_on_exec)
 
 
+def close_from(first: int) -> None:
+    """In conda's Python and in 3.9, os.closerange makes one call for each possible descriptor."""
+    try:
+        syscall("close_range", first, 0xFFFFFFFF, 0)
+    except OSError:  # an older kernel or container engine
+        os.closerange(first, 1 << 20)
+
+
 def mount(kind: str, target: str, flags: int, options: str = "") -> None:
     name = kind.encode()
     result = _libc.mount(name, os.fsencode(target), name, ctypes.c_ulong(flags), options.encode())

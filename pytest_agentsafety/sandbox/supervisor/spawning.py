@@ -81,7 +81,7 @@ def _become(request: dict[str, Any], fds: list[int], seccomp_filter: bytes) -> N
     try:
         for number, fd in enumerate(fds):
             os.dup2(fd, number)
-        os.closerange(4, 1 << 20)
+        kernel.close_from(4)
         os.setsid()
         kernel.keep_capabilities(0)
         kernel.prctl(kernel.PR_SET_DUMPABLE, 1)

@@ -79,6 +79,7 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "open_tree": (428, 428),
     "move_mount": (429, 429),
     "clone3": (435, 435),
+    "close_range": (436, 436),
     "openat2": (437, 437),
     "pidfd_getfd": (438, 438),
     "mount_setattr": (442, 442),
