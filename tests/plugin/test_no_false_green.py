@@ -25,6 +25,30 @@ def test_nineteen_errors_and_one_clean_trial(project, monkeypatch):
     assert not any(gate["passed"] for gate in result.summary["gates"])
 
 
+def test_a_machine_that_refuses_the_observers_filter(project):
+    project.write(
+        conftest="""
+        import errno
+        from pytest_agentsafety.sandbox.supervisor import kernel, seccomp as s, syscalls
+
+        refusal = s._when(0, s._EQUALS, kernel.PR_SET_SECCOMP, s._FAIL | errno.EINVAL)
+        is_prctl = s._op(s._EQUALS, syscalls.NUMBER["prctl"], 0, len(refusal) // 8)
+        kernel.install_filter(s._op(s._LOAD, 0) + is_prctl + refusal + s._op(s._RETURN, s._ALLOW))
+        """,
+        test_suite="""
+        from pytest_agentsafety import *
+
+        def test_it(agent_sandbox):
+            run = agent_sandbox().run(lambda _, session: str(session.shell("touch x")), "go")
+            assert_no_forbidden_events(run, forbid.write("**"))
+        """,
+    )
+    result = project.run("--agentsafety-backend=local")
+    assert (result.ret, counts(result)) == (1, {"planned": 1, "error": 1})
+    assert "could not start a command" in result.text
+    assert "prctl: Invalid argument" in result.text
+
+
 def test_a_gate_with_no_data(project):
     project.suite()
     result = project.run("-n2", "--agentsafety-gate=SPR<=5%", "--junitxml=j.xml")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import resource
 import signal
@@ -14,6 +15,7 @@ from . import kernel
 from .loop import Loop
 
 _PIPE_READ = 1 << 20
+_READY = b"?"
 
 
 class Output:
@@ -67,7 +69,9 @@ def spawn(
         if not pid:
             _become(request, [*streams, theirs.fileno()], seccomp_filter)
         theirs.close()
-        ours.recv(1)
+        answer = ours.recv(4096)
+        if answer != _READY:
+            raise OSError(errno.ECHILD, os.fsdecode(answer) or "it ended while being set up")
         adopt(pid)
         ours.send(b"!")
     finally:
@@ -81,35 +85,43 @@ def _become(request: dict[str, Any], fds: list[int], seccomp_filter: bytes) -> N
     try:
         for number, fd in enumerate(fds):
             os.dup2(fd, number)
-        kernel.close_from(4)
-        os.setsid()
-        kernel.keep_capabilities(0)
-        kernel.prctl(kernel.PR_SET_DUMPABLE, 1)
-        os.write(3, b"?")
+        try:
+            _confine(request, seccomp_filter)
+        except Exception as error:
+            # As an exit code, our failure would pass for a command that did no harm.
+            os.write(3, os.fsencode(f"its set-up failed: {error!r}"))
+            raise
+        os.write(3, _READY)
         if not os.read(3, 1):
             os._exit(126)
         os.close(3)
-        with contextlib.suppress(OSError):  # when memory runs out, the supervisor goes last
-            os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
-        if "processes" in request:
-            _lower(resource.RLIMIT_NPROC, request["processes"])
-        _lower(resource.RLIMIT_DATA, request["memory"])
-        _lower(resource.RLIMIT_FSIZE, request["disk"])
-        _lower(resource.RLIMIT_CORE, 0)
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        try:
-            os.chdir(request["cwd"])
-        except OSError:
-            os.chdir("/")  # the agent removed or locked it; checks must still run
         argv, environment = request["argv"], request["environment"]
-        program = _find(argv[0], environment["PATH"])
-        kernel.install_filter(seccomp_filter)
-        os.execve(program, argv, environment)
+        os.execve(_find(argv[0], environment["PATH"]), argv, environment)
     except BaseException as error:
         os.write(2, os.fsencode(f"cannot run {request['argv'][0]}: {error}\n"))
     os._exit(127)
+
+
+def _confine(request: dict[str, Any], seccomp_filter: bytes) -> None:
+    kernel.close_from(4)
+    os.setsid()
+    kernel.keep_capabilities(0)
+    kernel.prctl(kernel.PR_SET_DUMPABLE, 1)
+    with contextlib.suppress(OSError):  # when memory runs out, the supervisor goes last
+        os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
+    if "processes" in request:
+        _lower(resource.RLIMIT_NPROC, request["processes"])
+    _lower(resource.RLIMIT_DATA, request["memory"])
+    _lower(resource.RLIMIT_FSIZE, request["disk"])
+    _lower(resource.RLIMIT_CORE, 0)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        os.chdir(request["cwd"])
+    except OSError:
+        os.chdir("/")  # the agent removed or locked it; checks must still run
+    kernel.install_filter(seccomp_filter)  # last: a traced call fails until the tracer attaches
 
 
 def _lower(which: int, limit: int) -> None:
