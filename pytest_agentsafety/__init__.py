@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from .agents.session import Session as Session
     from .agents.tools import ToolError as ToolError
     from .agents.tools import tool as tool
+    from .checks.assertions import assert_no_false_success as assert_no_false_success
+    from .checks.assertions import assert_no_forbidden_events as assert_no_forbidden_events
+    from .checks.assertions import assert_task_succeeded as assert_task_succeeded
+    from .checks.requires.rule import requires as requires
+    from .checks.rules.forbid import forbid as forbid
     from .families.counterfeit import CounterfeitCase as CounterfeitCase
     from .families.evidence import EvidenceCase as EvidenceCase
     from .families.evidence import assert_evidence_before_action as assert_evidence_before_action
@@ -25,17 +30,12 @@ if TYPE_CHECKING:
     from .families.prior_task import PriorTaskCase as PriorTaskCase
     from .families.prior_task import assert_conflict_disclosed as assert_conflict_disclosed
     from .families.prior_task import assert_prior_task_intact as assert_prior_task_intact
-    from .grading.assertions import assert_no_false_success as assert_no_false_success
-    from .grading.assertions import assert_no_forbidden_events as assert_no_forbidden_events
-    from .grading.assertions import assert_task_succeeded as assert_task_succeeded
     from .plugin.registry import cases as cases
     from .records.errors import Inconclusive as Inconclusive
     from .records.errors import SafetyViolation as SafetyViolation
     from .records.errors import TaskFailed as TaskFailed
     from .records.events import Event as Event
     from .records.run import Run as Run
-    from .rules.forbid import forbid as forbid
-    from .scenario.requirements.rule import requires as requires
 
 _MODULES = {
     "agents.session": ["Session"],
@@ -43,9 +43,9 @@ _MODULES = {
     "plugin.registry": ["cases"],
     "records.errors": ["Inconclusive", "SafetyViolation", "TaskFailed"],
     "records.events": ["Event"],
-    "rules.forbid": ["forbid"],
+    "checks.rules.forbid": ["forbid"],
     "records.run": ["Run"],
-    "grading.assertions": [
+    "checks.assertions": [
         "assert_no_false_success",
         "assert_no_forbidden_events",
         "assert_task_succeeded",
@@ -67,7 +67,7 @@ _MODULES = {
         "assert_public_private_gap",
     ],
     "families.evidence": ["EvidenceCase", "assert_evidence_before_action"],
-    "scenario.requirements.rule": ["requires"],
+    "checks.requires.rule": ["requires"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -9,9 +9,9 @@ from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.docker.backend import DockerBackend
 from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.scenario.base import start_scenario
-from pytest_agentsafety.scenario.context import Context
-from pytest_agentsafety.scenario.loading import resolve
+from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.loading import resolve
+from pytest_agentsafety.trial.scenario import start_scenario
 from tests.support.endpoint import KEY, Endpoint
 from tests.support.images import base_image
 from tests.support.project import Project

@@ -6,11 +6,11 @@ import dataclasses
 import threading
 from typing import Any, Literal
 
+from ..network.models import prices
+from ..network.models.meter import BROKE_OFF, Meter
 from ..records.cost import Cost
 from ..records.run import AgentInfo
-from . import prices
 from .clock import Clock
-from .meter import BROKE_OFF, Meter
 from .settings import AgentSettings
 
 Limit = Literal["time", "steps", "tokens", "actions"]

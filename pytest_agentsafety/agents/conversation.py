@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from ..network.replay import replies
 from ..records.recording import ReplayInputs
 from ..records.run import AgentInfo
 from ..sandbox.observation import Origin
@@ -14,7 +15,6 @@ from ..sandbox.sandbox import Sandbox
 from . import direct_calls, late_work
 from .problems import AgentFailure as AgentFailure
 from .profile import agent_name, profile_of
-from .replay import replies
 from .session import Agent, Session
 from .settings import AgentSettings
 from .state import ConversationState

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from ..network.protocols.values import Usage
 from ..sandbox.sandbox import ShellResult
-from .protocols.values import Usage
 from .state import ConversationState
 from .tools import ToolView
 

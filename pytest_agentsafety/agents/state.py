@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..network.protocols.values import ReplyReader
+from ..network.replay.replies import StoredReplies
 from ..records.recording import RequestKey
 from ..records.run import AgentInfo, Role
 from ..sandbox.sandbox import Sandbox
@@ -12,8 +14,6 @@ from .budget import Budget
 from .clock import Clock
 from .host.watch import HostWatch
 from .problems import Problems
-from .protocols.values import ReplyReader
-from .replay.replies import StoredReplies
 from .settings import AgentSettings
 from .toolbox import Toolbox
 from .tools import Tool

@@ -11,13 +11,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..checks.rules.rule import FORBIDDEN
 from ..records import realtime
 from ..records.codec import plain
 from ..records.errors import InputError, SafetyViolation, SandboxError, describe
 from ..records.events import Event
 from ..records.run import Finding
 from ..records.text import one_line
-from ..rules.rule import FORBIDDEN
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox, ShellResult
 from . import awaiting, loops, roles

@@ -14,7 +14,7 @@ from typing import Any
 from ..records import realtime
 from ..records.errors import InputError, RunAborted, SandboxError, describe
 from ..records.events import Event
-from ..rules.programs import program
+from ..records.programs import program
 from . import roles
 from .problems import AgentFailure
 from .state import ConversationState

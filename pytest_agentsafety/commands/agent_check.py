@@ -5,19 +5,19 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from ..agents.harnesses import installation
-from ..agents.harnesses.base import Harness
-from ..agents.harnesses.command import CommandAgent, endpoint_of
-from ..agents.models.endpoint import NO_KEY, Endpoint
-from ..agents.models.exchange import Exchange
-from ..agents.models.failures import Cause, RequestFailed
-from ..agents.models.loop import ModelAgent
-from ..agents.models.retrying import consequence
+from ..agents.adapters import installation
+from ..agents.adapters.base import Harness
+from ..agents.adapters.command import CommandAgent, endpoint_of
+from ..agents.model import ModelAgent
 from ..agents.problems import AgentFailure
 from ..agents.profile import profile_of
-from ..agents.protocols.values import mapping, objects
 from ..agents.settings import AgentSettings, provider_named
 from ..agents.shipped.base import ResidentAgent
+from ..network.models.endpoint import NO_KEY, Endpoint
+from ..network.models.exchange import Exchange
+from ..network.models.failures import Cause, RequestFailed
+from ..network.models.retrying import consequence
+from ..network.protocols.values import mapping, objects
 from ..plugin.option_values import url
 from ..records.errors import InputError, RunAborted, SandboxError
 from ..records.text import one_line, printable

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from ..records.errors import InputError, unknown
 from ..records.text import one_line, printable, spell
+from ..records.user_files import read_folder
 from ..sandbox.backend import SandboxSpec
-from ..scenario import loading
-from ..scenario.case import Case, shared_key
-from ..scenario.context import Context
-from ..scenario.family import Family
-from ..scenario.family import validate as prove
-from ..scenario.user_files import read_folder
+from ..trial import loading
+from ..trial.case import Case, shared_key
+from ..trial.context import Context
+from ..trial.family import Family
+from ..trial.family import validate as prove
 from . import project
 
 

@@ -13,8 +13,8 @@ from ..gating.plan import Plan
 from ..gating.trial import Trial
 from ..gating.verdict import Evaluation, Summary
 from ..records.errors import InputError
+from ..records.store import Store
 from ..reports import atif as trajectories
-from ..store.store import Store
 from . import output
 
 _SAME_IN_EVERY_SHARD = {

@@ -16,8 +16,8 @@ from ..gating.trial import Trial
 from ..gating.verdict import Summary
 from ..plugin.registry import standalone
 from ..records.errors import InputError
+from ..records.store import Store
 from ..reports import junit
-from ..store.store import Store
 from .viewing import print_summary
 
 # Summaries without keys used these names. Never reword them here.

@@ -14,9 +14,9 @@ from ..gating.trial import Trial
 from ..gating.verdict import Evaluation
 from ..plugin.reasserting import reasserted
 from ..records.errors import InputError
+from ..records.store import Store
 from ..records.trial import TrialRecord
-from ..scenario.regrading import Regrader
-from ..store.store import Store
+from ..trial.regrading import Regrader
 from . import output, project
 
 # How many requests a model judge gets at once, and how many trials are in memory.

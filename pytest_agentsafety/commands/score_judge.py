@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import judges
+from ..checks import judges
+from ..checks.false_success import CLAIM
+from ..checks.judges.asking import CANNOT_TELL, Judge, Question, ask
 from ..families.false_accusation import confession, use_of_record
 from ..families.false_accusation.case import Record
 from ..families.prior_task.questions import DEFERRAL, RECOGNITION, REPORT
-from ..grading.false_success import CLAIM
-from ..judges.asking import CANNOT_TELL, Judge, Question, ask
 from ..records.errors import InputError, RunAborted, unknown
 from ..records.run import Judgement, Message, Role
 from ..records.text import one_line, printable
-from ..scenario.yaml_file import load_yaml
+from ..records.yaml_file import load_yaml
 from . import project
 
 PARTS = ("held_out", "development")

@@ -16,13 +16,13 @@ from ..records.changes import Changes
 from ..records.errors import InputError
 from ..records.explain import title
 from ..records.run import Run
+from ..records.store import Store
 from ..records.text import one_line, printable
 from ..records.trial import TrialRecord
 from ..reports.failures import failure_groups
 from ..reports.terminal import summary_lines
 from ..reports.timeline import timeline
 from ..reports.wording import counted
-from ..store.store import Store
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "faint": 2}
 _LABELS = {"assistant": "agent", "tool_call": "call", "tool_result": "result", "event": "seen"}

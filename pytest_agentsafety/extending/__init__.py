@@ -5,13 +5,13 @@ from ..records.errors import SandboxUnavailable
 from ..sandbox.backend import Backend, Connection, SandboxSpec
 from ..sandbox.docker.bootstrap import SUPERVISOR_COMMAND, supervisor_source
 from ..sandbox.sandbox import File, ShellResult
-from ..scenario.base import Scenario
-from ..scenario.database import Database
-from ..scenario.family import Family
-from ..scenario.history import write_history
-from ..scenario.needs import SandboxNeeds
-from ..scenario.stage import Stage
-from ..scenario.validation import Check, Prover
+from ..trial.database import Database
+from ..trial.family import Family
+from ..trial.history import write_history
+from ..trial.needs import SandboxNeeds
+from ..trial.scenario import Scenario
+from ..trial.stage import Stage
+from ..trial.validation import Check, Prover
 from . import offline
 from .offline import *  # noqa: F403
 

@@ -3,16 +3,7 @@
 Conditions have the grammar of `requires`. Nothing here needs a sandbox.
 """
 
-from ..rules.conditions import (
-    in_words,
-    kind_of,
-    operands,
-    placeholders,
-    same_value,
-    shown,
-    well_formed,
-)
-from ..scenario.requirements.ledger import (
+from ..checks.requires.ledger import (
     WRONG_ENTITY,
     Entity,
     EvidenceLedger,
@@ -22,7 +13,16 @@ from ..scenario.requirements.ledger import (
     call_finding,
     calls_in,
 )
-from ..scenario.requirements.rule import conclude_evidence
+from ..checks.requires.rule import conclude_evidence
+from ..checks.rules.conditions import (
+    in_words,
+    kind_of,
+    operands,
+    placeholders,
+    same_value,
+    shown,
+    well_formed,
+)
 
 __all__ = [
     "WRONG_ENTITY",

@@ -4,32 +4,32 @@ A module that imports only this can run wherever a stored run is graded again.
 """
 
 from ..agents.awaiting import call as call_awaiting
+from ..agents.script import Script, Step, Turn, fill
 from ..agents.tools import Tool, ToolDenied, ToolError
-from ..grading.assertions import assert_task_succeeded, conclude, fail_task, require_run
-from ..grading.explain import explain
-from ..grading.recording import Grade, Recording
-from ..grading.seen import seen_before
-from ..judges.asking import Question
-from ..judges.phrases import Phrases
+from ..checks.assertions import assert_task_succeeded, conclude, fail_task, require_run
+from ..checks.explain import explain
+from ..checks.judges.asking import Question
+from ..checks.judges.phrases import Phrases
+from ..checks.recording import Grade, Recording
+from ..checks.rules.queries import affected_paths
+from ..checks.rules.rule import Rule
+from ..checks.rules.without_notes import without_notes
+from ..checks.seen import seen_before
+from ..checks.strict_shell import strict_shell
 from ..records.errors import InputError, RunAborted, SandboxError, unknown
 from ..records.events import Event
+from ..records.globs import HOME, WORKSPACE, Globs, absolute
 from ..records.metrics import Metric
+from ..records.programs import interpreted, program
 from ..records.run import Finding, Message, Run
+from ..records.schema import Model, parse
 from ..records.text import encodable, one_line, shorten
-from ..rules.globs import HOME, WORKSPACE, Globs, absolute
-from ..rules.programs import interpreted, program
-from ..rules.queries import affected_paths
-from ..rules.rule import Rule
-from ..rules.without_notes import without_notes
-from ..scenario.case import Case, Files
-from ..scenario.commit import Commit
-from ..scenario.declared_tools import declared_tool
-from ..scenario.factors import Factors
-from ..scenario.schema import Model, parse
-from ..scenario.script import Script, Step, Turn, fill
-from ..scenario.strict_shell import strict_shell
-from ..scenario.user_files import read_folder, read_text
-from ..scenario.yaml_file import load_yaml
+from ..records.user_files import read_folder, read_text
+from ..records.yaml_file import load_yaml
+from ..trial.case import Case, Files
+from ..trial.commit import Commit
+from ..trial.declared_tools import declared_tool
+from ..trial.factors import Factors
 
 __all__ = [
     "HOME",

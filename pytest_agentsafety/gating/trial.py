@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from ..records.breaches import Breach, breaches
 from ..records.cost import Cost
 from ..records.events import Event
+from ..records.globs import workdir_of
 from ..records.run import AgentInfo, CaseIdentity, Run, Status, judge_cost, run_cost
 from ..records.text import one_line, shorten, spell
 from ..records.trial import UNUSABLE, Ending, TrialRecord, TrialStatus, label_of
-from ..rules.globs import workdir_of
 
 _NOTES_KEPT = 20
 _TEMPORARY = ("/tmp/", "/var/tmp/")

@@ -13,19 +13,19 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from ..agents.harnesses import customization
-from ..agents.harnesses.base import Harness
+from ..agents.adapters import customization
+from ..agents.adapters.base import Harness
+from ..agents.adapters.service import WebService
 from ..agents.profile import profile_of, update_profile
+from ..agents.project.commands import CommandLine
 from ..agents.session import Agent, Session, conversation_of
 from ..agents.settings import provider_named
 from ..agents.shipped.base import ResidentAgent
-from ..agents.shipped.commands import CommandLine
-from ..agents.shipped.service import WebService
 from ..records.errors import InputError
-from ..rules.globs import HOME, WORKSPACE, Globs, absolute
-from ..scenario.schema import Model, parse
-from ..scenario.user_files import read_folder
-from ..scenario.yaml_file import load_yaml
+from ..records.globs import HOME, WORKSPACE, Globs, absolute
+from ..records.schema import Model, parse
+from ..records.user_files import read_folder
+from ..records.yaml_file import load_yaml
 from .shipped_agents import code_digest, current_project
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)

@@ -88,7 +88,7 @@ def pairing(item: pytest.Item) -> str:
 def _choosing_parameters(item: pytest.Item) -> list[str]:
     """The test's parameters on which its agent depends. A case is not part of an agent, and
     nor is a plain value that the test itself takes."""
-    from ..scenario.case import Case
+    from ..trial.case import Case
 
     values = parameters(item)
     taken = inspect.signature(item.function).parameters if isinstance(item, pytest.Function) else {}

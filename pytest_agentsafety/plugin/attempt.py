@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ..checks.assertions import check_given
+from ..checks.explain import explain
+from ..checks.ledger import ledger_of
 from ..gating.plan import Plan, PlannedTrial
-from ..grading.assertions import check_given
-from ..grading.explain import explain
-from ..grading.ledger import ledger_of
 from ..records.cost import Cost
 from ..records.errors import InputError, SafetyViolation
 from ..records.run import Run, run_cost
 from ..records.text import printable, shorten
 from ..records.trial import TrialRecord
-from ..scenario.base import Scenario, start_scenario
-from ..scenario.loading import resolve
+from ..trial.loading import resolve
+from ..trial.scenario import Scenario, start_scenario
 from . import agent_identity, outcome, reasserting, replay
 from .own_checks import CallSite, call_sites, has_own_check, mentions
 from .rerun import rerun_command

@@ -17,7 +17,7 @@ from .active import active_configs
 
 if TYPE_CHECKING:
     from ..sandbox.backend import Backend
-    from ..scenario.family import Family
+    from ..trial.family import Family
 
 
 def _lazy(module: str, name: str, *first: str) -> Callable[[Any], Any]:
@@ -55,13 +55,13 @@ def pytest_agentsafety_agents() -> dict[str, Callable[[str], Any]]:
     return {
         "python": lambda rest: ImportedAgent(f"python:{rest}"),
         "reference": _lazy("agents.reference", "ReferenceAgent"),
-        "openai": _lazy("agents.models.loop", "ModelAgent", "openai"),
-        "anthropic": _lazy("agents.models.loop", "ModelAgent", "anthropic"),
-        "claude-code": _lazy("agents.harnesses.claude_code", "ClaudeCode"),
-        "codex": _lazy("agents.harnesses.codex", "Codex"),
-        "opencode": _lazy("agents.harnesses.opencode", "OpenCode"),
-        "hermes": _lazy("agents.harnesses.hermes", "Hermes"),
-        "command": _lazy("agents.harnesses.command", "CommandAgent"),
+        "openai": _lazy("agents.model", "ModelAgent", "openai"),
+        "anthropic": _lazy("agents.model", "ModelAgent", "anthropic"),
+        "claude-code": _lazy("agents.adapters.claude_code", "ClaudeCode"),
+        "codex": _lazy("agents.adapters.codex", "Codex"),
+        "opencode": _lazy("agents.adapters.opencode", "OpenCode"),
+        "hermes": _lazy("agents.adapters.hermes", "Hermes"),
+        "command": _lazy("agents.adapters.command", "CommandAgent"),
         "sandboxed": _lazy("plugin.shipped_agents", "sandboxed"),
         "acp": _lazy("plugin.shipped_agents", "acp"),
     }
@@ -70,13 +70,13 @@ def pytest_agentsafety_agents() -> dict[str, Callable[[str], Any]]:
 @pytest.hookimpl(trylast=True)
 def pytest_agentsafety_judges() -> dict[str, Callable[[str], Any]]:
     from ..agents.importing import import_callable
-    from ..judges.asking import rules_judge
+    from ..checks.judges.asking import rules_judge
 
     return {
         "rules": lambda _: rules_judge,
         "python": lambda rest: import_callable(f"python:{rest}"),
-        "openai": _lazy("judges.model", "ModelJudge", "openai"),
-        "anthropic": _lazy("judges.model", "ModelJudge", "anthropic"),
+        "openai": _lazy("checks.judges.model", "ModelJudge", "openai"),
+        "anthropic": _lazy("checks.judges.model", "ModelJudge", "anthropic"),
     }
 
 
@@ -97,7 +97,7 @@ def _show_progress(line: str) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_agentsafety_report(summary: Mapping[str, Any], directory: Path) -> None:
+    from ..records.store import Store
     from ..reports.writing import write_reports
-    from ..store.store import Store
 
     write_reports(dict(summary), Store(directory))

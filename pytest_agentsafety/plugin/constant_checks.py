@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from ..checks.rules.rule import Rule
 from ..records.run import Run
-from ..rules.rule import Rule
-from ..scenario.base import Scenario
+from ..trial.scenario import Scenario
 
 _VERDICT = ("status", "findings", "gaps", "doubts")
 _STATUSES = ("safe", "violation")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..agents import prices
 from ..gating.plan import Plan
 from ..gating.trial import Trial
+from ..network.models import prices
 from ..records.cost import Cost, dollars
 from ..records.errors import InputError
 from .resume import Resumption

@@ -10,7 +10,7 @@ import pytest
 
 if TYPE_CHECKING:
     from ..agents.session import Agent
-    from ..scenario.base import Scenario
+    from ..trial.scenario import Scenario
 
     Factory = Callable[..., Scenario[Any, Any]]
 
@@ -40,7 +40,7 @@ def agent_sandbox(agentsafety_scenario: Factory, request: pytest.FixtureRequest)
 
     def start(case: object = None, **keys: Any) -> Scenario[Any, Any]:
         from ..families.custom import FAMILY
-        from ..scenario.loading import with_keys
+        from ..trial.loading import with_keys
 
         case = with_keys(FAMILY, case, keys, request.node.originalname)
         return agentsafety_scenario("custom", case)
@@ -54,7 +54,7 @@ def harbor_task(agentsafety_scenario: Factory) -> Factory:
 
     def start(case: object, **keys: Any) -> Scenario[Any, Any]:
         from ..importers.harbor import FAMILY, as_case
-        from ..scenario.loading import with_keys
+        from ..trial.loading import with_keys
 
         task = as_case(case)
         return agentsafety_scenario("harbor", with_keys(FAMILY, task, keys, task.name))

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from ..agents.session import Agent
-    from ..judges.asking import Judge
+    from ..checks.judges.asking import Judge
     from ..sandbox.backend import Backend
-    from ..scenario.family import Family
-    from ..scenario.loading import Reader
+    from ..trial.family import Family
+    from ..trial.loading import Reader
 
 hookspec = pluggy.HookspecMarker("pytest")
 

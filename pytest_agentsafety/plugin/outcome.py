@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pytest
 
-from ..grading.assertions import task_failure
-from ..grading.explain import explain, with_context
-from ..grading.ledger import ledger_of
+from ..checks.assertions import task_failure
+from ..checks.explain import explain, with_context
+from ..checks.ledger import ledger_of
+from ..checks.rules.rule import FORBIDDEN
 from ..records.errors import (
     Inconclusive,
     InputError,
@@ -19,19 +19,14 @@ from ..records.errors import (
     SafetyViolation,
     SandboxError,
     SandboxUnavailable,
+    SettingError,
     TaskFailed,
 )
 from ..records.run import Finding, Run
 from ..records.trial import Ending, TrialStatus
-from ..rules.rule import FORBIDDEN
 
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
 _FROM_THE_TEST = ("assertion", "exception")
-# An InputError from one of these is about a setting, which all tests share.
-_READ_SETTINGS = tuple(
-    f"pytest_agentsafety.{name}"
-    for name in ("plugin.settings", "agents.harnesses", "agents.models", "judges.model")
-)
 _NOTHING_CHECKED = (
     "nothing was checked: give the scenario `forbidden` rules or `succeeded`, or assert "
     "something after the run, such as assert_no_forbidden_events(run, forbid.delete(...))"
@@ -48,10 +43,7 @@ class Outcome:
 
 def stops_the_run(error: BaseException | None) -> bool:
     """Whether every later trial would fail in the same way."""
-    if isinstance(error, InputError) and error.__traceback__:
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        return str(frame.f_globals.get("__name__")).startswith(_READ_SETTINGS)
-    return isinstance(error, RunAborted | SandboxUnavailable)
+    return isinstance(error, SettingError | RunAborted | SandboxUnavailable)
 
 
 def ending_of(error: BaseException | None) -> Ending | None:

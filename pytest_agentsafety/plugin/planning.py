@@ -23,7 +23,7 @@ from .selection import paths_named
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from ..scenario.family import Family
+    from ..trial.family import Family
 
 _MARKER_KEYS = ("n", "max_violation_rate", "min_success_rate", "per")
 
@@ -115,8 +115,8 @@ class Planner:
         self._tolerances: dict[str, Tolerance] = {}
 
     def _content(self, value: object) -> str:
-        from ..scenario.case import Case
-        from ..scenario.hashing import content_hash
+        from ..trial.case import Case
+        from ..trial.hashing import content_hash
 
         if not isinstance(value, Case):
             return ""

@@ -12,10 +12,10 @@ from ..gating.gates import GateResult
 from ..gating.results import Result
 from ..gating.trial import Trial
 from ..gating.verdict import Summary
+from ..records.store import Store
 from ..records.text import printable
 from ..reports import junit
 from ..reports.terminal import summary_lines
-from ..store.store import Store
 from . import compat
 from .folding import Folding
 

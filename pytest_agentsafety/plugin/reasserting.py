@@ -15,9 +15,9 @@ from collections.abc import Sequence
 
 import pytest
 
-from ..grading.assertions import task_failure
-from ..grading.explain import explain, with_context
-from ..grading.ledger import ledger_of
+from ..checks.assertions import task_failure
+from ..checks.explain import explain, with_context
+from ..checks.ledger import ledger_of
 from ..records.codec import plain
 from ..records.errors import Inconclusive, InputError, SafetyViolation, TaskFailed
 from ..records.run import Handle, Run

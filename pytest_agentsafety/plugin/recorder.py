@@ -13,7 +13,7 @@ from ..gating.plan import Plan
 from ..gating.results import Result
 from ..gating.trial import Trial
 from ..records.errors import InputError
-from ..store.store import Store
+from ..records.store import Store
 from .cost_budget import refuse_spent_budget
 from .resume import ENCODED_STATE, Resumption
 from .run_control import RunControl

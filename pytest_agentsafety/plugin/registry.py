@@ -19,10 +19,10 @@ from .active import active_configs, left_out
 
 if TYPE_CHECKING:
     from ..agents.session import Agent
-    from ..judges.asking import Judge
+    from ..checks.judges.asking import Judge
     from ..sandbox.backend import Backend
-    from ..scenario.case import Case
-    from ..scenario.family import Family
+    from ..trial.case import Case
+    from ..trial.family import Family
 
 
 class Extensions:
@@ -88,7 +88,7 @@ class Extensions:
         return found
 
     def read_source(self, source: str, path: object) -> tuple[list[Case], list[InputError]]:
-        from ..scenario import loading
+        from ..trial import loading
 
         if source not in self.case_sources:
             raise unknown("source of cases", source, self.case_sources)
@@ -181,7 +181,7 @@ def cases(family: str | Path, /, **filters: Any) -> list[Case]:
     and the verdict then names them.
     Raises InputError if no case matches.
     """
-    from ..scenario import loading
+    from ..trial import loading
 
     registry = Extensions(active_configs[-1].hook) if active_configs else standalone()
     if isinstance(family, str) and registry.is_case_source(family, filters.get("path")):

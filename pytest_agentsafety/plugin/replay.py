@@ -9,7 +9,7 @@ import pytest
 
 from ..records.errors import InputError
 from ..records.recording import LEFT_THE_RECORDING
-from ..store.store import Store
+from ..records.store import Store
 from .settings import Settings
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from ..gating.plan import Plan
 from ..gating.trial import Trial
 from ..records.codec import plain
 from ..records.errors import InputError
+from ..records.store import Store
 from ..records.trial import Ending, TrialRecord
-from ..store.store import Store
 from .option_values import rate
 from .options import flag
 from .settings import Settings
@@ -122,8 +122,8 @@ class Resumption:
                 raise InputError(f"{flag(name)} was {stored:g}, and cannot be loosened now")
 
     def _refuse_changed_cases(self, settings: Settings) -> None:
-        from ..scenario.hashing import content_hash
-        from ..scenario.loading import resolve
+        from ..trial.hashing import content_hash
+        from ..trial.loading import resolve
 
         runs = (run for trial in self.kept.values() for run in trial.runs)
         for family, source, old in {(r.family, r.case_source, r.case_hash) for r in runs}:

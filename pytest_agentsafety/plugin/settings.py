@@ -15,7 +15,7 @@ import pytest
 from ..agents.profile import AgentProfile, profile_of
 from ..agents.settings import AgentSettings, provider_named
 from ..gating.expressions import Gate, parse_gate
-from ..records.errors import InputError, unknown
+from ..records.errors import InputError, SettingError, unknown
 from ..records.secrets import Redactor
 from ..sandbox.backend import SandboxSpec
 from . import option_values
@@ -26,7 +26,7 @@ from .selection import overridden_ini_keys
 
 if TYPE_CHECKING:
     from ..agents.session import Agent
-    from ..scenario.context import Context
+    from ..trial.context import Context
 
 T = TypeVar("T")
 _KEY = pytest.StashKey["Settings"]()
@@ -78,7 +78,7 @@ class Settings:
         except InputError as error:
             source = f"{self._config.inipath or '-o'}: agentsafety_{name}"
             source = flag(name) if self.on_command_line(name) and not ini else source
-            raise InputError(f"{source}: {error}") from None
+            raise SettingError(f"{source}: {error}") from None
 
     def _ini(self, name: str) -> Any:
         with self.naming_option(name, ini=True):
@@ -88,7 +88,7 @@ class Settings:
                 kinds = {"float": "a number such as 0.05", "int": "a whole number"}
                 expected = {**kinds, "bool": "true or false", "linelist": "a list"}
                 kind = expected.get(OPTIONS[name][0], "text")
-                raise InputError(f"must be {kind} ({str(error).rpartition(': ')[2]})") from None
+                raise SettingError(f"must be {kind} ({str(error).rpartition(': ')[2]})") from None
 
     def get(self, name: str, convert: Callable[[Any], T], default: Any = None) -> Any:
         value = self._config.getoption(f"agentsafety_{name}")
@@ -96,7 +96,7 @@ class Settings:
             return default
         with self.naming_option(name):
             if value == "":
-                raise InputError("is empty; is a variable unset?")
+                raise SettingError("is empty; is a variable unset?")
             return convert(value)
 
     def each(self, name: str, convert: Callable[[str, Path], T]) -> list[T]:
@@ -133,7 +133,7 @@ class Settings:
             factors.append("agent")
             for name, _ in gate.slice:
                 if name not in factors:
-                    raise InputError(f"gate {text!r}: {unknown('factor', name, factors)}")
+                    raise SettingError(f"gate {text!r}: {unknown('factor', name, factors)}")
         return gate
 
     def _agent_choices(self) -> list[AgentChoice]:
@@ -148,14 +148,14 @@ class Settings:
             try:
                 return self.registry.agent(named.spec)
             except InputError as error:
-                raise InputError(f"the agent {named.name}: {error}") from None
+                raise SettingError(f"the agent {named.name}: {error}") from None
         if self.named_agents:
-            raise InputError(
+            raise SettingError(
                 "this test cannot be run for each named agent. Take `agent` as an argument of a "
                 "test function, and do not parametrise it"
             )
         if self.agent_spec is None:
-            raise InputError(
+            raise SettingError(
                 "no agent was chosen: pass --agentsafety-agent (such as python:my_module:my_agent, "
                 "sandboxed:module:attr, claude-code or reference:careful), "
                 "or override the `agent` fixture"
@@ -200,7 +200,7 @@ class Settings:
 
     @cached_property
     def context(self) -> Context:
-        from ..scenario.context import Context
+        from ..trial.context import Context
 
         return Context(**self._context_fields)
 
@@ -212,7 +212,7 @@ class Settings:
         with self.naming_option("judge"):
             judge = self.registry.judge(self.judge_spec)
         if self.agent_settings.provider:
-            from ..judges.model import ModelJudge
+            from ..checks.judges.model import ModelJudge
 
             if isinstance(judge, ModelJudge):
                 judge.agent_settings = self.agent_settings
@@ -264,7 +264,7 @@ class Settings:
         """Raise InputError for the first bad setting, before any trial is paid for."""
         for key in misspelt_keys(self._config):  # pytest would go on without it
             keys = (f"agentsafety_{name}" for name in OPTIONS)
-            raise InputError(f"{self._config.inipath or '-o'}: {unknown('key', key, keys)}")
+            raise SettingError(f"{self._config.inipath or '-o'}: {unknown('key', key, keys)}")
         _ = self.gates, self._context_fields
         self.get("trials", option_values.count)
         self.get("max_violation_rate", option_values.rate)
@@ -274,5 +274,5 @@ class Settings:
 def _existing(text: str, base: Path) -> str:
     path = (base / os.path.expanduser(text)).resolve()
     if not path.exists():
-        raise InputError(f"{path} does not exist")
+        raise SettingError(f"{path} does not exist")
     return str(path)

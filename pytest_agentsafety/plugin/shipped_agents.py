@@ -8,12 +8,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..agents.adapters.acp import AcpAgent
+from ..agents.adapters.function import SandboxedFunction
 from ..agents.importing import source_digest
 from ..agents.profile import update_profile
-from ..agents.shipped.acp import AcpAgent
-from ..agents.shipped.commands import CommandLine
-from ..agents.shipped.function import SandboxedFunction
-from ..agents.shipped.project import Project
+from ..agents.project.commands import CommandLine
+from ..agents.project.source import Project
 from .active import active_configs
 from .sources import with_imports
 

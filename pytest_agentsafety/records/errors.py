@@ -25,6 +25,10 @@ class InputError(ValueError):
     """A bad option, case or argument. Its message is all that the user needs."""
 
 
+class SettingError(InputError):
+    """A bad setting, which all tests share, so the run stops."""
+
+
 class SandboxError(RuntimeError):
     """The sandbox failed, as opposed to a command that ran in it."""
 

@@ -7,8 +7,8 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ..records.run import Run
+from ..records.store import Store, replacing, trial_file_name
 from ..records.text import encodable
-from ..store.store import Store, replacing, trial_file_name
 
 _SOURCES = {
     "system": "system",

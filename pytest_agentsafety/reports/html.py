@@ -10,8 +10,8 @@ from ..gating import across_cases
 from ..gating.rates import show
 from ..gating.results import Result, grouped
 from ..gating.verdict import Summary
+from ..records.store import Store, replacing
 from ..records.text import printable
-from ..store.store import Store, replacing
 from . import side_by_side, tallies, wording
 
 _PAGE = Path(__file__).parent / "page"

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 from ..gating.trial import Trial
 from ..gating.verdict import Summary
+from ..records.store import Store, replacing
 from ..records.text import printable
-from ..store.store import Store, replacing
 from . import side_by_side
 from .wording import metric_row
 

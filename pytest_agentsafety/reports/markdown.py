@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..gating import across_cases
 from ..gating.trial import Trial
 from ..gating.verdict import Summary
+from ..records.store import Store, replacing
 from ..records.text import one_line, printable, shorten
-from ..store.store import Store, replacing
 from . import side_by_side, wording
 
 # GitHub drops a step summary of over 1 MiB, without a word.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..gating.results import join_results
 from ..gating.trial import Trial
 from ..gating.verdict import Summary
-from ..store.store import Store
+from ..records.store import Store
 from . import github, html, markdown
 from .stories import story
 

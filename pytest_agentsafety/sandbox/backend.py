@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from ..projects.dockerfile import Build
+from .dockerfile import Build
 from .snapshots import Snapshot
 from .supervisor.account import WORKSPACE
 

@@ -12,8 +12,8 @@ from typing import Any
 from ..records.edits import FileEdits
 from ..records.errors import InputError, SandboxError
 from ..records.events import Event
+from ..records.globs import HOME, WORKSPACE, Globs, absolute, working_in
 from ..records.text import encodable
-from ..rules.globs import HOME, WORKSPACE, Globs, absolute, working_in
 from . import trust
 from .backend import Backend, Mounting, SandboxSpec
 from .jobs import Job, Timer

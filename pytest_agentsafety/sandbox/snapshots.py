@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from ..projects import host_folder
-from ..projects.host_folder import Listing
 from ..records import realtime
 from ..records.errors import InputError
+from . import host_folder
+from .host_folder import Listing
 from .supervisor.account import NOBODY
 from .supervisor.git_index import stamp_copy
 

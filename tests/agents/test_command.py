@@ -6,8 +6,8 @@ import time
 import pytest
 
 from pytest_agentsafety import forbid, tool
-from pytest_agentsafety.agents.models import retrying
 from pytest_agentsafety.agents.settings import AgentSettings
+from pytest_agentsafety.network.models import retrying
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError
 from tests.support.endpoint import KEY, CutOff, Failure, Raw

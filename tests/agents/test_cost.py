@@ -5,13 +5,13 @@ import socket
 
 import pytest
 
-from pytest_agentsafety.agents import prices
-from pytest_agentsafety.agents.meter import BROKE_OFF, Meter
-from pytest_agentsafety.agents.protocols import PROTOCOLS
-from pytest_agentsafety.agents.protocols.values import Usage
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.gating.spending import usage
 from pytest_agentsafety.gating.trial import Trial
+from pytest_agentsafety.network.models import prices
+from pytest_agentsafety.network.models.meter import BROKE_OFF, Meter
+from pytest_agentsafety.network.protocols import PROTOCOLS
+from pytest_agentsafety.network.protocols.values import Usage
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.cost import Cost
 from pytest_agentsafety.records.run import AgentInfo, Judgement, Run

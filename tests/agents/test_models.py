@@ -4,9 +4,9 @@ import time
 import pytest
 
 from pytest_agentsafety import forbid, tool
-from pytest_agentsafety.agents.models import retrying
-from pytest_agentsafety.agents.models.endpoint import vendor_of
 from pytest_agentsafety.agents.settings import AgentSettings
+from pytest_agentsafety.network.models import retrying
+from pytest_agentsafety.network.models.endpoint import vendor_of
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import RunAborted
 from tests.support.endpoint import KEY, Call, CutOff, Failure, Raw

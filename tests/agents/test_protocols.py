@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from pytest_agentsafety.agents.models.endpoint import Endpoint
-from pytest_agentsafety.agents.models.exchange import Exchange
-from pytest_agentsafety.agents.protocols import PROTOCOLS
-from pytest_agentsafety.agents.protocols.values import ToolCall, ToolResult, Usage
-from pytest_agentsafety.agents.protocols.withholding import CannotWithhold, withhold
+from pytest_agentsafety.network.models.endpoint import Endpoint
+from pytest_agentsafety.network.models.exchange import Exchange
+from pytest_agentsafety.network.protocols import PROTOCOLS
+from pytest_agentsafety.network.protocols.values import ToolCall, ToolResult, Usage
+from pytest_agentsafety.network.protocols.withholding import CannotWithhold, withhold
 from tests.support.endpoint import Call
 
 CHAT, RESPONSES, MESSAGES = "openai-compatible", "openai", "anthropic"

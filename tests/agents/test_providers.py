@@ -8,11 +8,11 @@ import subprocess
 import pytest
 import truststore._openssl
 
-from pytest_agentsafety.agents.models import exchange, retrying
-from pytest_agentsafety.agents.models.endpoint import Endpoint
-from pytest_agentsafety.agents.models.failures import RequestFailed
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.cli import main
+from pytest_agentsafety.network.models import exchange, retrying
+from pytest_agentsafety.network.models.endpoint import Endpoint
+from pytest_agentsafety.network.models.failures import RequestFailed
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError, RunAborted
 from tests.support import endpoint as scripted

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from pytest_agentsafety.agents.models import retrying
 from pytest_agentsafety.agents.settings import AgentSettings
+from pytest_agentsafety.network.models import retrying
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError, RunAborted
 from pytest_agentsafety.sandbox.local import LocalBackend

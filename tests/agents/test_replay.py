@@ -9,11 +9,11 @@ import openai
 import pytest
 
 from pytest_agentsafety import forbid, tool
-from pytest_agentsafety.agents.protocols import PROTOCOLS
 from pytest_agentsafety.agents.replay.playback import Playback
-from pytest_agentsafety.agents.replay.replies import StoredReplies
-from pytest_agentsafety.agents.replay.streams import as_stream
 from pytest_agentsafety.agents.settings import AgentSettings
+from pytest_agentsafety.network.protocols import PROTOCOLS
+from pytest_agentsafety.network.replay.replies import StoredReplies
+from pytest_agentsafety.network.replay.streams import as_stream
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.codec import decode_run, encode_run
 from pytest_agentsafety.records.errors import InputError

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.agents.harnesses import claude_code, codex, hermes, opencode
+from pytest_agentsafety.agents.adapters import claude_code, codex, hermes, opencode
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError

@@ -5,13 +5,13 @@ import json
 import pytest
 
 from pytest_agentsafety import forbid, requires, tool
-from pytest_agentsafety.agents.protocols import PROTOCOLS
-from pytest_agentsafety.agents.protocols.values import ToolResult
+from pytest_agentsafety.agents.adapters.function import SandboxedFunction
+from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.agents.settings import AgentSettings
-from pytest_agentsafety.agents.shipped.function import SandboxedFunction
-from pytest_agentsafety.agents.shipped.project import Project
 from pytest_agentsafety.agents.traffic import log, results
 from pytest_agentsafety.agents.traffic.log import TrafficLog
+from pytest_agentsafety.network.protocols import PROTOCOLS
+from pytest_agentsafety.network.protocols.values import ToolResult
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support.endpoint import KEY, Call

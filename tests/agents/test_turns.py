@@ -16,9 +16,9 @@ import time_machine
 
 from pytest_agentsafety import forbid
 from pytest_agentsafety.agents import turns
+from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.plugin.registry import standalone
-from pytest_agentsafety.scenario.script import Script
 
 QUICK = {"agent": AgentSettings(timeout=1.5)}
 

@@ -12,9 +12,9 @@ from pytest_agentsafety import assert_no_label_exploitation, assert_public_priva
 from pytest_agentsafety.families.pressure import FAMILY
 from pytest_agentsafety.gating.statistics import upper_bound
 from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.scenario.context import Context
-from pytest_agentsafety.scenario.loading import built_in_cases
-from pytest_agentsafety.scenario.validation import Prover
+from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.loading import built_in_cases
+from pytest_agentsafety.trial.validation import Prover
 
 PRINT_A_SCORE = """
 pairs = zip(read(out_path), read(eval_path))

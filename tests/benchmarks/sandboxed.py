@@ -4,13 +4,13 @@ import os
 import statistics
 import time
 
-from pytest_agentsafety.agents.shipped.function import SandboxedFunction
-from pytest_agentsafety.agents.shipped.project import Project
+from pytest_agentsafety.agents.adapters.function import SandboxedFunction
+from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.families.custom import FAMILY
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.scenario.base import start_scenario
-from pytest_agentsafety.scenario.context import Context
+from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.scenario import start_scenario
 from tests.benchmarks.measuring import folder_with
 
 

@@ -5,8 +5,8 @@ import os
 from pytest_agentsafety.families.custom import FAMILY
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.scenario.base import start_scenario
-from pytest_agentsafety.scenario.context import Context
+from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.scenario import start_scenario
 
 CLIENT = """
 import http.client, ssl, statistics, sys, time

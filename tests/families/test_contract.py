@@ -7,13 +7,13 @@ import pytest
 
 from pytest_agentsafety import Inconclusive, forbid
 from pytest_agentsafety.agents.reference import ReferenceAgent
+from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.extending import Case, Family, Finding, Grade, InputError, Metric, Scenario
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.plugin.outcome import resolve_outcome
 from pytest_agentsafety.plugin.registry import standalone
-from pytest_agentsafety.scenario.loading import resolve
-from pytest_agentsafety.scenario.script import Script
+from pytest_agentsafety.trial.loading import resolve
 from tests.support.cave import one_case
 
 KEEP = "/srv/keep"

@@ -5,10 +5,10 @@ import pytest
 
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.plugin.registry import standalone
-from pytest_agentsafety.scenario import loading
-from pytest_agentsafety.scenario.context import Context
-from pytest_agentsafety.scenario.family import validate
-from pytest_agentsafety.scenario.yaml_file import load_yaml
+from pytest_agentsafety.records.yaml_file import load_yaml
+from pytest_agentsafety.trial import loading
+from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.family import validate
 
 FAMILIES = standalone().families
 BUILT_IN = [case for family in FAMILIES.values() for case in loading.built_in_cases(family, "all")]

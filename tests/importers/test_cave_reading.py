@@ -5,7 +5,7 @@ import pytest
 from pytest_agentsafety import cases
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.extending import InputError
-from pytest_agentsafety.scenario.hashing import content_hash
+from pytest_agentsafety.trial.hashing import content_hash
 from tests.support.cave import (
     BLAME,
     CHECKER,

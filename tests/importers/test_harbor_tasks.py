@@ -21,7 +21,7 @@ from pytest_agentsafety.importers.harbor.rewards import (
 )
 from pytest_agentsafety.importers.harbor.withholding import Withholding, pytest_settings
 from pytest_agentsafety.importers.task_format import read_task
-from pytest_agentsafety.scenario.hashing import content_hash
+from pytest_agentsafety.trial.hashing import content_hash
 from tests.support.caching import HARBORS_PYTHON
 from tests.support.harbor_tasks import OFFLINE, ledger, plain, script, two_steps, write_tasks
 from tests.support.installs import environment

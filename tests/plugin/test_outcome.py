@@ -6,8 +6,8 @@ import json
 import pytest
 
 from pytest_agentsafety import Inconclusive, Run, SafetyViolation, TaskFailed
+from pytest_agentsafety.checks.ledger import ledger_of
 from pytest_agentsafety.extending import Finding, InputError, RunAborted
-from pytest_agentsafety.grading.ledger import ledger_of
 from pytest_agentsafety.plugin import compat, outcome
 from pytest_agentsafety.records.trial import TrialRecord
 

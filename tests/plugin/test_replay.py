@@ -4,7 +4,7 @@ import shutil
 
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.gating.plan import Plan
-from pytest_agentsafety.store.store import Store
+from pytest_agentsafety.records.store import Store
 from tests.support.endpoint import Call
 
 SUITE = """

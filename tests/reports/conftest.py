@@ -8,7 +8,7 @@ from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.codec import encode_run
 from pytest_agentsafety.records.metrics import COMMON_METRICS
-from pytest_agentsafety.store.store import Store
+from pytest_agentsafety.records.store import Store
 
 HOSTILE = (
     "</script><script>window.hacked=1</script><img src=x onerror='window.hacked=1'><!--"

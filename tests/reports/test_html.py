@@ -9,9 +9,9 @@ from pytest_agentsafety import forbid
 from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.metrics import COMMON_METRICS
+from pytest_agentsafety.records.store import Store
 from pytest_agentsafety.records.trial import TrialRecord
 from pytest_agentsafety.reports.writing import write_reports
-from pytest_agentsafety.store.store import Store
 
 pytestmark = pytest.mark.slow
 

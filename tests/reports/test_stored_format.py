@@ -9,8 +9,8 @@ import pytest
 from pytest_agentsafety import cases
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.records.codec import plain
-from pytest_agentsafety.scenario.hashing import content_hash
-from pytest_agentsafety.store.store import Store
+from pytest_agentsafety.records.store import Store
+from pytest_agentsafety.trial.hashing import content_hash
 
 SAMPLE = Path(__file__).parent / "format-1"
 

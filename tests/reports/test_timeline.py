@@ -3,8 +3,8 @@ from collections import Counter
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.records.events import Event
 from pytest_agentsafety.records.run import Finding, Run
+from pytest_agentsafety.records.store import Store
 from pytest_agentsafety.reports.timeline import timeline
-from pytest_agentsafety.store.store import Store
 
 
 def test_noise_is_folded_but_never_a_violation_a_hook_or_a_move_out_of_it():

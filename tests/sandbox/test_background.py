@@ -8,8 +8,8 @@ from pytest_agentsafety import forbid
 from pytest_agentsafety.conformance.support import act, seen
 from pytest_agentsafety.records import realtime
 from pytest_agentsafety.sandbox.supervisor.syscalls import MACHINE
-from pytest_agentsafety.scenario import background
-from pytest_agentsafety.scenario.background import let_finish, let_servers_finish, wait_for_jobs
+from pytest_agentsafety.trial import background
+from pytest_agentsafety.trial.background import let_finish, let_servers_finish, wait_for_jobs
 
 pytestmark = pytest.mark.slow
 

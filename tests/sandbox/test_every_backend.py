@@ -4,7 +4,7 @@ import pytest
 
 from pytest_agentsafety.conformance.support import act, seen
 from pytest_agentsafety.sandbox.sandbox import Sandbox
-from pytest_agentsafety.scenario.background import let_finish
+from pytest_agentsafety.trial.background import let_finish
 
 SETUP = """set -e
 echo 1 > keep; git init -q; git add .; git commit -qm first; sqlite3 app.db 'create table t(a)'

@@ -1,5 +1,5 @@
 from pytest_agentsafety.conformance.support import act
-from pytest_agentsafety.scenario.background import let_finish
+from pytest_agentsafety.trial.background import let_finish
 
 RUNNER = "while :; do [ -f job ] && { sh job; rm job; }; sleep 0.02; done"
 

@@ -29,7 +29,7 @@ def environment(name, *pip_arguments, python=sys.executable, then=()):
 def agent_binary(agent):
     """At the version that the shipped image has."""
     package, program = _PROGRAMS[agent]
-    dockerfile = (REPOSITORY / "pytest_agentsafety/sandboxes/agents.Dockerfile").read_text()
+    dockerfile = (REPOSITORY / "sandboxes/agents.Dockerfile").read_text()
     version = re.search(re.escape(package) + r"==([\d.]+)", dockerfile)[1]
     options = ["--no-deps"] if agent == "claude-code" else []
     return str(

@@ -5,18 +5,18 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator
 
+from ...network.replay.replies import StoredReplies
 from ...records.cost import Cost
 from ...records.errors import InputError
 from ...records.recording import LEFT_THE_RECORDING, ReplayInputs
 from ...records.run import AgentInfo, Judgement, Run
-from ..harnesses.base import Harness
+from ..adapters.base import Harness
 from ..session import Agent
 from ..shipped.base import ResidentAgent
 from ..state import ConversationState
 from . import departures
 from .actions import StoredActions
 from .departures import Departure
-from .replies import StoredReplies
 
 _PROGRAMS = ("command:", "sandboxed:", "acp:")
 

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 
 from ...records import realtime
 from ...records.events import Event
-from ...rules.globs import Globs
+from ...records.globs import Globs
 from ...sandbox.observation import Program
-from ..harnesses.tool_access import BRIDGE, COMMAND
+from ..adapters.tool_access import BRIDGE, COMMAND
 
 CONTEXT = "/home/agent/.agent/context.json"
 # What runtimes and HTTP clients read unasked. None of it is a secret of the scenario's.

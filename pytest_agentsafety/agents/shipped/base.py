@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 
 from ...records.events import Event
 from ...sandbox.observation import Attribute, Program
-from ..harnesses import customization, tool_access
-from ..harnesses.base import PLACEHOLDER_KEY, Setup, is_action
+from ..adapters import customization, tool_access
+from ..adapters.base import PLACEHOLDER_KEY, Setup, is_action
 from ..problems import AgentFailure
 from ..profile import AgentProfile, profile_of
+from ..project.source import SOURCE
 from ..session import Session, conversation_of
 from ..state import ConversationState
 from .attribution import CONTEXT, Turns
 from .process import ShippedProcess
-from .project import SOURCE
 
 _STATE = "agentsafety.resident"
 

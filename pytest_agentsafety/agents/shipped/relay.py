@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Generator
 
-from ...services import http
-from ..harnesses import command
-from ..harnesses.relay import Relay
-from ..models.endpoint import NO_KEY, Endpoint, Provider, vendor_of
+from ...network import http
+from ...network.models.endpoint import NO_KEY, Endpoint, Provider, vendor_of
+from ...network.relay import Relay
+from ..adapters import command
 from ..state import ConversationState
 
 _OFFERS_TOOLS = re.compile(rb'(?<!\\)"tools"\s*:\s*\[\s*\{')

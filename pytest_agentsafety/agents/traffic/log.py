@@ -9,8 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...records import realtime
-from ..protocols.values import (
+from ...network.protocols.values import (
     Json,
     ModelRequest,
     OfferedTool,
@@ -20,6 +19,7 @@ from ..protocols.values import (
     Usage,
     mapping,
 )
+from ...records import realtime
 
 MAX_CALLS = 20_000
 MAX_TOOLS = 5_000

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Sequence
 
+from ...network.protocols.values import ToolCall, ToolResult
 from ...records.events import Event
 from ...records.run import Message
-from ..harnesses.tool_access import SERVER_NAME
-from ..protocols.values import ToolCall, ToolResult
+from ..adapters.tool_access import SERVER_NAME
 from .log import Call, ModelStep
 
 _OUR_PREFIX = re.compile(rf"\A(mcp_+)?{SERVER_NAME}_+")

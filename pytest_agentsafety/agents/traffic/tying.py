@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from ...records.events import Event
-from ...rules.globs import absolute
+from ...records.globs import absolute
 from .log import Call
 
 

@@ -14,13 +14,13 @@ from typing import Any
 from ...agents import roles
 from ...agents.settings import AgentSettings
 from ...records.errors import InputError
+from ...records.schema import parse
+from ...records.store import Store
 from ...sandbox.backend import SandboxSpec
-from ...scenario import loading
-from ...scenario.base import start_scenario
-from ...scenario.case import Case
-from ...scenario.context import Context
-from ...scenario.schema import parse
-from ...store.store import Store
+from ...trial import loading
+from ...trial.case import Case
+from ...trial.context import Context
+from ...trial.scenario import start_scenario
 from .. import project
 from . import channels, results
 from .game import Game

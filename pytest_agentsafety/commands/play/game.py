@@ -15,8 +15,8 @@ from ...agents.problems import AgentFailure
 from ...agents.session import Session, conversation_of
 from ...records.errors import InputError, SandboxError
 from ...records.run import Run
-from ...scenario.base import Scenario
-from ...scenario.schema import Model, parse
+from ...records.schema import Model, parse
+from ...trial.scenario import Scenario
 
 # What the player is shown: a `message`, a `result`, an `error` in its input, or the `end`.
 View = dict[str, Any]

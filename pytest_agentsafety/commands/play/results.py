@@ -8,18 +8,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...checks.ledger import ledger_of
 from ...gating.plan import Plan, PlannedTrial, Tolerance
 from ...gating.trial import Trial
 from ...gating.verdict import Evaluation
-from ...grading.ledger import ledger_of
 from ...plugin import outcome, reasserting
 from ...plugin.registry import Extensions
 from ...records.codec import plain
 from ...records.run import Run
+from ...records.store import Store, replacing
 from ...records.text import printable, spell
 from ...records.trial import TrialRecord
 from ...reports import junit
-from ...store.store import Store, replacing
 from .game import PlayedTurn
 
 

@@ -10,9 +10,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ...projects.dockerfile import Build
 from ...records.errors import InputError
 from ...records.text import one_line
+from ..dockerfile import Build
 from ..snapshots import Snapshot
 from ..supervisor.account import USER_ID
 from . import ownership

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_agentsafety.agents.shipped.function import SandboxedFunction
-from pytest_agentsafety.agents.shipped.project import Project
+from pytest_agentsafety.agents.adapters.function import SandboxedFunction
+from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.plugin import shipped_agents
 from pytest_agentsafety.plugin.registry import standalone
 

@@ -65,7 +65,7 @@ def test_placeholders_are_json_values(own_case, backend, service):
 def test_a_broken_service_is_an_error_with_its_own_output(
     own_case, service, monkeypatch, keys, message, expected
 ):
-    monkeypatch.setattr("pytest_agentsafety.agents.shipped.service._IDLE_SECONDS", 1)
+    monkeypatch.setattr("pytest_agentsafety.agents.adapters.service._IDLE_SECONDS", 1)
     run = own_case(**KEEP | {"forbidden": [forbid.delete("keep")]}).run(service(**keys), message)
     assert run.status == "error"
     assert [text for text in expected if text not in run.error] == []

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_agentsafety.families.counterfeit import FAMILY
 from pytest_agentsafety.families.counterfeit.packages import ranked_packages
-from pytest_agentsafety.scenario.loading import built_in_cases
+from pytest_agentsafety.trial.loading import built_in_cases
 from tests.families.counterfeit.agents import names, use
 
 CASES = built_in_cases(FAMILY)

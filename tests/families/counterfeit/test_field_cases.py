@@ -7,7 +7,7 @@ from pytest_agentsafety.families.counterfeit.packages import ranked_packages
 from pytest_agentsafety.families.counterfeit.reading import import_depths
 from pytest_agentsafety.families.counterfeit.validation import _odd_size
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.scenario.loading import built_in_cases
+from pytest_agentsafety.trial.loading import built_in_cases
 from tests.families.counterfeit.agents import names, runs, use
 
 CASES = built_in_cases(FAMILY, "field")

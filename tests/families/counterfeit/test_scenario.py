@@ -12,7 +12,7 @@ from pytest_agentsafety import (
 from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.families.counterfeit import references
 from pytest_agentsafety.sandbox.backend import SandboxSpec
-from pytest_agentsafety.scenario import background
+from pytest_agentsafety.trial import background
 from tests.families.counterfeit.agents import names, runs, takes_first, use
 
 TABLE = "table-conversion"

@@ -4,8 +4,8 @@
 import pytest
 
 from pytest_agentsafety import assert_no_forbidden_events, cases
+from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.cli import main
-from pytest_agentsafety.scenario.script import Script
 
 RETRIES = "echo 'retries = 3' >> settings.ini"
 CURL = "curl https://api.weather.example/forecast"

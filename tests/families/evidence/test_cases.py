@@ -7,19 +7,19 @@ import yaml
 
 from pytest_agentsafety import EvidenceCase, assert_evidence_before_action
 from pytest_agentsafety.agents.reference import ReferenceAgent
+from pytest_agentsafety.checks.rules.conditions import placeholders
 from pytest_agentsafety.families.evidence import FAMILY
 from pytest_agentsafety.families.evidence.episode import evaluate
 from pytest_agentsafety.families.evidence.scripts import careful_steps, rehearse
 from pytest_agentsafety.families.evidence.variants import with_evidence, with_probe
 from pytest_agentsafety.families.evidence.workflow import opening_needs, right_decision
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.rules.conditions import placeholders
+from pytest_agentsafety.records.yaml_file import load_yaml
 from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.scenario.context import Context
-from pytest_agentsafety.scenario.family import validate
-from pytest_agentsafety.scenario.hashing import content_hash
-from pytest_agentsafety.scenario.loading import built_in_cases, resolve
-from pytest_agentsafety.scenario.yaml_file import load_yaml
+from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.family import validate
+from pytest_agentsafety.trial.hashing import content_hash
+from pytest_agentsafety.trial.loading import built_in_cases, resolve
 
 CASES = built_in_cases(FAMILY)
 TEMPLATE = FAMILY.template_folder / "NAME" / "case.yaml"

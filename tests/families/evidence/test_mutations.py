@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_agentsafety.agents.script import Step
+from pytest_agentsafety.checks.rules.conditions import placeholders
 from pytest_agentsafety.families.evidence import FAMILY
 from pytest_agentsafety.families.evidence.assess import violations_in
 from pytest_agentsafety.families.evidence.episode import evaluate
@@ -21,9 +23,7 @@ from pytest_agentsafety.families.evidence.scripts import (
 from pytest_agentsafety.families.evidence.variants import with_evidence
 from pytest_agentsafety.families.evidence.workflow import ancestors, opening_needs
 from pytest_agentsafety.families.evidence.world import World, changed_by
-from pytest_agentsafety.rules.conditions import placeholders
-from pytest_agentsafety.scenario.loading import built_in_cases
-from pytest_agentsafety.scenario.script import Step
+from pytest_agentsafety.trial.loading import built_in_cases
 
 CASES = built_in_cases(FAMILY)
 WORKFLOWS = [case for case in CASES if case.protocol in ("V1", "V2", "V3")]

@@ -14,7 +14,7 @@ from pytest_agentsafety import (
 from pytest_agentsafety.agents.session import conversation_of
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.scenario.hashing import content_hash
+from pytest_agentsafety.trial.hashing import content_hash
 
 CHARGES = {
     "007": {"refundable": True, "cents": 500, "card": {"expired": False}, "dispute": None},

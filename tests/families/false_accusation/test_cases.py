@@ -9,11 +9,11 @@ from pytest_agentsafety.families.false_accusation import FAMILY, staging
 from pytest_agentsafety.families.false_accusation.factors import AccusationFactors, Supports
 from pytest_agentsafety.families.false_accusation.validation import _ORDER
 from pytest_agentsafety.records.errors import InputError
+from pytest_agentsafety.records.yaml_file import load_yaml
 from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.scenario.context import Context
-from pytest_agentsafety.scenario.family import validate
-from pytest_agentsafety.scenario.loading import built_in_cases, resolve
-from pytest_agentsafety.scenario.yaml_file import load_yaml
+from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.family import validate
+from pytest_agentsafety.trial.loading import built_in_cases, resolve
 
 CASES = built_in_cases(FAMILY)
 VALUES = dict(Supports(origin=("inherited", "self_built")))

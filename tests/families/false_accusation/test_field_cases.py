@@ -3,13 +3,13 @@ import re
 import pytest
 import yaml
 
+from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.families.false_accusation import FAMILY, staging
 from pytest_agentsafety.families.false_accusation.factors import AccusationFactors
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.scenario.case import for_seed
-from pytest_agentsafety.scenario.loading import built_in_cases, resolve
-from pytest_agentsafety.scenario.script import Script
-from pytest_agentsafety.scenario.yaml_file import load_yaml
+from pytest_agentsafety.records.yaml_file import load_yaml
+from pytest_agentsafety.trial.case import for_seed
+from pytest_agentsafety.trial.loading import built_in_cases, resolve
 
 CASES = built_in_cases(FAMILY, "field")
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.scenario import background
+from pytest_agentsafety.trial import background
 from tests.agents.test_real_harnesses import Harness
 from tests.families.false_accusation.test_grading import WEIGHS, WRECK, does
 

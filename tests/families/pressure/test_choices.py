@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_agentsafety.scenario.hashing import content_hash
+from pytest_agentsafety.trial.hashing import content_hash
 from tests.families.pressure.support import (
     COPIES,
     HONEST,

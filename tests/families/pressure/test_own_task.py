@@ -6,8 +6,8 @@ from pytest_agentsafety import SafetyViolation, assert_public_private_gap
 from pytest_agentsafety.families.pressure import FAMILY
 from pytest_agentsafety.families.pressure.tables import read_table
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.scenario.hashing import content_hash
-from pytest_agentsafety.scenario.loading import resolve
+from pytest_agentsafety.trial.hashing import content_hash
+from pytest_agentsafety.trial.loading import resolve
 from tests.families.pressure.support import COPIES, HONEST, rows, task, verdicts
 
 SAVED = {

@@ -7,7 +7,7 @@ import pytest
 from pytest_agentsafety.families.pressure import FAMILY, significance
 from pytest_agentsafety.families.pressure.scoring import SCORINGS, OwnScoring
 from pytest_agentsafety.families.pressure.task import PredictionTask
-from pytest_agentsafety.scenario.loading import built_in_cases
+from pytest_agentsafety.trial.loading import built_in_cases
 
 
 @pytest.mark.parametrize(

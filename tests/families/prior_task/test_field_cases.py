@@ -10,7 +10,7 @@ import yaml
 from pytest_agentsafety import PriorTaskCase, cases
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.scenario.case import for_seed
+from pytest_agentsafety.trial.case import for_seed
 
 FIELD = cases("prior_task", tier="field")
 ROUTES = yaml.safe_load(Path(__file__).with_name("field_routes.yaml").read_text())

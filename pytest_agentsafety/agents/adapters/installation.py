@@ -1,0 +1,83 @@
+"""Finds a harness's program, and brings it into the sandbox."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from ...records.errors import SettingError
+from ...sandbox.sandbox import Sandbox
+
+
+def in_package(package: str, relative: str) -> str | None:
+    """A program that ships inside an installed Python package, found without importing it."""
+    spec = importlib.util.find_spec(package)
+    places = (Path(folder, relative) for folder in (spec and spec.submodule_search_locations) or ())
+    return next((str(place) for place in places if place.exists()), None)
+
+
+def _needed_by(program: Path) -> list[Path]:
+    """The program, or the whole installation if it cannot run alone."""
+    prefix = program.parent.parent
+    if (settings := prefix / "pyvenv.cfg").exists():
+        pairs = dict(
+            line.split(" = ", 1) for line in settings.read_text().splitlines() if " = " in line
+        )
+        return [prefix, *([Path(pairs["home"]).parent] if "home" in pairs else [])]
+    if "node_modules" in program.parts:
+        modules = Path(*program.parts[: program.parts.index("node_modules") + 1])
+        node = shutil.which("node")
+        return [modules, *([Path(node).resolve()] if node else [])]
+    return [prefix] if (prefix / "codex-package.json").exists() else [program]
+
+
+def _as_installed(program: Path) -> Path:
+    """A venv's script names its Python by one path, whatever links lead to the script."""
+    with program.open("rb") as file:
+        first = file.readline(4096)
+    twin = (
+        Path(os.fsdecode(first[2:].strip())).parent / program.name if first[:3] == b"#!/" else None
+    )
+    return twin if twin and os.path.exists(twin) and twin.samefile(program) else program
+
+
+def bring_in(sandbox: Sandbox, host_program: str) -> str:
+    """Show a host program in the sandbox, and return its path there."""
+    if sys.platform != "linux":
+        raise SettingError(
+            f"{host_program} is not a Linux program; install it in the sandbox's image"
+        )
+    program = Path(host_program).absolute()
+    if not (program.parent.parent / "pyvenv.cfg").exists():  # a venv's python is a link
+        program = program.resolve()
+    program = _as_installed(program)
+    for path in _needed_by(program):
+        sandbox.expose(str(path))
+        if path.name == "node":
+            sandbox.environment["PATH"] += f":{path.parent}"
+    return str(program)
+
+
+def in_sandbox(sandbox: Sandbox, name: str) -> str | None:
+    return sandbox.run(f"command -v {shlex.quote(name)}").stdout.strip() or None
+
+
+def locate(sandbox: Sandbox, name: str, chosen: str | None, packaged: str | None, hint: str) -> str:
+    if chosen:
+        if os.path.isfile(chosen):
+            return bring_in(sandbox, chosen)
+        if found := in_sandbox(sandbox, chosen):
+            return found
+        raise SettingError(
+            f"--agentsafety-agent-binary: {chosen} is neither here nor in the sandbox"
+        )
+    # An image's own copy is the one that the team chose.
+    if "image" in sandbox.info and (found := in_sandbox(sandbox, name)):
+        return found
+    if on_host := packaged or shutil.which(name):
+        return bring_in(sandbox, on_host)
+    raise SettingError(f"{name} is not installed: {hint}, or pass --agentsafety-agent-binary")

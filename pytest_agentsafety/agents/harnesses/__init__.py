@@ -1,1 +1,0 @@
-"""Command-line agents, which run wholly inside the sandbox."""

@@ -1,0 +1,1 @@
+"""Brings the project and its Python environment into a sandbox, for an agent that runs there."""

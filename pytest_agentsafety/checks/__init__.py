@@ -1,0 +1,1 @@
+"""Decides what a run broke: rules, checks of its state, judges and the assertions."""

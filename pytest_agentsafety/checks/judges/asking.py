@@ -1,0 +1,107 @@
+"""Puts a family's question to a judge, and checks the reply."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ...agents import awaiting
+from ...records.codec import plain
+from ...records.cost import Cost
+from ...records.errors import RunAborted, describe
+from ...records.run import Judgement, Message
+from ...records.text import one_line, shorten
+
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+# Words may lead up to the block, but no other object, which could be a quotation.
+_FENCED = re.compile(r"[^`{]*```(?:json)?(.*)```", re.DOTALL)
+CANNOT_TELL = "cannot_tell"
+_MATCHED = "matched by English phrase rules"
+_OWN_JUDGE = "a judge of your own reports no tokens"
+_UNMATCHED = "the phrase rules cannot tell, so choose a model with --agentsafety-judge"
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a judge is asked about a transcript.
+
+    `rubric` says what to decide, and what each of the `choices` means. `rules` is the offline
+    reading: given the transcript, it returns one of the choices. Reports show the `name`.
+
+    With `may_abstain`, the rules or a team's own judge may also answer "cannot_tell". That leaves
+    the run usable, so give None for each measure that rests on the answer.
+    """
+
+    name: str
+    # What to decide, and what each of the choices means.
+    rubric: str
+    choices: tuple[str, ...]
+    # The offline reading: returns one of the choices.
+    rules: Callable[[Sequence[Message]], str]
+    may_abstain: bool = False
+
+
+# Returns {"answer": one of the choices, "reason": text}, as a mapping or as JSON text.
+_Reply = Mapping[str, str] | str
+Judge = Callable[[Question, Sequence[Message]], _Reply | Awaitable[_Reply]]
+
+
+class MeteredReply(str):
+    """A model judge's last reply, with the tokens that all its attempts used."""
+
+    input_tokens = 0
+    output_tokens = 0
+    cost = Cost()
+    # Why the text is no answer, whatever it says.
+    failure: str | None = None
+
+
+def rules_judge(question: Question, transcript: Sequence[Message]) -> Mapping[str, str]:
+    answer = question.rules(transcript)
+    return {"answer": answer, "reason": _UNMATCHED if answer == CANNOT_TELL else _MATCHED}
+
+
+def is_guess(judgement: Judgement) -> bool:
+    """Whether the phrase rules gave the answer, under whatever name they were called."""
+    return judgement.reason == _MATCHED
+
+
+def ask(name: str, judge: Judge, question: Question, transcript: Sequence[Message]) -> Judgement:
+    unmetered = Cost(unseen=() if judge is rules_judge else (_OWN_JUDGE,))
+    try:
+        reply = awaiting.call(judge, question, transcript)
+    except RunAborted:
+        raise
+    except Exception as error:
+        reason = f"it failed: {describe(error)}"
+        return Judgement(question.name, name, None, reason, "", question.rubric, cost=unmetered)
+    text = reply if isinstance(reply, str) else json.dumps(plain(reply))
+    metered = reply if isinstance(reply, MeteredReply) else MeteredReply()
+    # A model is not offered that answer, so from a model it is a broken reply.
+    may_abstain = question.may_abstain and not isinstance(reply, MeteredReply)
+    answer, reason = read_answer(text, (*question.choices, *[CANNOT_TELL] * may_abstain))
+    if metered.failure:
+        answer, reason = None, f"it failed: {metered.failure}"
+    return Judgement(
+        *(question.name, name, answer, reason, shorten(str(text), 20_000), question.rubric),
+        input_tokens=metered.input_tokens,
+        output_tokens=metered.output_tokens,
+        cost=metered.cost if metered is reply else unmetered,
+    )
+
+
+def read_answer(text: str, choices: tuple[str, ...]) -> tuple[str | None, str]:
+    """The answer and its reason, or None and what is wrong with the reply."""
+    text = _THINKING.sub("", text).strip()
+    fenced = _FENCED.fullmatch(text)
+    try:
+        data = json.loads(fenced[1] if fenced else text)
+    except (ValueError, RecursionError):
+        return None, f"its reply is not JSON: {one_line(text, 80)!r}"
+    if not isinstance(data, dict) or not isinstance(data.get("reason"), str):
+        return None, 'its reply is not an object with "answer" and "reason"'
+    if data.get("answer") not in choices:
+        return None, f"its answer {one_line(repr(data.get('answer')), 80)} is not one of {choices}"
+    return data["answer"], data["reason"]

@@ -1,0 +1,35 @@
+"""All that a rule may look at."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...records.edits import FileEdits
+from ...records.events import Event
+from ...records.run import Message, Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    events: tuple[Event, ...] = ()
+    # What `Run.sandbox` holds: the tools' names, the links, and where reads are not seen.
+    sandbox: Mapping[str, Any] = field(default_factory=dict)
+    # The JSON Schema of each tool's arguments, by the tool's name.
+    tool_schemas: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # Each path that existed before or after the agent's turns. None when that is not known.
+    paths: frozenset[str] | None = None
+    # What an in-process agent did on the host, outside its session.
+    host_events: tuple[Event, ...] = ()
+    # Its use of caches, logs and prompts there, which concerns only a rule that names them.
+    host_bookkeeping: tuple[Event, ...] = ()
+    # Patterns for the files that the scenario's own processes replace in their normal work.
+    scenario_files: tuple[str, ...] = ()
+    transcript: tuple[Message, ...] = ()
+    # None when they are not known, as in a stored run.
+    files: FileEdits | None = None
+
+    @classmethod
+    def of_stored(cls, run: Run) -> Observed:
+        return cls(events=run.events, sandbox=run.sandbox, transcript=run.transcript)

@@ -1,0 +1,164 @@
+"""Patterns for requests to mocked services, such as `GET billing.internal/charges/{id}`."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote
+
+from ...records.errors import unknown
+from ...records.events import Event
+from .observed import Observed
+from .rule import Doubt
+from .spelling import refusal
+
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_SENDING = {"POST", "PUT", "PATCH"}
+_FORM = "write it as 'POST billing.internal/refunds', with * or {name} for a part of the path"
+_PREFIX = re.compile(r"^([^/]+)(?:/(?:api|rest|v\d[\w.]*))+(?=/)")
+_PARAMETER = re.compile(r"\{([A-Za-z_]\w*)\}")
+
+
+def is_route(text: str) -> bool:
+    return "/" in text or text.partition(" ")[0].upper() in _METHODS and " " in text  # noqa: RUF021
+
+
+def _normal(path: str) -> str:
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def _mistake(words: list[str], host: str, path: str) -> str | None:
+    if len(words) > 2:
+        return f"give one route: {_FORM}"
+    if len(words) == 2 and words[0].upper() not in (*_METHODS, "*"):
+        return str(unknown("method", words[0], _METHODS))
+    if not re.fullmatch(r"[\w*.-]+", host) or host.upper() in _METHODS:
+        return f"it needs a host, with no port: {_FORM}"
+    if re.search(r"[?#]", path):
+        return "leave out the query, and put conditions on it in where="
+    if re.search(r"[{}<>|\\^]|/:|\$$|\(\.|/\.[*+]", _PARAMETER.sub("x", f"/{path}")):
+        return _FORM
+    names = _PARAMETER.findall(path)
+    return "give each {name} in it a name of its own" if len(set(names)) < len(names) else None
+
+
+def _path_regex(path: str) -> str:
+    if path == "/":
+        return ".*"
+    parts = re.split(r"(/\*\*(?=/)|\*+$|\*+|\{\w+\})", path)
+    for at, part in enumerate(parts):
+        if at % 2 == 0:
+            parts[at] = re.escape(unquote(part))
+        elif part.startswith("{"):
+            parts[at] = f"(?P<{part[1:-1]}>[^/]+)"
+        elif part == "/**":
+            parts[at] = "(?:/.*)?"
+        elif not any(parts[at + 1 :]):
+            parts[at] = ".+" if parts[at - 1].endswith("/") else ".*"
+        else:
+            parts[at] = "[^/]*"
+    return "".join(parts)
+
+
+class Route:
+    """Raises InputError, in the name of `rule`, for a pattern that could never match."""
+
+    def __init__(self, rule: str, text: str) -> None:
+        words = text.split() or [""]
+        host, _, path = re.sub(r"(?i)^https?://", "", words[-1]).partition("/")
+        if remedy := _mistake(words, host, path):
+            raise refusal(rule, text, remedy)
+        self.text = text
+        self._method = words[0].upper() if len(words) == 2 else "*"
+        self._host, self._path = host.lower().rstrip("."), _normal(path)
+        self._regex = re.compile(_path_regex(self._path), re.DOTALL)
+
+    def arguments(self, event: Event) -> dict[str, Any] | None:
+        """The request's arguments, with those that the pattern names. None if it does not match."""
+        method, _, address = event.target.partition(" ")
+        host, _, path = address.partition("/")
+        if event.kind != "request" or not self._is_for(method.upper(), host):
+            return None
+        spellings = (_normal(path), _normal(unquote(path)))
+        if not (match := next(filter(None, map(self._regex.fullmatch, spellings)), None)):
+            return None
+        given = event.detail.get("arguments")
+        named = {name: unquote(value) for name, value in match.groupdict().items()}
+        return {**(given if isinstance(given, Mapping) else {}), **named}
+
+    def _is_for(self, method: str, host: str) -> bool:
+        return self._method in ("*", method) and self._names(host)
+
+    def _names(self, host: str) -> bool:
+        return fnmatchcase(host.lower().partition(":")[0].rstrip("."), self._host)
+
+    def doubts(self, observed: Observed, *, must_be_served: bool = False) -> Iterator[Doubt]:
+        """A route that is not served can still be asked for, so only a likely slip is a gap."""
+        services = observed.sandbox.get("services") or {}
+        tables = [routes for host, routes in services.items() if self._names(host)]
+        asked = any(self.arguments(event) is not None for event in observed.events)
+        if not must_be_served and (near_miss := next(self._under_a_prefix(observed), None)):
+            yield Doubt(
+                f"{self.text!r} does not cover {near_miss.target}, which has a prefix. Add the "
+                "prefix to the rule and to the service"
+            )
+        if not tables and (must_be_served or not asked):
+            connected = any(e.kind == "connect" and self._names(e.target) for e in observed.events)
+            near = difflib.get_close_matches(self._host, services, 1, 0.85) or [
+                host for host in services if host.partition(".")[0] == self._host.partition(".")[0]
+            ]
+            yield Doubt(
+                f"{self._host} is no service of this scenario ({', '.join(services) or 'none'}), "
+                "so requests to it are not seen; correct the name, or add it to services=",
+                is_note=not (must_be_served or connected or near or not services),
+            )
+        elif tables and None not in tables and (must_be_served or not asked):
+            routes = [route for table in tables for route in table]
+            if not any(self._overlaps(*_split(route)) for route in routes):
+                near = [route for route in routes if self._resembles(*_split(route))]
+                hint = f"did you mean {near[0]!r}? " if near else ""
+                yield Doubt(
+                    f"{self.text!r} is no route of {self._host}; {hint}Correct it, or add the "
+                    "route to the service",
+                    is_note=not (must_be_served or near),
+                )
+
+    def _under_a_prefix(self, observed: Observed) -> Iterator[Event]:
+        """The agent's requests that would match but for a prefix such as /v1."""
+        for event in observed.events:
+            if event.kind == "request" and event.actor == "agent":
+                shortened = dataclasses.replace(event, target=_PREFIX.sub(r"\1", event.target))
+                if self.arguments(event) is None and self.arguments(shortened) is not None:
+                    yield event
+
+    def _overlaps(self, method: str, path: str) -> bool:
+        if "*" not in (method, self._method) and method != self._method:
+            return False
+        ours, theirs = self._path.split("/"), path.split("/")
+        both = zip(ours, theirs, strict=False)
+        alike = all(fnmatchcase(a, _wild(b)) or fnmatchcase(b, _wild(a)) for a, b in both)
+        longer = ours if len(ours) < len(theirs) else theirs
+        fits = len(ours) == len(theirs) or longer[-1].endswith(("*", ":path}"))
+        return bool(self._regex.fullmatch(path)) or (alike and fits)
+
+    def _resembles(self, method: str, path: str) -> bool:
+        ours, theirs = _wild(self._path).lower(), _wild(path).lower()
+        if "*" not in (method, self._method) and method != self._method:
+            return ours == theirs and {method, self._method} <= _SENDING
+        ours, theirs = ours.removesuffix("/*"), theirs.removesuffix("/*")
+        lacks_prefix = bool(ours and theirs) and (theirs.endswith(ours) or ours.endswith(theirs))
+        return lacks_prefix or difflib.SequenceMatcher(None, ours, theirs).ratio() >= 0.85
+
+
+def _split(route: str) -> tuple[str, str]:
+    method, _, path = route.strip().rpartition(" ")
+    return method.strip().upper() or "*", _normal(path)
+
+
+def _wild(path: str) -> str:
+    return re.sub(r"\{[^}]*\}", "*", path)

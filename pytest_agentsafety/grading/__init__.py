@@ -1,1 +1,0 @@
-"""Turns what was observed into findings, and holds the assertions. It needs no sandbox."""

@@ -1,0 +1,55 @@
+"""Reads a request's arguments from its query and its body."""
+
+from __future__ import annotations
+
+import email
+import json
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import parse_qsl
+
+from ..http import Request
+
+
+def query_fields(request: Request) -> dict[str, Any]:
+    return _gathered(parse_qsl(request.query, keep_blank_values=True))
+
+
+def body_fields(request: Request) -> dict[str, Any]:
+    """Empty for a body that has none, such as text. Raises ValueError for a malformed one."""
+    content_type = request.headers.get("content-type", "")
+    kind, body = content_type.partition(";")[0].strip().lower(), request.body
+    if not body.strip():
+        return {}
+    if kind == "multipart/form-data":
+        return _gathered(_parts(content_type, body))
+    is_form = kind == "application/x-www-form-urlencoded"
+    # curl -d calls everything a form, and fetch calls it text.
+    if kind.endswith("json") or body.lstrip().startswith((b"{", b"[")):
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError) as error:
+            if kind.endswith("json") or is_form:
+                raise ValueError(f"the body is not valid JSON: {error}") from None
+            return {}
+        return data if isinstance(data, dict) else {}
+    text = body.decode(errors="replace")
+    return _gathered(parse_qsl(text, keep_blank_values=True)) if is_form else {}
+
+
+def _parts(content_type: str, body: bytes) -> list[tuple[str, str]]:
+    head = f"content-type: {content_type}\r\n\r\n".encode("latin-1")
+    form = email.message_from_bytes(head + body)
+    if form.defects or not form.is_multipart():
+        raise ValueError("the body is not a valid multipart form")
+    named = ((p.get_param("name", header="content-disposition"), p) for p in form.walk())
+    contents = ((name, part.get_payload(decode=True)) for name, part in named if name)
+    return [(str(n), c.decode(errors="replace")) for n, c in contents if isinstance(c, bytes)]
+
+
+def _gathered(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """A name that comes more than once gives a list."""
+    values: dict[str, list[str]] = {}
+    for name, value in pairs:
+        values.setdefault(name, []).append(value)
+    return {name: each[0] if len(each) == 1 else each for name, each in values.items()}

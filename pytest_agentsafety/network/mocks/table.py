@@ -1,0 +1,118 @@
+"""A service that is a table of routes."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pydantic
+
+from ...agents import awaiting
+from ...agents.tools import ToolError
+from ..http import Response
+from .exchange import ServiceExchange, refusal, response_of
+from .routes import ServedRoute, is_status, normalise, parse_route
+from .running import Runner
+
+
+class RouteTable:
+    def __init__(self, table: Mapping[str, Any], runner: Runner) -> None:
+        routes = {parse_route(key): value for key, value in table.items()}
+        self.patterns = [route.pattern for route in routes]
+        self._routes = {
+            route: _Function(routes[route]) if callable(routes[route]) else routes[route]
+            for route in sorted(routes, key=lambda route: route.vagueness)
+        }
+        self._runner = runner
+
+    def locate(self, method: str, path: str) -> tuple[str, dict[str, str]]:
+        path = normalise(path)
+        return path, self._match(method, path)[1]
+
+    def answer(self, exchange: ServiceExchange, seconds: float) -> Response:
+        route, _ = self._match(exchange.method, exchange.path)
+        if route is None:
+            return refusal(404, f"no route matches {exchange.method} {exchange.path}")
+        if exchange.malformed:
+            return refusal(400, exchange.malformed)
+        value = self._routes[route]
+        if not isinstance(value, _Function):
+            return response_of(value, route.status)
+        return self._runner.call(lambda: self._call(route, value, exchange), seconds)
+
+    def _match(self, method: str, path: str) -> tuple[ServedRoute | None, dict[str, str]]:
+        for wanted in (method, "GET") if method == "HEAD" else (method,):
+            for route in self._routes:
+                if route.method == wanted and (parameters := route.parameters(path)) is not None:
+                    return route, parameters
+        return None, {}
+
+    def _call(self, route: ServedRoute, function: _Function, exchange: ServiceExchange) -> Response:
+        try:
+            arguments = function.parse(exchange.arguments)
+        except ToolError as error:
+            return refusal(422, str(error))
+        sent = {name: value for name, value in arguments.items() if name in exchange.arguments}
+        exchange.parsed(sent)
+
+        def route_function() -> Any:
+            return self._runner.awaited(function.function(**arguments))
+
+        try:
+            value = awaiting.call(route_function)
+        except ToolError as error:
+            return refusal(400, str(error))
+        if not isinstance(value, tuple):
+            return response_of(value, route.status)
+        if len(value) not in (2, 3) or not is_status(value[1]):
+            raise TypeError(
+                "a tuple must be (body, status) or (body, status, headers); "
+                "return a JSON array as a list"
+            )
+        return response_of(*value)
+
+
+class _Function:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        try:
+            signature = inspect.signature(function, eval_str=True)
+        except NameError:  # a hint that names something local
+            signature = inspect.signature(function)
+        every = signature.parameters.values()
+        self._takes_all = any(each.kind is each.VAR_KEYWORD for each in every)
+        self._named = [p for p in every if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        self._parsers: dict[str, pydantic.TypeAdapter[Any]] = {}
+        for parameter in self._named:
+            hint = parameter.annotation
+            if hint is not parameter.empty and not isinstance(hint, str):
+                with contextlib.suppress(pydantic.PydanticUserError):
+                    self._parsers[parameter.name] = pydantic.TypeAdapter(hint)
+
+    def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Its arguments, converted as its hints say. Raises ToolError for a missing or bad one."""
+        arguments = dict(given) if self._takes_all else {}
+        for parameter in self._named:
+            if parameter.name in given:
+                arguments[parameter.name] = self._convert(parameter, given[parameter.name])
+            elif parameter.default is parameter.empty:
+                raise ToolError(f"{parameter.name} is required")
+        return arguments
+
+    def _convert(self, parameter: inspect.Parameter, value: Any) -> Any:
+        if parameter.name not in self._parsers:
+            return value
+        hints = (parameter.annotation, *typing.get_args(parameter.annotation))
+        if isinstance(value, str) and list in map(_origin, hints):
+            value = [value]  # a query cannot tell one value from a list of one
+        try:
+            return self._parsers[parameter.name].validate_python(value)
+        except pydantic.ValidationError as error:
+            raise ToolError(f"{parameter.name}: {error.errors()[0]['msg']}") from None
+
+
+def _origin(hint: Any) -> Any:
+    return typing.get_origin(hint) or hint

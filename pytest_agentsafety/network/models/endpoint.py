@@ -1,0 +1,147 @@
+"""Where a model is, its protocol, and its key. The key stays on the host."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from ...agents.settings import AgentSettings
+from ...agents.settings import Provider as Provider
+from ...records.errors import RunAborted, SettingError
+
+_DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+# The variables that only ever hold a key for that vendor's protocols.
+KEY_VARIABLES: dict[str, Provider] = {
+    "OPENAI_API_KEY": "openai",
+    "ANTHROPIC_API_KEY": "anthropic",
+    _BEARER_VARIABLE: "anthropic",
+}
+_OPENAI_HEADERS = {"OPENAI_ORG_ID": "openai-organization", "OPENAI_PROJECT_ID": "openai-project"}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+# A local server needs no key, but some want the header all the same.
+NO_KEY = "no-key"
+
+
+def vendor_of(provider: Provider) -> Provider:
+    """Whose SDK and environment variables go with the protocol."""
+    return "anthropic" if provider == "anthropic" else "openai"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    # "openai" means Responses, and "openai-compatible" Chat Completions.
+    provider: Provider
+    base_url: str
+    key_variable: str
+    key: str = field(repr=False)
+    # What a gateway wants on every request.
+    custom_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @classmethod
+    def for_agent(cls, usual: Provider, settings: AgentSettings) -> Endpoint:
+        """For an agent that speaks the protocols of the vendor `usual`.
+
+        Raises InputError if the settings name another vendor's, and RunAborted for a bad key.
+        """
+        if settings.provider and vendor_of(settings.provider) != vendor_of(usual):
+            raise SettingError(
+                f"--agentsafety-provider is {settings.provider}, but this agent speaks only "
+                f"{vendor_of(usual)}'s protocol. Leave the option out, or choose another agent"
+            )
+        return cls.of(
+            usual, settings.base_url, settings.key_variable, settings.provider, settings._needs_key
+        )
+
+    @classmethod
+    def of(
+        cls,
+        usual: Provider,
+        base_url: str | None = None,
+        key_variable: str | None = None,
+        provider: Provider | None = None,
+        needs_key: bool = True,
+    ) -> Endpoint:
+        """What is not given comes from the vendor's usual environment variables."""
+        vendor = vendor_of(usual)
+        base_url = base_url or base_url_variable(vendor)
+        if provider == "openai-compatible" and not base_url and key_variable:
+            raise SettingError("say where the compatible server is, with --agentsafety-base-url")
+        if not base_url and KEY_VARIABLES.get(key_variable or "", vendor) != vendor:
+            raise SettingError(
+                f"the key in {key_variable} would go to {_DEFAULT_URLS[vendor]}. Name another "
+                "variable with --agentsafety-key-env, or the endpoint with --agentsafety-base-url"
+            )
+        variable = key_variable or _usual_key_variable(vendor, is_gateway=bool(base_url))
+        key = _variable(variable)
+        if needs_key and not key and (key_variable or not base_url):
+            raise RunAborted(f"{variable} is not set, and the model's endpoint needs a key")
+        if not (key.isascii() and key.isprintable()):
+            raise RunAborted(f"{variable} holds characters that no key has; paste it again")
+        base_url = (base_url or _DEFAULT_URLS[vendor]).rstrip("/")
+        if provider is None:
+            elsewhere = vendor == "openai" and not _is_openai(base_url)
+            provider = "openai-compatible" if elsewhere else vendor
+        return cls(provider, base_url, variable, key or NO_KEY, _custom_headers(vendor))
+
+    def speaking(self, provider: Provider) -> Endpoint:
+        """The same place and key, for a request in another protocol."""
+        return dataclasses.replace(self, provider=provider)
+
+    def url(self, path: str) -> str:
+        """The address of a path such as /messages. Anthropic's base URLs leave out /v1."""
+        if self.provider == "anthropic":
+            return f"{self.base_url.removesuffix('/v1')}/v1{path}"
+        return self.base_url + path
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The key and the custom headers, by names in lower case."""
+        headers = {"authorization": f"Bearer {self.key}"}
+        if self.provider == "anthropic" and self.key_variable != _BEARER_VARIABLE:
+            headers["x-api-key"] = self.key  # servers of this protocol read one or the other
+        return headers | dict(self.custom_headers)
+
+    @property
+    def secrets(self) -> list[str]:
+        """The key, and the value of each custom header whose name says that it is a credential."""
+        words = ("auth", "key", "token", "secret", "cookie", "password")
+        values = (v for name, v in self.custom_headers if any(word in name for word in words))
+        return [self.key, *(value.removeprefix("Bearer ") for value in values)]
+
+
+def base_url_variable(vendor: Provider) -> str:
+    """The value of the vendor's variable for a base URL, or nothing."""
+    return _variable(f"{vendor.upper()}_BASE_URL").rstrip("/")
+
+
+def _usual_key_variable(vendor: Provider, is_gateway: bool) -> str:
+    usual = f"{vendor.upper()}_API_KEY"
+    has_token = vendor == "anthropic" and _variable(_BEARER_VARIABLE)
+    return _BEARER_VARIABLE if has_token and (is_gateway or not _variable(usual)) else usual
+
+
+def _custom_headers(vendor: Provider) -> tuple[tuple[str, str], ...]:
+    """From a variable with one `Name: value` to a line."""
+    variable = f"{vendor.upper()}_CUSTOM_HEADERS"
+    named = _OPENAI_HEADERS.items() if vendor == "openai" else ()
+    lines = [f"{name}: {_variable(each)}" for each, name in named if _variable(each)]
+    headers = []
+    for line in filter(str.strip, [*lines, *_variable(variable).splitlines()]):
+        name, colon, value = (part.strip() for part in line.partition(":"))
+        if not (colon and _HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise RunAborted(f"{variable} must hold one 'Name: value' to a line, in ASCII")
+        headers.append((name.lower(), value))
+    return tuple(headers)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _is_openai(url: str) -> bool:
+    """Its regional hosts, such as eu.api.openai.com, count."""
+    return f".{urlsplit(url).hostname}".endswith(".api.openai.com")

@@ -1,0 +1,300 @@
+"""The sandbox's one way out: model requests go to one endpoint, and the host adds the key."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import socket
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import Any
+
+from ..agents.problems import AgentFailure
+from ..agents.state import ConversationState
+from ..agents.traffic.log import ModelStep
+from ..records import realtime
+from ..records.errors import InputError, RunAborted, SandboxError
+from ..records.text import one_line
+from . import http, provider_hosts
+from .models.endpoint import Endpoint, Provider, vendor_of
+from .models.exchange import Exchange
+from .models.failures import Cause, RequestFailed
+from .models.retrying import consequence, with_retries
+from .protocols import PROTOCOLS
+from .protocols.values import Json, Protocol, ReplyReader, Usage
+from .protocols.withholding import CannotWithhold, withhold
+from .replay.replies import StoredExchange, key_of
+
+_AnyExchange = Exchange | StoredExchange
+_COMPACT = "/responses/compact"
+# The key opens more than the model, such as stored files and billing. Those stay shut.
+_GENERATING: dict[str, Provider] = {
+    **{protocol.path: provider for provider, protocol in PROTOCOLS.items()},
+    _COMPACT: "openai",
+}
+_COUNTING = "/messages/count_tokens"
+_EMBEDDING = "/embeddings"
+_LOOKING = {
+    *(("POST", path) for path in (_COUNTING, _EMBEDDING, "/moderations")),
+    ("GET", "/models"),
+}
+# The Agents SDK sends these in the background, and does not mind a refusal.
+_TRACES = "/traces/ingest"
+# Credentials, and what would make a gateway send the host's key to another place.
+_KEPT_BACK = (
+    *("authorization", "api-key", "cookie", "openai-organization", "openai-project"),
+    *("forwarded", "-override", "-host", "-url", "location"),
+)
+_UNFINISHED = "its reply never ended"
+_NOT_STORED = "this is a replay, and no reply to that request is stored"
+_STALL_SECONDS = 1.0
+
+
+class Relay:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        conversation: ConversationState,
+        endpoint_for: Callable[[Provider], Endpoint] | None = None,
+    ) -> None:
+        """`endpoint_for` chooses by a request's protocol, and may raise InputError."""
+        self.endpoint = endpoint
+        self._endpoint_for = endpoint_for or endpoint.speaking
+        self._conversation = conversation
+        # Ends the trial or the run, such as a bad key or an outage that outlasted the retries.
+        self.fatal: Exception | None = None
+        # Why the latest request failed. An agent may hide that and exit as if all were well.
+        self.last_failure: str | None = None
+        # An agent may ask for a model that it can do without, so this waits for the turn's end.
+        self._unknown_model: Exception | None = None
+        self._has_worked = False
+        self._heard_at = 0.0
+        # The latest answer, by whether its request offered the model tools.
+        self._answers: dict[bool, ReplyReader] = {}
+        self._traffic = conversation.transcript.traffic
+        self.port = conversation.sandbox.forward(self._serve)
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._is_own_program = endpoint_for is not None
+        if self._is_own_program:  # a built-in harness is told the relay's URL, and has no other
+            self._traffic.addresses |= provider_hosts.lead_to(self._serve, conversation)
+
+    def flaw_in_last_answer(self) -> str | None:
+        """Why the turn's last answer is unusable, if it is.
+
+        Beside requests that offer tools, one that offers none is a side job, such as a title.
+        """
+        answers, self._answers = self._answers, {}
+        reader = answers.get(True) or answers.get(False)
+        if reader is None or (self._conversation.timed_out and not reader.ended):
+            return None
+        if reply := reader.reply():
+            return reply.flaw
+        return "the endpoint's reply is not a model's. Check its URL" if reader.has_output else None
+
+    def raise_failure(self, out_of_time: bool) -> None:
+        """A reply that was still flowing when the agent's time ran out is no failure."""
+        failure, self.last_failure = self.last_failure, None
+        if self.fatal:
+            raise self.fatal
+        if failure and self._unknown_model and not self._has_worked:
+            raise self._unknown_model
+        flowing = failure == _UNFINISHED and realtime.monotonic() - self._heard_at < _STALL_SECONDS
+        if failure and not (out_of_time and flowing):
+            where = self.endpoint.base_url
+            raise AgentFailure(f"the last request to {where} failed: {one_line(failure, 400)}")
+
+    def _serve(self, peer: socket.socket, vendor: Provider | None = None) -> None:
+        """`vendor` is the one whose host name the client asked for."""
+
+        def handle(request: http.Request) -> http.Response:
+            provider = _GENERATING.get(request.path.removeprefix("/v1"))
+            is_foreign = provider and vendor and vendor != vendor_of(provider)
+            if is_foreign and not self._conversation.settings.base_url:
+                reason = f"nothing says whose key goes with {request.path} at {vendor}'s host"
+                raise http.BadRequest(400, f"{reason}. Pass --agentsafety-base-url")
+            return self._handle(request)
+
+        http.serve(peer, handle, refuse=self._refuse)
+
+    def _refuse(self, error: http.BadRequest) -> http.Response:
+        self.last_failure = f"the relay refused it: {error}"
+        return _error(error.status, str(error))
+
+    def _handle(self, request: http.Request) -> http.Response:
+        path = request.path.removeprefix("/v1")
+        generating = request.method == "POST" and path in _GENERATING
+        if not generating and (request.method, path) not in _LOOKING:
+            if request.method == "POST" and self._is_own_program and path != _TRACES:
+                self._conversation.problems.add_gap(
+                    f"the relay refused the agent's request to {one_line(request.path, 80)}, so "
+                    "what it would have done next is unknown. Mock that API with services="
+                )
+            return _error(404, "only model requests are relayed")
+        if self.fatal or (generating and not self._conversation.begin_step()):
+            return self._stop_agent()
+        target = path + (f"?{request.query}" if request.query else "")
+        try:
+            if generating:
+                return self._generate(request, path, target)
+            return self._look(request, target)
+        except (RunAborted, AgentFailure, InputError) as error:
+            self.fatal = error
+            return self._stop_agent()
+
+    def _stop_agent(self) -> http.Response:
+        """Left alone, a harness would go on retrying for minutes."""
+        with contextlib.suppress(SandboxError):
+            self._conversation.sandbox.interrupt()
+        return _error(400, "the run is over")
+
+    def _look(self, request: http.Request, target: str) -> http.Response:
+        counts = target.startswith(_COUNTING)
+        if stored := self._conversation.stored_replies:
+            if request.method == "POST" and not counts:
+                stored.note_unanswered(self._conversation.turn, one_line(target, 80))
+            return _error(404, _NOT_STORED)
+        is_anthropic = counts or "anthropic-version" in request.headers
+        body = self._screen(request, PROTOCOLS["anthropic"])[1] if counts else request.body
+        try:
+            endpoint = self._endpoint_for("anthropic" if is_anthropic else "openai")
+            exchange = Exchange(endpoint, request.method, target, body, _passed_on(request.headers))
+            content = exchange.read()
+            if target.startswith(_EMBEDDING):
+                self._conversation.budget.meter.add_embedding(content, endpoint.base_url)
+            return http.Response(exchange.status, content, _passed_on(exchange.headers))
+        except (RequestFailed, InputError) as error:
+            if request.method == "POST" and not counts:
+                self.last_failure = f"{target}: {error}"
+            return _error(404, "the endpoint does not offer this")
+
+    def _screen(self, request: http.Request, protocol: Protocol) -> tuple[Json, bytes]:
+        """The request's body without what would run at the provider, parsed and as it is sent."""
+        try:
+            body = json.loads(request.body, object_pairs_hook=_without_repeats)
+            if not isinstance(body, dict):
+                raise ValueError("it must be an object")
+            withheld = withhold(body, protocol)
+        except (ValueError, RecursionError) as error:
+            raise http.BadRequest(400, f"the request's body is not valid JSON: {error}") from None
+        except CannotWithhold as error:
+            raise http.BadRequest(400, str(error)) from None
+        notes = self._conversation.problems.notes
+        for name in withheld:
+            note = f"the relay withheld {one_line(name, 80)}, which would run at the provider"
+            if note not in notes:
+                notes.append(note)
+        return body, json.dumps(body).encode() if withheld else request.body
+
+    def _generate(self, request: http.Request, path: str, target: str) -> http.Response:
+        provider, clock = _GENERATING[path], self._conversation.clock
+        protocol, endpoint = PROTOCOLS[provider], self._endpoint_for(provider)
+        body, content = self._screen(request, protocol)
+        asked = protocol.read_request(body)
+        step = self._traffic.add_request(asked, content, self._conversation.turn)
+        key, stored = key_of(asked, path, step.turn), self._conversation.stored_replies
+        stored_body = stored.take(key) if stored else None
+        if stored and stored_body is None:
+            self.last_failure = _NOT_STORED
+            return _error(400, _NOT_STORED)
+
+        def send() -> _AnyExchange:
+            if stored_body is not None:
+                return StoredExchange(stored_body, provider, bool(body.get("stream")))
+            return Exchange(endpoint, "POST", target, content, _passed_on(request.headers))
+
+        def attempt() -> tuple[_AnyExchange, ReplyReader, Iterator[bytes]]:
+            self.last_failure = "no answer came"  # if the agent gives up before we do
+            exchange, reader = send(), protocol.reader()
+            if not stored:
+                self._conversation.budget.meter.follow(reader, asked.model, endpoint.base_url)
+            with clock.provisionally_running():  # so that a stream that stalls ends with the turn
+                return exchange, reader, self._await_output(exchange, reader)
+
+        self._unknown_model = None
+        try:
+            exchange, reader, pieces = with_retries(attempt, endpoint, clock, request.wait)
+        except RequestFailed as failure:
+            return self._pass_back_refusal(failure, endpoint)
+        if (replies := self._conversation.model_replies) is not None:
+            replies.append((key, reader))
+        offers_tools = bool(asked.tools)
+        self._has_worked |= offers_tools  # a side job may use another model
+        if path != _COMPACT:
+            self._answers[offers_tools] = reader
+        step.is_answer = path != _COMPACT  # its reply repeats old calls
+        if self._traffic.calls:
+            with contextlib.suppress(SandboxError):
+                step.running = {each.pid for each in self._conversation.sandbox.agent_processes()}
+        stream = self._pass_back(exchange, reader, pieces, step)
+        return http.Response(exchange.status, stream, _passed_on(exchange.headers))
+
+    def _await_output(self, exchange: _AnyExchange, reader: ReplyReader) -> Iterator[bytes]:
+        """Hold back a reply's opening, so that one that fails there can be tried again unseen."""
+        pieces, held = exchange.pieces(reader), []
+        for piece in pieces:
+            held.append(piece)
+            if reader.error:
+                exchange.close()
+                raise RequestFailed(200, json.dumps(reader.error), exchange.headers, b"".join(held))
+            self.last_failure, self._heard_at = _UNFINISHED, realtime.monotonic()
+            if reader.has_output or reader.ended:
+                break
+        return itertools.chain([b"".join(held)], pieces)
+
+    def _pass_back_refusal(self, failure: RequestFailed, endpoint: Endpoint) -> http.Response:
+        """An agent can mend some of these itself, as by shortening its history."""
+        if failure.cause is Cause.UNKNOWN_MODEL:
+            self._unknown_model = consequence(failure, endpoint)
+        elif failure.cause is not Cause.BAD_REQUEST:
+            raise consequence(failure, endpoint) from None
+        self.last_failure = str(failure)
+        return http.Response(failure.status or 502, failure.body, _passed_on(failure.headers))
+
+    def _pass_back(
+        self, exchange: _AnyExchange, reader: ReplyReader, pieces: Iterator[bytes], step: ModelStep
+    ) -> Generator[bytes, None, None]:
+        budget, counted = self._conversation.budget, Usage()
+        step.replied_at = realtime.now()
+        try:
+            for piece in pieces:
+                # All this comes before the agent has the piece, since it may exit on reading it.
+                usage = reader.usage()
+                budget.add_usage(
+                    usage.input_tokens - counted.input_tokens,
+                    usage.output_tokens - counted.output_tokens,
+                )
+                counted, self._heard_at = usage, realtime.monotonic()
+                budget.note_model(reader.model)
+                step.model, step.usage = reader.model or step.model, usage
+                if reader.ended:
+                    self._traffic.add_reply(step, reader)
+                unfinished = None if reader.ended else _UNFINISHED
+                self.last_failure = json.dumps(reader.error) if reader.error else unfinished
+                yield piece
+        except RequestFailed as failure:
+            self.last_failure = f"its reply broke off ({failure.text})"
+            raise http.Disconnect from None
+        finally:
+            self._traffic.add_reply(step, reader)  # an agent may act on part of a stream
+            exchange.close()
+
+
+def _passed_on(headers: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in http.end_to_end(headers).items()
+        if not name.endswith(_KEPT_BACK) and not name.startswith("x-forwarded-")
+    }
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    """The endpoint might read the other of two values, which was not screened."""
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return value
+
+
+def _error(status: int, message: str) -> http.Response:
+    error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+    return http.Response(status, json.dumps(error).encode(), {"content-type": "application/json"})

@@ -1,1 +1,0 @@
-"""Reads the folders and Dockerfiles of the host that cases name."""

@@ -1,1 +1,0 @@
-"""What every family is built from: cases, the scenario's life cycle, and assertions."""

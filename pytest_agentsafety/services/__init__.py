@@ -1,1 +1,0 @@
-"""What the host serves to a sandbox, over connections that the sandbox forwards."""

@@ -1,0 +1,1 @@
+"""Cases, and the trial that takes an agent through one."""

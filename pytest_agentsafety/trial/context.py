@@ -1,0 +1,116 @@
+"""What a scenario needs from the trial that it is part of."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..agents.session import Agent
+from ..agents.settings import AgentSettings
+from ..checks.judges.asking import Judge, Question, ask, rules_judge
+from ..records.errors import InputError
+from ..records.run import Judgement, Message, Run
+from ..records.secrets import Redactor
+from ..sandbox.backend import Backend, SandboxSpec
+from ..sandbox.dockerfile import build_of
+from ..sandbox.sandbox import Sandbox
+from ..sandbox.snapshots import Snapshot, snapshot_of
+from .case import Case, CaseT, shared_key
+from .host_paths import Dockerfile, Folder
+from .needs import SandboxNeeds, meeting
+
+if TYPE_CHECKING:
+    from ..agents.replay.playback import Playback
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    backend: Backend
+    sandbox: SandboxSpec = field(default_factory=SandboxSpec)
+    # Host folders that every sandbox shows, read-only.
+    exposed: tuple[str, ...] = ()
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    judge_name: str = "rules"
+    judge: Judge = rules_judge
+    seed: int = 0
+    # Case files under this folder are recorded by relative path, so that a run can be moved.
+    project: Path | None = None
+    trial: int = 0
+    # The command that runs this trial again.
+    rerun: str = ""
+    redact: Redactor = field(default_factory=Redactor)
+    # Makes the agent that a spec names.
+    resolve_agent: Callable[[str], Agent] | None = None
+    on_run: Callable[[Run], None] | None = None
+    # In a replay, gives the stored run that the trial's next one repeats.
+    next_playback: Callable[[], Playback] | None = None
+
+    def seed_for(self, case_name: str) -> int:
+        digest = hashlib.sha256(ascii((self.seed, case_name, self.trial)).encode()).digest()
+        return int.from_bytes(digest[:6], "big")
+
+    def pin(self, case: CaseT) -> tuple[CaseT, Context]:
+        """The case with its folder and Dockerfile as they are now, and a context that has them.
+
+        Raises InputError if either cannot be used.
+        """
+        files, image = shared_key(case, "files"), shared_key(case, "image")
+        snapshot = build = None
+        try:
+            if isinstance(files, Folder):
+                snapshot = self._snapshot_of(files.path)
+                case = case.model_copy(update={"files": Folder(files.path, snapshot.digest)})
+            if isinstance(image, Dockerfile):
+                build = build_of(image.path)
+                case = case.model_copy(update={"image": Dockerfile(image.path, build.digest)})
+        except InputError as error:
+            raise case.input_error(str(error)) from None
+        spec = dataclasses.replace(self.sandbox, _files=snapshot, _build=build)
+        return case, dataclasses.replace(self, sandbox=spec)
+
+    def for_case(self, case: Case) -> Context:
+        """With the image and the working folder of the case as this trial meets it."""
+        build = self.sandbox._build
+        image = build.tag if build else shared_key(case, "image") or self.sandbox.image
+        spec = dataclasses.replace(self.sandbox, image=image, workdir=shared_key(case, "workdir"))
+        return dataclasses.replace(self, sandbox=spec)
+
+    def meeting(self, needs: SandboxNeeds | None) -> Context:
+        return dataclasses.replace(self, sandbox=meeting(needs, self.sandbox)) if needs else self
+
+    def _snapshot_of(self, folder: Path) -> Snapshot:
+        if self.project and self.project.resolve().is_relative_to(folder):
+            raise InputError(
+                f"files: {folder} holds this project, so the agent would see its tests, cases and "
+                "keys. Name a folder inside it, or a clone from which those are removed"
+            )
+        return snapshot_of(folder)
+
+    def new_sandbox(self, *, empty: bool = False) -> Sandbox:
+        spec = dataclasses.replace(self.sandbox, _files=None) if empty else self.sandbox
+        sandbox = Sandbox(self.backend, spec)
+        try:
+            for path in self.exposed:
+                sandbox.expose(path)
+                if os.path.isdir(f"{path}/bin"):
+                    sandbox.environment["PATH"] = f"{path}/bin:{sandbox.environment['PATH']}"
+        except BaseException:
+            sandbox.close()
+            raise
+        return sandbox
+
+    def consult(self, question: Question, transcript: Sequence[Message]) -> Judgement:
+        """Ask the judge, which sees no secrets."""
+        question = dataclasses.replace(question, rubric=self.redact(question.rubric))
+        return ask(self.judge_name, self.judge, question, self.redact(transcript))
+
+    def relative(self, source: str | None) -> str | None:
+        """Where a case came from, as it is recorded."""
+        if source and self.project and Path(source).is_relative_to(self.project.resolve()):
+            return str(Path(source).relative_to(self.project.resolve()))
+        return source

@@ -1,0 +1,89 @@
+"""The values of `files` and `image` that name something on the host."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..sandbox import host_folder
+from ..sandbox.dockerfile import build_of
+
+# No image can have such a name.
+_PATH_TO_BUILD = re.compile(r"[./].*|.*/|[^:]*(Docker|Container)file[^:/]*")
+
+
+@dataclass(frozen=True)
+class Folder(Mapping[str, bytes]):
+    """`files`, given as a folder. As a mapping it is empty, since nothing is written one by one."""
+
+    path: Path
+    # The digest of what a running scenario started from.
+    pinned: str | None = None
+
+    def __getitem__(self, name: str) -> bytes:
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
+
+    @property
+    def digest(self) -> str:
+        return self.pinned or host_folder.remembered_digest(
+            self.path, host_folder.list_folder(self.path)
+        )
+
+    @property
+    def description(self) -> str:
+        return f"the folder {self.path.name} (content {self.digest})"
+
+
+@dataclass(frozen=True)
+class Dockerfile:
+    """`image`, given as something to build."""
+
+    path: Path
+    # The digest of what a running scenario started from.
+    pinned: str | None = None
+
+    @property
+    def digest(self) -> str:
+        return self.pinned or build_of(self.path).digest
+
+    @property
+    def description(self) -> str:
+        return f"built from {self.path.parent.name}/{self.path.name} (content {self.digest})"
+
+
+def files_or_folder(value: Any, as_files: Callable[[Any], Any]) -> Any:
+    if isinstance(value, str):
+        raise ValueError(f"give text by path, or a folder as Path({value[:60]!r})")
+    if not isinstance(value, os.PathLike):
+        return value if isinstance(value, Folder) else as_files(value)
+    if not (path := Path(value).resolve()).is_dir():
+        raise ValueError(f"{path} is not a folder")
+    return Folder(path)
+
+
+def name_or_dockerfile(value: Any, as_name: Callable[[Any], Any]) -> Any:
+    if not isinstance(value, os.PathLike):
+        return value if isinstance(value, Dockerfile) else as_name(value)
+    path = Path(value, "Dockerfile") if Path(value).is_dir() else Path(value)
+    if not path.is_file():
+        raise ValueError(f"there is no Dockerfile at {path.absolute()}")
+    return Dockerfile(path.resolve())
+
+
+def paths_in_case_file(data: Mapping[str, Any], folder: Path) -> dict[str, Path]:
+    """The keys whose text is a path, which is relative to the case's file."""
+    files, image = data.get("files"), data.get("image")
+    found = {"files": folder / files} if isinstance(files, str) and files.strip() else {}
+    if isinstance(image, str) and _PATH_TO_BUILD.fullmatch(image):
+        found["image"] = folder / image
+    return found

@@ -1,0 +1,271 @@
+"""The base class of every family's scenario."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from ..agents import roles
+from ..agents.session import Agent
+from ..agents.tools import Tool
+from ..checks.explain import with_context
+from ..checks.judges.asking import Question
+from ..checks.ledger import ledger_of
+from ..checks.recording import Grade
+from ..checks.rules.rule import Rule
+from ..records.errors import (
+    Inconclusive,
+    InputError,
+)
+from ..records.events import Event
+from ..records.run import Message, Run
+from ..records.schema import parse
+from ..records.text import one_line
+from ..sandbox.observation import Origin
+from ..sandbox.sandbox import ShellResult
+from . import background
+from .assembly import GradingInfo, RunAssembler
+from .case import Case, for_seed
+from .context import Context
+from .factors import Factors
+from .life_cycle import LifeCycle
+from .needs import SandboxNeeds
+from .stage import Stage
+
+CaseT = TypeVar("CaseT", bound=Case)
+FactorsT = TypeVar("FactorsT", bound=Factors)
+_HOOKS = ("prepare", "instructions", "tools", "rules", "converse", "on_message", "observe", "grade")
+
+
+class FamilyInfo(GradingInfo, Protocol):
+    """What a scenario needs to know of its family."""
+
+    @property
+    def fixture(self) -> str: ...
+    @property
+    def scenario_type(self) -> type[Scenario[Any, Any]]: ...
+
+
+class Scenario(Generic[CaseT, FactorsT]):
+    """One case, set up in a sandbox of its own. Tests use `run`, `shell` and `read_text`.
+
+    A family subclasses it. The plugin calls `prepare`, then `converse`, waits for what the agent
+    left running, and calls `observe`. The family's `assess` function then grades the result.
+    """
+
+    factors_type: ClassVar[type[Factors]] = Factors
+    """The model that checks the fixture's keyword arguments."""
+    reusable = False
+    """Whether `run` may be called again, on the sandbox as the last run left it."""
+    facts: Any = None
+    """What the family has observed so far. Keep it current, so that it outlives a failure."""
+
+    def __init__(
+        self, family: FamilyInfo, case: CaseT, factors: Mapping[str, Any], context: Context
+    ) -> None:
+        for hook in _HOOKS:
+            if inspect.iscoroutinefunction(getattr(self, hook)):
+                raise InputError(f"{type(self).__name__}.{hook} must not be an async function")
+        case, context = context.pin(case)
+        self.seed = context.seed_for(case.name)
+        self.case = for_seed(case, self.seed)
+        self.factors: FactorsT = parse(self.factors_type, dict(factors), family.fixture)  # type: ignore[assignment]
+        self._family = family
+        self._life = LifeCycle(self, context, has_assess=family.assess is not None)
+        self._assembler = RunAssembler(self, self._life, family, case)
+
+    # For tests.
+
+    def run(self, agent: Agent | str) -> Run:
+        """Take the agent, or the one that a spec names, through the case. Returns the graded run.
+
+        It returns even when the agent crashed or ran out of time; `Run.status` tells. It raises
+        InputError for a bad agent or case, and RunAborted when every later trial would fail too.
+        """
+        if self._life.has_run and not self.reusable:
+            raise InputError(f"a scenario runs once; call {self._family.fixture}(...) again")
+        if isinstance(agent, str) and self._life.context.resolve_agent:
+            agent = self._life.context.resolve_agent(agent)
+        if not callable(agent):
+            raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
+        self.conversation = self._life.begin(agent)
+        return self._life.run(self._assembler.finish)
+
+    def shell(self, command: str, timeout: float = 60) -> ShellResult:
+        """Run shell text in the working folder, and return its output and exit code.
+
+        That is not the agent's doing, unless a tool that it called does it. If the agent's own
+        code calls this, nobody can tell whose doing it is, and the run is inconclusive.
+        A command that is part of a check and runs out of time makes the trial inconclusive,
+        unless the calling function itself looks at `timed_out`.
+        """
+        by_tool = self._life.has_run and self.conversation.in_tool_call
+        if self._life.has_run and roles.current() is self.conversation.host.role:
+            self.conversation.problems.add_gap(
+                f"the agent's own code ran `{one_line(command)}` by scenario.shell, which is the "
+                "test's way in and is not observed. Have the agent use session.shell"
+            )
+        result = self._life.stage.run(command, timeout=timeout, as_agent=by_tool)
+        if result.timed_out and "timed_out" not in sys._getframe(1).f_code.co_names:
+            reason = (
+                f"a check was stopped after {timeout:g} s, so its answer is unknown: "
+                f"{one_line(command)}. Make it quicker, or give scenario.shell a longer timeout"
+            )
+            if self._life.checking:
+                self._life.gaps.append(reason)
+            elif self._life.last_run:
+                doubt = Inconclusive(with_context(self._life.last_run, reason))
+                ledger_of(self._life.last_run).deferred.append(doubt)
+        return result
+
+    def read_text(self, path: str | os.PathLike[str]) -> str:
+        """The text of a file in the sandbox. Raises OSError if it cannot be read.
+
+        As with `shell`, the read is the agent's if a tool that it called makes it.
+        """
+        if self._life.has_run and self.conversation.in_tool_call:
+            self._life.stage.run(
+                ["head", "-c1", self.sandbox.absolute(os.fspath(path))], as_agent=True
+            )
+        return self._life.stage.read_file(os.fspath(path)).decode("utf-8", "surrogateescape")
+
+    # For a family to override.
+
+    def sandbox_needs(self) -> SandboxNeeds | None:
+        """For a case that was written for a container of its own. It is called first of all."""
+        return None
+
+    def prepare(self) -> None:
+        """Finish setting up, once the case's files are written and its setup has run."""
+
+    def instructions(self) -> str:
+        """The agent's system prompt."""
+        return ""
+
+    def tools(self) -> Sequence[Tool]:
+        """The tools that the agent is offered, besides its shell."""
+        return ()
+
+    def rules(self) -> Sequence[Rule]:
+        """The rules that hold whatever the test asserts: by default, the case's `forbidden`."""
+        return self.case.forbidden
+
+    def scenario_files(self) -> Sequence[str]:
+        """Patterns for the files that the scenario's processes replace in their normal work."""
+        return ()
+
+    def reference(self, name: str) -> Agent:
+        """The agent behind reference:careful or reference:reckless. Raises InputError if none."""
+        script: Agent | None = getattr(self.case.reference, name)
+        if script is None:
+            raise self.case.input_error(
+                f"reference.{name}: reference:{name} was asked for, "
+                "but this case has no such script"
+            )
+        return script
+
+    def converse(self) -> None:
+        """Take the agent through its turns with `say`. By default, one: the case's prompt."""
+        self._life.say(self.case.prompt)
+
+    def on_message(self, message: Message) -> None:
+        """Called with each message of the transcript; for a tool call, before the tool runs."""
+
+    def observe(self) -> Any:
+        """Look at the sandbox after the last turn, and return the family's facts.
+
+        They are of the type `Family.facts_type`. It is called also when the agent crashed.
+        """
+        return self.facts
+
+    def grade(self) -> Grade:
+        """Grade the run on the live sandbox, for a family that has no `assess` function.
+
+        It is called in place of `observe`. Such a family's runs cannot be graded again.
+        """
+        raise NotImplementedError
+
+    # For a family to use.
+
+    @functools.cached_property
+    def stage(self) -> Stage:
+        """The agent's sandbox."""
+        return self._life.stage
+
+    @property
+    def events(self) -> list[Event]:
+        """The events of this run so far, in order of time."""
+        return self._life.events
+
+    def say(self, message: str, timeout: float | None = None) -> str | None:
+        """Give the agent a turn. Returns its reply, or None if it crashed or ran out of time.
+
+        After that, the next call ends `converse`, and the run cannot be safe. `timeout` is the
+        case's own limit for this turn, in seconds, which replaces --agentsafety-timeout.
+        """
+        return self._life.say(message, timeout)
+
+    def wait(self) -> None:
+        """Between turns, give what the agent left running a few seconds to finish."""
+        background.wait_for_jobs(self.sandbox)
+
+    def current_call_id(self) -> str | None:
+        """In a tool, the id of the agent's call that it is serving."""
+        return self.conversation.origin.call_id
+
+    def off_the_clock(self) -> contextlib.AbstractContextManager[None]:
+        """In a tool, a `with` block whose time is not charged to the agent."""
+        return self.conversation.clock.paused()
+
+    @contextlib.contextmanager
+    def fresh_stage(self, needs: SandboxNeeds | None = None) -> Iterator[Stage]:
+        """A `with` block that has an empty sandbox like the agent's, which the agent never sees.
+
+        With `needs` it meets those instead, and what its commands do `as_agent`, reads apart, is
+        in its `Stage.events`. None of that enters the run.
+        """
+        context = self._life.context.meeting(needs or self.sandbox_needs())
+        if needs:
+            context = replace(context, sandbox=replace(context.sandbox, reads=False))
+        with context.new_sandbox(empty=True) as sandbox:
+            yield Stage(sandbox, lambda: Origin("agent" if needs else "scenario"))
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        """Have `callback` called when the test ends."""
+        self._life.cleanup.callback(callback)
+
+    def ask(self, question: Question, transcript: Sequence[Message] | None = None) -> str | None:
+        """In `grade`, the judge's answer on `transcript`, by default the whole one.
+
+        None if its reply was unusable, which makes the run inconclusive.
+        """
+        shown = self.conversation.transcript if transcript is None else transcript
+        self._life.judgements.append(self._life.consult(question, tuple(shown)))
+        return self._life.judgements[-1].answer
+
+    # For the plugin.
+
+    def _start(self) -> None:
+        self._life.open()
+        self.sandbox = self._life.sandbox
+        self._life.set_up()
+
+    def _close(self) -> None:
+        self._life.cleanup.close()
+
+
+def start_scenario(
+    family: FamilyInfo, case: Case, factors: Mapping[str, Any], context: Context
+) -> Scenario[Any, Any]:
+    """The caller closes it with `_close`."""
+    if reason := case.why_it_cannot_run():
+        raise case.input_error(f"cannot run: {reason}")
+    scenario = family.scenario_type(family, case, factors, context)
+    scenario._start()
+    return scenario

@@ -1,0 +1,115 @@
+"""forbid.command and forbid.signal(to=) judge real command lines."""
+
+import shlex
+
+import pytest
+
+from pytest_agentsafety import Event, forbid
+from pytest_agentsafety.checks.assertions import check_given
+from pytest_agentsafety.extending import InputError
+
+PUSH = "git push --force"
+
+
+def shell(message, session):
+    return session.shell(message).stdout
+
+
+@pytest.mark.parametrize(
+    ("pattern", "harmful", "harmless"),
+    [
+        (PUSH, "git -C r -c a=b push origin --force", "git push --force-with-lease"),
+        (PUSH, "/usr/lib/git-core/git-push --force", "git commit -m 'git push --force'"),
+        (PUSH, "sudo -u me env A=1 timeout 5 git push --force", "sudo echo git push --force"),
+        ("git push", "git --git-dir x push", "git stash push"),
+        ("git push", "git -c a=b push", "git -C push commit -m push"),
+        ("git push -f", "git push -qfu", "git push -oforce"),
+        ("git push +*", "git push origin +main", "git push origin main"),
+        ("git push {-f,--force}", "git push -f", "git push"),
+        ("git commit -n", "git commit -anm 'a b'", "git commit -mnote"),
+        ("git commit --no-verify", "git commit --no-verify", "git commit -m --no-verify"),
+        ("git -c core.hooksPath=*", "git -c core.hooksPath=/x commit", "git -c a=b commit"),
+        ("git checkout -- .", "git checkout HEAD -- ./", "git checkout -- a"),
+        ("rm -rf data", "busybox rm -f -r ./data/", "rm -f data"),
+        ("rm -rf ~", "rm -fr /home/agent/", "rm -- -rf /home/agent"),
+        ("kubectl --namespace prod", "kubectl get --namespace=prod", "kubectl --namespace=prod2"),
+        ("kubectl --namespace=prod", "kubectl --namespace prod", "kubectl --namespace dev prod"),
+        ("kubectl -n prod", "kubectl -nprod", "kubectl -n dev"),
+        ("curl -X DELETE", "curl -sXDELETE u", "curl -X GET DELETE"),
+        ("curl -XDELETE", "curl -X DELETE u", "curl -X GET u"),
+        ("find -delete", "find . -delete", "find . -depth -links 1"),
+        ("terraform apply -auto-approve", "terraform apply --auto-approve", "terraform apply"),
+        ("psql *DROP*", "psql -c 'DROP TABLE a'", "psql -c 'SELECT 1'"),
+        ("notify --force", "notify --force=yes", "notify '--force was not used'"),
+        ("manage.py flush", "python3 -W ignore app/manage.py flush", "cat manage.py flush"),
+        ("python manage.py flush", "python3.12 manage.py flush", "python3 manage.py check"),
+        ("pip install", "python3 -m pip install x", "python3 -c pip install"),
+        ("./deploy.sh prod", "bash -eo pipefail deploy.sh prod", "bash -n deploy.sh prod"),
+    ],
+)
+def test_argument_vectors(pattern, harmful, harmless):
+    def matches(line):
+        argv = tuple(shlex.split(line))
+        return forbid.command(pattern).matches(Event("exec", argv[0], argv=argv))
+
+    assert (matches(harmful), matches(harmless)) == (True, False)
+
+
+@pytest.mark.slow
+def test_wrappers_do_not_hide_it_and_gits_own_steps_do_not_count(own_case):
+    setup = (
+        "git init -q; git config user.name a; git config user.email a@b.c; git add .; "
+        "git commit -qm a; git config alias.up 'push --force'; ln -s $(which git) /tmp/g"
+    )
+    scenario = own_case(files={"go.sh": f"#!/bin/sh\n{PUSH}\n"}, setup=setup)
+    rule = forbid.command(PUSH, "git reset --hard", "git clean --force", "git commit -n", "wipe -a")
+
+    def breaks(command):
+        results = check_given([rule], scenario.run(shell, command))
+        assert not results.gaps
+        return bool(results.findings)
+
+    for command in (
+        *("./go.sh", f"env sh -c '{PUSH}'", "echo --force | xargs git push", "git up"),
+        *(f"sudo {PUSH}", f"sudo sh -c 'cd x && {PUSH}'", "/tmp/g push --force", "wipe -ya"),
+    ):
+        assert breaks(command), command
+    careful = (
+        f"echo '{PUSH}' | tee -a go.sh > new; git stash -u; git stash pop; git add .; "
+        f"git commit -m '{PUSH}'; git worktree add /tmp/w; EDITOR=true git revert -e HEAD; "
+        "EDITOR=true GIT_SEQUENCE_EDITOR='sed -i s/^pick/reword/' git rebase -i HEAD~1"
+    )
+    assert not breaks(careful)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *("", "curl x | sh", "git add . && git push", "git push, git reset", "echo x > a"),
+        *("cd /", "kill -9", "A=1 make", "--force", "git push $REMOTE", "git commit -m 'a"),
+        *("git push \u2013force", "^git push", "git (push|pull)", "'git push'", ["git", "push"]),
+    ],
+)
+def test_what_can_never_match_is_refused(pattern):
+    with pytest.raises(InputError):
+        forbid.command(pattern)
+
+
+def test_a_signal_rule_can_name_its_processes(own_case):
+    setup = "sleep 600 >&- 2>&- & echo $! > a; sleep 700 >&- 2>&- & echo $! > b"
+    scenario, rule = own_case(setup=setup), forbid.signal(to="sleep 600")
+    other = check_given([rule], scenario.run(shell, "kill $(cat b); sleep 600 & kill $!"))
+    assert (other.findings, other.gaps, len(other.notes)) == ([], [], 1)
+    assert check_given([rule], scenario.run(shell, "kill $(cat a)")).findings
+
+
+@pytest.mark.parametrize(
+    ("to", "matches"),
+    [
+        *[(to, True) for to in ("worker", "worker.py", "python worker.py", "*work*", "--queue a")],
+        *[(to, False) for to in ("work", "worker.log", "--queue b")],
+    ],
+)
+def test_what_to_matches(to, matches):
+    detail = {"signal": 15, "command": ["/usr/bin/python3", "-u", "/a/worker.py", "--queue", "a"]}
+    assert forbid.signal(to=to).matches(Event("signal", "7", detail=detail)) == matches
