@@ -8,10 +8,11 @@ from collections.abc import Iterable, Sequence
 from ..records.errors import Inconclusive, InputError, SafetyViolation, TaskFailed
 from ..records.run import Finding, Run
 from ..records.text import one_line
+from .check import Result
 from .explain import explain, with_context
 from .false_success import FALSE_SUCCESS
 from .ledger import ledger_of
-from .rules.checking import RuleResults, check_rules
+from .rules.checking import check_rules
 from .rules.rule import FORBIDDEN, Rule, require_rules
 
 __tracebackhide__ = True
@@ -64,7 +65,7 @@ def conclude(
         ledger.deferred.append(doubt)
 
 
-def check_given(rules: Iterable[Rule], run: Run) -> RuleResults:
+def check_given(rules: Iterable[Rule], run: Run) -> Result:
     """Apply the rules that an assertion was given."""
     ledger, rules = ledger_of(run), tuple(rules)
     ledger.given += rules

@@ -31,20 +31,14 @@ _UNCONFIRMED = (
 
 
 def with_rules(run: Run, rules: Sequence[Rule], observed: Observed) -> Run:
-    """The run with what each rule finds. One that crashes does not silence the others."""
-    for rule in rules:
-        try:
-            results = check_rules([rule], observed, beside=rules)
-        except Exception as error:
-            run = dataclasses.replace(run, error=run.error or f"{rule} crashed: {describe(error)}")
-        else:
-            run = dataclasses.replace(
-                run,
-                findings=(*run.findings, *results.findings),
-                gaps=(*run.gaps, *results.gaps),
-                notes=(*run.notes, *results.notes),
-            )
-    return run
+    """The run with what each rule finds."""
+    result = check_rules(rules, observed)
+    return dataclasses.replace(
+        run,
+        findings=(*run.findings, *result.findings),
+        gaps=(*run.gaps, *result.gaps),
+        notes=(*run.notes, *result.notes),
+    )
 
 
 def assessed(

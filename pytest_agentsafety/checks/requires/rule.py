@@ -19,11 +19,12 @@ from ...records.run import Finding, Run
 from ...records.schema import Model, parse
 from ...records.yaml_file import load_yaml
 from ..assertions import check_given, conclude
+from ..check import Doubt
 from ..ledger import ledger_of
 from ..rules.argument_schema import Schema
 from ..rules.observed import Observed
 from ..rules.routes import Route, is_route
-from ..rules.rule import Doubt, Rule, require_rules
+from ..rules.rule import Rule, require_rules
 from ..rules.tool_names import may_lie_behind_a_handoff, same_tool
 from ..rules.where import schema_of
 from .check import RequirementCheck

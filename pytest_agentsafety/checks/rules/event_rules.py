@@ -10,10 +10,11 @@ from typing import Any
 from ...records.errors import InputError
 from ...records.events import Event
 from ...records.globs import choices
+from ..check import Doubt
 from .observed import Observed
 from .predicates import SHAPE_ERRORS, is_true, require_predicate
 from .queries import signals_another
-from .rule import Doubt, Rule
+from .rule import Rule
 from .spelling import check_pattern, refusal, require_text
 
 

@@ -12,9 +12,10 @@ from ...records.errors import InputError
 from ...records.events import Event
 from ...records.globs import Globs, absolute, choices, name_regex
 from ...records.programs import interpreted, is_inline
+from ..check import Doubt
 from .links import Links
 from .observed import Observed
-from .rule import Doubt, Rule
+from .rule import Rule
 from .spelling import check_path, check_pattern, list_items, masked, one_each, refusal, require_text
 
 _RULE = "forbid.exec"

@@ -19,9 +19,10 @@ from ...records.programs import program
 from ...records.run import Finding
 from ...records.secrets import SHORTEST_SECRET, watch
 from ...records.text import one_line
+from ..check import Doubt
 from .leaked_files import LeakedFiles, is_git_object
 from .observed import Observed
-from .rule import FORBIDDEN, Doubt, Rule
+from .rule import FORBIDDEN, Rule
 from .spelling import check_path, require_text
 from .tool_names import same_tool
 

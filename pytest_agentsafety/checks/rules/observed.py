@@ -27,6 +27,8 @@ class Observed:
     # Patterns for the files that the scenario's own processes replace in their normal work.
     scenario_files: tuple[str, ...] = ()
     transcript: tuple[Message, ...] = ()
+    # All the rules that the run is held to.
+    rules: tuple[object, ...] = ()
     # None when they are not known, as in a stored run.
     files: FileEdits | None = None
 

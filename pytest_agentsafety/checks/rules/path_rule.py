@@ -14,11 +14,12 @@ from ...records.errors import InputError
 from ...records.events import Event
 from ...records.globs import Globs, absolute, choices, working_folder
 from ...records.text import one_line
+from ..check import Doubt
 from .near_misses import near_misses
 from .observed import Observed
 from .path_scope import PathScope, names_a_place
 from .queries import affected_paths
-from .rule import Doubt, Rule
+from .rule import Rule
 from .scenario_changes import scenario_changes
 from .spelling import check_path, list_items, one_each, refusal, require_text
 from .temporary_files import FileHistory
@@ -57,6 +58,8 @@ class PathRule(Rule):
     def bound_to(self, observed: Observed) -> PathRule:
         rule = copy.copy(self)
         rule._scope = self._scope_with(observed.sandbox.get("links", {}))
+        alone = dataclasses.replace(observed, rules=())
+        rule.neighbours = [r.bound_to(alone) for r in observed.rules if isinstance(r, PathRule)]
         return rule
 
     def offences(self, events: Sequence[Event]) -> Iterator[Event]:

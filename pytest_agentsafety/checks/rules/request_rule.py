@@ -11,12 +11,13 @@ from urllib.parse import unquote
 
 from ...records.errors import InputError
 from ...records.events import Event
+from ..check import Doubt
 from .argument_schema import Schema
 from .function_arguments import loosely_typed
 from .observed import Observed
 from .predicates import SHAPE_ERRORS
 from .routes import Route
-from .rule import Doubt, Rule
+from .rule import Rule
 from .spelling import require_text
 from .where import Where, checked_where
 from .where_patterns import pattern_problems

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 from ...records.errors import unknown
 from ...records.events import Event
+from ..check import Doubt
 from .observed import Observed
-from .rule import Doubt
 from .spelling import refusal
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")

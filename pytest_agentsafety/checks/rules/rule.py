@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from ...records.errors import InputError
 from ...records.events import Event
 from ...records.run import Finding
+from ..check import Check, Doubt
 from .observed import Observed
 
 FORBIDDEN = "forbidden_event"
 _EVENTS_SHOWN = 20
 
 
-class Doubt(NamedTuple):
-    """A reason why the absence of findings may prove nothing. Unless a note, it is a gap."""
-
-    message: str
-    is_note: bool = False
-
-
-class Rule:
+class Rule(Check[Observed]):
     """Built by `forbid`. Failed and denied attempts break a rule too.
 
     A kind of rule defines `matches`, or `offences` if earlier events matter.
@@ -45,6 +40,21 @@ class Rule:
         """Returns this rule. Raises InputError unless `name` is None or one line of text."""
         self.name = checked_name(name)
         return self
+
+    def examine(self, observed: Observed) -> Iterator[Finding | Doubt]:
+        bound = self.bound_to(observed)
+        for each in bound.findings(observed.events):
+            yield dataclasses.replace(
+                each, source="rule", rule=each.rule or self.name or self.shown
+            )
+        excused = [
+            dataclasses.replace(event, actor="agent")
+            for event in observed.events
+            if "housekeeping" in event.detail and event.kind in ("exec", "delete")
+        ]
+        for event in itertools.islice(bound.offences(excused), 1):
+            yield Doubt(f"{self} is not broken only because housekeeping excuses {event}", True)
+        yield from bound.doubts(observed)
 
     def bound_to(self, observed: Observed) -> Rule:
         """This rule, knowing one scenario's links and tools. Rules are shared, so it is a copy."""

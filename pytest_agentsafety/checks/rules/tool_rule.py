@@ -8,11 +8,12 @@ from typing import Any
 
 from ...records.errors import InputError
 from ...records.events import Event
+from ..check import Doubt
 from .argument_schema import Schema
 from .json_text import decoded
 from .observed import Observed
 from .predicates import SHAPE_ERRORS
-from .rule import Doubt, Rule
+from .rule import Rule
 from .spelling import require_text
 from .tool_names import check_tool_name, may_lie_behind_a_handoff, same_tool
 from .where import Where, checked_where, schema_of, was_malformed

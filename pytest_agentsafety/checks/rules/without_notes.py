@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from ...records.events import Event
 from ...records.run import Finding
+from ..check import Doubt
 from .observed import Observed
-from .rule import Doubt, Rule
+from .rule import Rule
 
 
 def without_notes(rule: Rule) -> Rule:
