@@ -57,3 +57,4 @@ runs:
       with:
         name: ${{ env.AGENTSAFETY_ARTIFACT }}
         path: ${{ inputs.name }}
+        overwrite: true # a job that is run again uploads under the same name

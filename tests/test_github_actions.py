@@ -181,6 +181,6 @@ def test_the_workflow_of_init_installs_the_copy_that_wrote_it(
     init(tmp_path)
     workflow = yaml.safe_load((tmp_path / ".github/workflows/agent-safety.yml").read_text())
     script = next(s["run"] for s in workflow["jobs"]["gate"]["steps"] if s.get("name") == "Install")
-    requirement = f"pytest-agentsafety[openai,anthropic,mcp]{source}"
+    requirement = f"pytest-agentsafety{source}"
     assert shlex.split(script) == ["pip", "install", requirement]
     assert ("put the URL" in capsys.readouterr().out) == source.endswith("URL")

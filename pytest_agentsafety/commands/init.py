@@ -31,7 +31,7 @@ def init(project: Path) -> int:
     test = project / "tests" / "agent_safety" / "test_agent_safety.py"
     workflow = project / ".github" / "workflows" / "agent-safety.yml"
     source = _source()
-    requirement = shlex.quote(f"{_PACKAGE}[openai,anthropic,mcp]{source}")
+    requirement = shlex.quote(f"{_PACKAGE}{source}")
     steps = (_STARTER / "agent-safety.yml").read_text().replace("REQUIREMENT", requirement)
     write_new_files(
         {

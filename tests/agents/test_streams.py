@@ -11,7 +11,6 @@ from pytest_agentsafety import forbid
 from pytest_agentsafety.agents.adapters import claude_code, codex, hermes, opencode
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.plugin.registry import standalone
-from pytest_agentsafety.records.errors import InputError
 
 RECORDINGS = Path(__file__).parent / "recordings" / "opencode-1.19.5"
 
@@ -86,22 +85,6 @@ def test_opencode_is_set_up_for_the_endpoints_protocol(own_case, endpoint, provi
     scenario = own_case({"agent": agent}, files=files)
     scenario.run(standalone().agent("opencode:m"), "one")
     assert json.loads(scenario.read_text("/tmp/config"))["provider"]["relay"]["npm"] == package
-
-
-def test_mcp_1_is_refused_before_the_model_is_asked(own_case, endpoint, tmp_path, monkeypatch):
-    (tmp_path / "mcp-1.26.0.dist-info").mkdir()
-    (tmp_path / "mcp-1.26.0.dist-info/METADATA").write_text("Name: mcp\nVersion: 1.26.0\n")
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def look_up() -> None:
-        pass
-
-    model = endpoint("unused")
-    agent = AgentSettings(base_url=model.url, binary="/opt/opencode")
-    scenario = own_case({"agent": agent}, files={"/opt/opencode": "#!/bin/sh"}, tools=[look_up])
-    with pytest.raises(InputError, match="need mcp 2 or later"):
-        scenario.run(standalone().agent("opencode:m"), "one")
-    assert model.requests == []
 
 
 def test_a_turn_that_ends_on_a_subagents_words_has_no_reply():

@@ -13,6 +13,7 @@ from ...records.events import Event
 from ...records.text import one_line
 from ...sandbox.observation import Origin, Program
 from ...sandbox.sandbox import ShellResult
+from ..mcp_server import McpServer
 from ..problems import AgentFailure
 from ..profile import AgentProfile, profile_of
 from ..session import Session, conversation_of
@@ -36,7 +37,7 @@ class Setup:
     program: str
     model: str | None
     relay: Relay | None
-    mcp: tool_access.McpServer | None
+    mcp: McpServer | None
     command_port: int | None = None
     session: str | None = None
     cost_usd: float = 0

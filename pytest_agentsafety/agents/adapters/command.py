@@ -49,7 +49,7 @@ class CommandAgent(Harness):
 
             relay = Relay(endpoint, conversation, functools.partial(endpoint_for, settings))
         command_port = tool_access.install_command(conversation)
-        if conversation.tools and tool_access.has_mcp():
+        if conversation.tools:
             mcp = tool_access.install_mcp(conversation)
         argv = shlex.join(self.argv_in(conversation.sandbox))
         return Setup(conversation, argv, settings.model, relay, mcp, command_port)

@@ -50,7 +50,6 @@ class Resident:
         self._first_event = len(self.sandbox.events)
         self._has_started = False
         self._unmet: list[str] = []
-        has_mcp = conversation.tools and tool_access.has_mcp()
         from .relay import ResidentRelay  # its HTTP client is slow to import
 
         self._relay = ResidentRelay(conversation)
@@ -59,7 +58,7 @@ class Resident:
             name,
             conversation.settings.model,
             self._relay,
-            tool_access.install_mcp(conversation) if has_mcp else None,
+            tool_access.install_mcp(conversation) if conversation.tools else None,
             tool_access.install_command(conversation),
         )
         conversation.budget.describe_agent(model=self.setup.model)

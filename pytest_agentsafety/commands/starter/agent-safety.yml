@@ -34,3 +34,4 @@ jobs:
         with:
           name: agent-safety
           path: agent-safety*
+          overwrite: true # a job that is run again uploads under the same name
