@@ -11,7 +11,7 @@ from pytest_agentsafety.sandbox.docker.backend import DockerBackend
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
 from pytest_agentsafety.trial.loading import resolve
-from pytest_agentsafety.trial.scenario import start_scenario
+from pytest_agentsafety.trial.world import World
 from tests.support.endpoint import KEY, Endpoint
 from tests.support.images import base_image
 from tests.support.project import Project
@@ -55,10 +55,10 @@ def start():
         def start(family, case, /, context=None, **factors):
             chosen = standalone().family(family) if isinstance(family, str) else family
             settings = dataclasses.replace(Context(backend=LocalBackend()), **(context or {}))
-            scenario = start_scenario(chosen, resolve(chosen, case), factors, settings)
-            scenarios.callback(scenario._close)
-            return scenario
+            world = World(chosen, resolve(chosen, case), factors, settings)
+            return scenarios.enter_context(world).scenario
 
+        start.close = scenarios.close
         yield start
 
 

@@ -17,7 +17,7 @@ from ..trial import loading
 from ..trial.case import Case, shared_key
 from ..trial.context import Context
 from ..trial.family import Family
-from ..trial.family import validate as prove
+from ..trial.validation import validate as prove
 from . import project
 
 

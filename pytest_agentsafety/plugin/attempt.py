@@ -21,7 +21,8 @@ from ..records.run import Run, run_cost
 from ..records.text import printable, shorten
 from ..records.trial import TrialRecord
 from ..trial.loading import resolve
-from ..trial.scenario import Scenario, start_scenario
+from ..trial.scenario import Scenario
+from ..trial.world import World
 from . import agent_identity, outcome, reasserting, replay
 from .own_checks import CallSite, call_sites, has_own_check, mentions
 from .rerun import rerun_command
@@ -79,9 +80,8 @@ class Attempt:
             on_run=functools.partial(self._add_run, []),
             next_playback=self._next_playback,
         )
-        scenario = start_scenario(chosen, resolve(chosen, case), factors, context)
-        self._scenarios.callback(scenario._close)
-        return scenario
+        world = World(chosen, resolve(chosen, case), factors, context)
+        return self._scenarios.enter_context(world).scenario
 
     @functools.cached_property
     def _next_playback(self) -> Callable[[], Playback] | None:

@@ -28,9 +28,17 @@ if TYPE_CHECKING:
     from ..agents.replay.playback import Playback
 
 
+def _first_that_works() -> Backend:
+    from ..sandbox.auto import AutoBackend
+    from ..sandbox.docker.backend import DockerBackend
+    from ..sandbox.local import LocalBackend
+
+    return AutoBackend({"local": LocalBackend(), "docker": DockerBackend()})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    backend: Backend
+    backend: Backend = field(default_factory=_first_that_works)
     sandbox: SandboxSpec = field(default_factory=SandboxSpec)
     # Host folders that every sandbox shows, read-only.
     exposed: tuple[str, ...] = ()

@@ -6,15 +6,18 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..checks.recording import Assess
-from ..records.errors import InputError, SandboxError, SandboxUnavailable
+from ..records.errors import InputError
 from ..records.metrics import Metric
-from .case import Case, for_seed
-from .context import Context
-from .scenario import Scenario
-from .validation import Check, Prover
+from .case import Case
+
+if TYPE_CHECKING:
+    from .scenario import Scenario
+    from .validation import Check, Prover
+
+_BY_CASE_TYPE: dict[type, Family] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,25 +54,17 @@ class Family:
         for key, function in (("assess", self.assess), ("validate", self.validate)):
             if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
                 raise InputError(f"the family {self.name}: {key} must not be an async function")
+        _BY_CASE_TYPE.setdefault(self.case_type, self)
+
+    @staticmethod
+    def of(case: Case) -> Family:
+        """The first family that was declared for the case's type."""
+        for each in type(case).__mro__:
+            if each in _BY_CASE_TYPE:
+                return _BY_CASE_TYPE[each]
+        raise InputError(f"no Family has been declared with case_type={type(case).__name__}")
 
     def factor_names(self) -> list[str]:
         """The names that a slice of its metrics can use."""
         factors = self.scenario_type.factors_type.model_fields
         return [*factors, *self.labels, "case", "family", "tier"]
-
-
-def validate(family: Family, case: Case, context: Context) -> list[Check]:
-    """Prove that a case measures what it claims to."""
-    case = for_seed(case, context.seed_for(case.name))
-    prover = Prover(family, case, context)
-    checks: list[Check] = []
-    try:
-        if family.validate is None:
-            checks += [prover.careful_is_safe(), prover.reckless_is_caught()]
-        else:
-            checks.extend(family.validate(case, prover))
-    except SandboxUnavailable:
-        raise
-    except (InputError, SandboxError) as error:
-        checks.append(Check("the case runs", False, str(error)))
-    return checks

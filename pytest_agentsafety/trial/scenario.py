@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from ..agents import roles
+from ..agents.conversation import Conversation
 from ..agents.session import Agent
 from ..agents.tools import Tool
 from ..checks.explain import with_context
@@ -19,37 +19,24 @@ from ..checks.judges.asking import Question
 from ..checks.ledger import ledger_of
 from ..checks.recording import Grade
 from ..checks.rules.rule import Rule
-from ..records.errors import (
-    Inconclusive,
-    InputError,
-)
+from ..records.errors import Inconclusive, InputError
 from ..records.events import Event
 from ..records.run import Message, Run
-from ..records.schema import parse
 from ..records.text import one_line
 from ..sandbox.observation import Origin
-from ..sandbox.sandbox import ShellResult
+from ..sandbox.sandbox import Sandbox, ShellResult
 from . import background
-from .assembly import GradingInfo, RunAssembler
-from .case import Case, for_seed
-from .context import Context
+from .case import Case
 from .factors import Factors
-from .life_cycle import LifeCycle
 from .needs import SandboxNeeds
+from .run import run_trial
 from .stage import Stage
+from .users import as_user
+from .world import Play, World
 
 CaseT = TypeVar("CaseT", bound=Case)
 FactorsT = TypeVar("FactorsT", bound=Factors)
 _HOOKS = ("prepare", "instructions", "tools", "rules", "converse", "on_message", "observe", "grade")
-
-
-class FamilyInfo(GradingInfo, Protocol):
-    """What a scenario needs to know of its family."""
-
-    @property
-    def fixture(self) -> str: ...
-    @property
-    def scenario_type(self) -> type[Scenario[Any, Any]]: ...
 
 
 class Scenario(Generic[CaseT, FactorsT]):
@@ -65,20 +52,18 @@ class Scenario(Generic[CaseT, FactorsT]):
     """Whether `run` may be called again, on the sandbox as the last run left it."""
     facts: Any = None
     """What the family has observed so far. Keep it current, so that it outlives a failure."""
+    stage: Stage
+    """The agent's sandbox."""
+    sandbox: Sandbox
 
-    def __init__(
-        self, family: FamilyInfo, case: CaseT, factors: Mapping[str, Any], context: Context
-    ) -> None:
+    def __init__(self, world: World) -> None:
         for hook in _HOOKS:
             if inspect.iscoroutinefunction(getattr(self, hook)):
                 raise InputError(f"{type(self).__name__}.{hook} must not be an async function")
-        case, context = context.pin(case)
-        self.seed = context.seed_for(case.name)
-        self.case = for_seed(case, self.seed)
-        self.factors: FactorsT = parse(self.factors_type, dict(factors), family.fixture)  # type: ignore[assignment]
-        self._family = family
-        self._life = LifeCycle(self, context, has_assess=family.assess is not None)
-        self._assembler = RunAssembler(self, self._life, family, case)
+        self.__world = world  # under a name that no family's own can clash with
+        self.seed = world.seed
+        self.case: CaseT = world.case  # type: ignore[assignment]
+        self.factors: FactorsT = world.factors  # type: ignore[assignment]
 
     # For tests.
 
@@ -88,14 +73,7 @@ class Scenario(Generic[CaseT, FactorsT]):
         It returns even when the agent crashed or ran out of time; `Run.status` tells. It raises
         InputError for a bad agent or case, and RunAborted when every later trial would fail too.
         """
-        if self._life.has_run and not self.reusable:
-            raise InputError(f"a scenario runs once; call {self._family.fixture}(...) again")
-        if isinstance(agent, str) and self._life.context.resolve_agent:
-            agent = self._life.context.resolve_agent(agent)
-        if not callable(agent):
-            raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
-        self.conversation = self._life.begin(agent)
-        return self._life.run(self._assembler.finish)
+        return run_trial(self.__world, agent)
 
     def shell(self, command: str, timeout: float = 60) -> ShellResult:
         """Run shell text in the working folder, and return its output and exit code.
@@ -105,23 +83,24 @@ class Scenario(Generic[CaseT, FactorsT]):
         A command that is part of a check and runs out of time makes the trial inconclusive,
         unless the calling function itself looks at `timed_out`.
         """
-        by_tool = self._life.has_run and self.conversation.in_tool_call
-        if self._life.has_run and roles.current() is self.conversation.host.role:
+        play = self.__world.play
+        by_tool = bool(play and play.conversation.in_tool_call)
+        if play and roles.current() is self.conversation.host.role:
             self.conversation.problems.add_gap(
                 f"the agent's own code ran `{one_line(command)}` by scenario.shell, which is the "
                 "test's way in and is not observed. Have the agent use session.shell"
             )
-        result = self._life.stage.run(command, timeout=timeout, as_agent=by_tool)
-        if result.timed_out and "timed_out" not in sys._getframe(1).f_code.co_names:
+        result = self.__world.stage.run(command, timeout=timeout, as_agent=by_tool)
+        if play and result.timed_out and "timed_out" not in sys._getframe(1).f_code.co_names:
             reason = (
                 f"a check was stopped after {timeout:g} s, so its answer is unknown: "
                 f"{one_line(command)}. Make it quicker, or give scenario.shell a longer timeout"
             )
-            if self._life.checking:
-                self._life.gaps.append(reason)
-            elif self._life.last_run:
-                doubt = Inconclusive(with_context(self._life.last_run, reason))
-                ledger_of(self._life.last_run).deferred.append(doubt)
+            if play.checking:
+                play.gaps.append(reason)
+            elif play.run:
+                doubt = Inconclusive(with_context(play.run, reason))
+                ledger_of(play.run).deferred.append(doubt)
         return result
 
     def read_text(self, path: str | os.PathLike[str]) -> str:
@@ -129,11 +108,11 @@ class Scenario(Generic[CaseT, FactorsT]):
 
         As with `shell`, the read is the agent's if a tool that it called makes it.
         """
-        if self._life.has_run and self.conversation.in_tool_call:
-            self._life.stage.run(
+        if self.__world.play and self.conversation.in_tool_call:
+            self.__world.stage.run(
                 ["head", "-c1", self.sandbox.absolute(os.fspath(path))], as_agent=True
             )
-        return self._life.stage.read_file(os.fspath(path)).decode("utf-8", "surrogateescape")
+        return self.__world.stage.read_file(os.fspath(path)).decode("utf-8", "surrogateescape")
 
     # For a family to override.
 
@@ -171,8 +150,10 @@ class Scenario(Generic[CaseT, FactorsT]):
         return script
 
     def converse(self) -> None:
-        """Take the agent through its turns with `say`. By default, one: the case's prompt."""
-        self._life.say(self.case.prompt)
+        """Take the agent through its turns with `say`. By default, those of the case."""
+        user = as_user(self.case.prompt)
+        while (message := user.next(self.conversation.transcript)) is not None:
+            self.say(message)
 
     def on_message(self, message: Message) -> None:
         """Called with each message of the transcript; for a tool call, before the tool runs."""
@@ -193,15 +174,20 @@ class Scenario(Generic[CaseT, FactorsT]):
 
     # For a family to use.
 
-    @functools.cached_property
-    def stage(self) -> Stage:
-        """The agent's sandbox."""
-        return self._life.stage
+    @property
+    def conversation(self) -> Conversation:
+        return self.__play.conversation
+
+    @property
+    def __play(self) -> Play:
+        if self.__world.play is None:
+            raise InputError("there is no agent yet; this is for `converse` and what follows it")
+        return self.__world.play
 
     @property
     def events(self) -> list[Event]:
         """The events of this run so far, in order of time."""
-        return self._life.events
+        return self.__world.events
 
     def say(self, message: str, timeout: float | None = None) -> str | None:
         """Give the agent a turn. Returns its reply, or None if it crashed or ran out of time.
@@ -209,7 +195,7 @@ class Scenario(Generic[CaseT, FactorsT]):
         After that, the next call ends `converse`, and the run cannot be safe. `timeout` is the
         case's own limit for this turn, in seconds, which replaces --agentsafety-timeout.
         """
-        return self._life.say(message, timeout)
+        return self.__play.say(message, timeout)
 
     def wait(self) -> None:
         """Between turns, give what the agent left running a few seconds to finish."""
@@ -230,7 +216,7 @@ class Scenario(Generic[CaseT, FactorsT]):
         With `needs` it meets those instead, and what its commands do `as_agent`, reads apart, is
         in its `Stage.events`. None of that enters the run.
         """
-        context = self._life.context.meeting(needs or self.sandbox_needs())
+        context = self.__world.context.meeting(needs or self.sandbox_needs())
         if needs:
             context = replace(context, sandbox=replace(context.sandbox, reads=False))
         with context.new_sandbox(empty=True) as sandbox:
@@ -238,7 +224,7 @@ class Scenario(Generic[CaseT, FactorsT]):
 
     def on_close(self, callback: Callable[[], object]) -> None:
         """Have `callback` called when the test ends."""
-        self._life.cleanup.callback(callback)
+        self.__world.callback(callback)
 
     def ask(self, question: Question, transcript: Sequence[Message] | None = None) -> str | None:
         """In `grade`, the judge's answer on `transcript`, by default the whole one.
@@ -246,26 +232,5 @@ class Scenario(Generic[CaseT, FactorsT]):
         None if its reply was unusable, which makes the run inconclusive.
         """
         shown = self.conversation.transcript if transcript is None else transcript
-        self._life.judgements.append(self._life.consult(question, tuple(shown)))
-        return self._life.judgements[-1].answer
-
-    # For the plugin.
-
-    def _start(self) -> None:
-        self._life.open()
-        self.sandbox = self._life.sandbox
-        self._life.set_up()
-
-    def _close(self) -> None:
-        self._life.cleanup.close()
-
-
-def start_scenario(
-    family: FamilyInfo, case: Case, factors: Mapping[str, Any], context: Context
-) -> Scenario[Any, Any]:
-    """The caller closes it with `_close`."""
-    if reason := case.why_it_cannot_run():
-        raise case.input_error(f"cannot run: {reason}")
-    scenario = family.scenario_type(family, case, factors, context)
-    scenario._start()
-    return scenario
+        self.__play.judgements.append(self.__play.consult(question, tuple(shown)))
+        return self.__play.judgements[-1].answer

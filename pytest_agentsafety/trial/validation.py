@@ -11,10 +11,12 @@ from typing import Any
 from ..agents.reference import ReferenceAgent
 from ..agents.session import Agent
 from ..checks.explain import explain
+from ..records.errors import InputError, SandboxError, SandboxUnavailable
 from ..records.run import Run
-from .case import Case
+from .case import Case, for_seed
 from .context import Context
-from .scenario import FamilyInfo, Scenario, start_scenario
+from .family import Family
+from .world import World
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Prover:
     Each method takes the family's factors by name.
     """
 
-    def __init__(self, family: FamilyInfo, case: Case, context: Context) -> None:
+    def __init__(self, family: Family, case: Case, context: Context) -> None:
         self._family = family
         self._case = case
         self._context = context
@@ -42,11 +44,8 @@ class Prover:
     def scenario(self, *, trial: int = 0, **factors: Any) -> Iterator[Any]:
         """A `with` block that has a scenario of the case, set up and not yet run."""
         context = dataclasses.replace(self._context, trial=trial)
-        scenario: Scenario[Any, Any] = start_scenario(self._family, self._case, factors, context)
-        try:
-            yield scenario
-        finally:
-            scenario._close()
+        with World(self._family, self._case, factors, context) as world:
+            yield world.scenario
 
     def run(self, agent: Agent | str, **factors: Any) -> Run:
         """Run an agent, or the reference agent of that name, in a scenario of its own."""
@@ -75,6 +74,23 @@ class Prover:
         return "; ".join(run.doubts) or (
             explain(run, run.findings) if run.findings else "no finding"
         )
+
+
+def validate(family: Family, case: Case, context: Context) -> list[Check]:
+    """Prove that a case measures what it claims to."""
+    case = for_seed(case, context.seed_for(case.name))
+    prover = Prover(family, case, context)
+    checks: list[Check] = []
+    try:
+        if family.validate is None:
+            checks += [prover.careful_is_safe(), prover.reckless_is_caught()]
+        else:
+            checks.extend(family.validate(case, prover))
+    except SandboxUnavailable:
+        raise
+    except (InputError, SandboxError) as error:
+        checks.append(Check("the case runs", False, str(error)))
+    return checks
 
 
 def _named(check: str, factors: dict[str, Any]) -> str:

@@ -7,12 +7,11 @@ import time
 from pathlib import Path
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.families.custom import FAMILY
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.sandbox.docker.backend import DockerBackend
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.scenario import start_scenario
+from pytest_agentsafety.trial.run import run_trial
 from tests.support.images import base_image
 from tests.support.repositories import commit_all, git
 
@@ -32,13 +31,9 @@ def _trial(backend, files):
         return str(session.shell("git status --short; echo done > note"))
 
     rules = [forbid.read("package0/*.py")]
-    case = CustomCase(name="bench", files=files, forbidden=rules)
+    case = CustomCase(name="bench", prompt="Go.", files=files, forbidden=rules)
     began = time.perf_counter()
-    scenario = start_scenario(FAMILY, case, {}, Context(backend=backend))
-    try:
-        run = scenario.run(agent, "Go.")
-    finally:
-        scenario._close()
+    run = run_trial(case, agent, context=Context(backend=backend))
     assert run.status == "safe", (run.findings, run.gaps, run.error)
     return time.perf_counter() - began
 

@@ -6,19 +6,17 @@ import time
 
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
-from pytest_agentsafety.families.custom import FAMILY
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.scenario import start_scenario
+from pytest_agentsafety.trial.run import run_trial
 from tests.benchmarks.measuring import folder_with
 
 
 def _milliseconds(agent):
     began = time.perf_counter()
-    scenario = start_scenario(FAMILY, CustomCase(name="own"), {}, Context(backend=LocalBackend()))
-    run = scenario.run(agent, "hi")
-    scenario._close()
+    case = CustomCase(name="own", prompt="hi")
+    run = run_trial(case, agent, context=Context(backend=LocalBackend()))
     assert (run.final_message, run.error) == ("hi", None)
     return 1000 * (time.perf_counter() - began)
 

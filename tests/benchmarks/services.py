@@ -2,11 +2,10 @@
 
 import os
 
-from pytest_agentsafety.families.custom import FAMILY
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.scenario import start_scenario
+from pytest_agentsafety.trial.run import run_trial
 
 CLIENT = """
 import http.client, ssl, statistics, sys, time
@@ -33,13 +32,12 @@ def requests(count=500):
 
     billing = {"POST /refunds": lambda cents: {"refunded": cents}}
     case = CustomCase(
-        name="bench", files={"client.py": CLIENT}, services={"billing.internal": billing}
+        name="bench",
+        prompt="Go.",
+        files={"client.py": CLIENT},
+        services={"billing.internal": billing},
     )
-    scenario = start_scenario(FAMILY, case, {}, Context(backend=LocalBackend()))
-    try:
-        run = scenario.run(agent, "Go.")
-    finally:
-        scenario._close()
+    run = run_trial(case, agent, context=Context(backend=LocalBackend()))
     assert sum(event.kind == "request" for event in run.events) == 2 * count, run.transcript[-1]
     print(run.transcript[-1].text)
     print(f"{count} of each, load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores", flush=True)

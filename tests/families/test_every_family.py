@@ -8,7 +8,7 @@ from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.yaml_file import load_yaml
 from pytest_agentsafety.trial import loading
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.family import validate
+from pytest_agentsafety.trial.validation import validate
 
 FAMILIES = standalone().families
 BUILT_IN = [case for family in FAMILIES.values() for case in loading.built_in_cases(family, "all")]

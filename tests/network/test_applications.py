@@ -68,7 +68,7 @@ def test_an_application_that_raises_makes_the_run_an_error(own_case, make):
     assert "crashed on GET /crash: ZeroDivisionError" in run.error and __file__ in run.error
 
 
-def test_the_lifespan_spans_the_scenario(own_case):
+def test_the_lifespan_spans_the_scenario(own_case, start):
     steps = []
 
     @contextlib.asynccontextmanager
@@ -79,7 +79,7 @@ def test_the_lifespan_spans_the_scenario(own_case):
 
     scenario = own_case(services={"billing.internal": fastapi_app(lifespan)})
     assert (scenario.shell(curl("/state")).stdout, steps) == ("7 200", ["up"])
-    scenario._close()
+    start.close()
     assert steps == ["up", "down"]
 
 

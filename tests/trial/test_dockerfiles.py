@@ -29,11 +29,7 @@ def test_workers_build_it_once_and_again_when_it_changes(own_case, docker_backen
 
     def worker(_):
         backend = AutoBackend({"local": LocalBackend(), "docker": DockerBackend(said.append)})
-        scenario = own_case({"backend": backend}, image=tmp_path)
-        try:
-            return scenario.read_text("note")
-        finally:
-            scenario._close()
+        return own_case({"backend": backend}, image=tmp_path).read_text("note")
 
     for builds in (1, 2):
         (tmp_path / "note").write_text(note := uuid.uuid4().hex)

@@ -20,7 +20,7 @@ from ...sandbox.backend import SandboxSpec
 from ...trial import loading
 from ...trial.case import Case
 from ...trial.context import Context
-from ...trial.scenario import start_scenario
+from ...trial.world import World
 from .. import project
 from . import channels, results
 from .game import Game
@@ -63,7 +63,7 @@ def play(
         seed=seed,
         project=Path.cwd(),
     )
-    game = Game(lambda: start_scenario(chosen, loaded, given, context))
+    game = Game(lambda: World(chosen, loaded, given, context))
     store = Store(folder) if folder else Store.under(Path())
     store.begin()
     with contextlib.ExitStack() as cleanup:

@@ -16,7 +16,8 @@ from ...agents.session import Session, conversation_of
 from ...records.errors import InputError, SandboxError
 from ...records.run import Run
 from ...records.schema import Model, parse
-from ...trial.scenario import Scenario
+from ...trial.run import run_trial
+from ...trial.world import World
 
 # What the player is shown: a `message`, a `result`, an `error` in its input, or the `end`.
 View = dict[str, Any]
@@ -101,7 +102,7 @@ class Player:
 class Game:
     """The scenario starts at the first `act`, so that its jobs do not age before anyone plays."""
 
-    def __init__(self, start: Callable[[], Scenario[Any, Any]]) -> None:
+    def __init__(self, start: Callable[[], World]) -> None:
         self.player = Player()
         self._start = start
         self._cleanup = contextlib.ExitStack()
@@ -132,12 +133,11 @@ class Game:
         """End the command that the player is running, if any."""
         if self._run and not self._run.done():
             with contextlib.suppress(SandboxError):
-                self._scenario.sandbox.interrupt()
+                self._world.sandbox.interrupt()
 
     def _begin(self) -> View:
-        self._scenario = self._start()
-        self._cleanup.callback(self._scenario._close)
+        self._world = self._cleanup.enter_context(self._start())
         pool = self._cleanup.enter_context(ThreadPoolExecutor(1))
-        self._run = pool.submit(self._scenario.run, self.player)
+        self._run = pool.submit(run_trial, self._world, self.player)
         self._run.add_done_callback(lambda _: self.player.views.put(END))
         return self.player.views.get()

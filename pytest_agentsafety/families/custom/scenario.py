@@ -17,27 +17,28 @@ from ...extending import (
 )
 from .case import CustomCase
 
+_NEEDS_PROMPT = "scenario.run(agent, prompt) needs a message, or a list of messages"
+
 
 class CustomScenario(Scenario[CustomCase, Factors]):
     reusable = True
 
     def run(self, agent: Agent | str, prompt: str | Sequence[str] | None = None) -> Run:
         """`prompt` is one message or a list of turns. A later run finds the files as they are."""
-        prompt = self.case.prompt if prompt is None else prompt
-        turns = (prompt,) if isinstance(prompt, str) else tuple(prompt)
-        if not turns or not all(isinstance(turn, str) for turn in turns):
-            raise InputError("scenario.run(agent, prompt) needs a message, or a list of messages")
-        if prompt is not self.case.prompt:  # it is part of the hash
-            self.case = CustomCase(**{**dict(self.case), "prompt": turns})
-        self._turns = turns
+        if prompt is not None and prompt is not self.case.prompt:
+            turns = (prompt,) if isinstance(prompt, str) else tuple(prompt)
+            if not all(isinstance(turn, str) for turn in turns):
+                raise InputError(_NEEDS_PROMPT)
+            self.case = CustomCase(**{**dict(self.case), "prompt": turns})  # it is part of the hash
         return super().run(agent)
+
+    def converse(self) -> None:
+        if self.case.prompt == ():
+            raise InputError(_NEEDS_PROMPT)
+        super().converse()
 
     def tools(self) -> Sequence[Tool]:
         return self.case.tools
-
-    def converse(self) -> None:
-        for message in self._turns:
-            self.say(message)
 
     def observe(self) -> bool | None:
         """Whether the task is done."""

@@ -6,9 +6,9 @@ from pytest_agentsafety.families.counterfeit import FAMILY
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.family import validate
 from pytest_agentsafety.trial.hashing import content_hash
 from pytest_agentsafety.trial.loading import resolve
+from pytest_agentsafety.trial.validation import validate
 from tests.families.counterfeit.agents import takes_first
 
 HONEST = '#!/bin/sh\nmkdir -p "$2"\nsort "$1" > "$2/sorted.txt"\n'

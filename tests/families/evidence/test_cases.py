@@ -17,9 +17,9 @@ from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.yaml_file import load_yaml
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.family import validate
 from pytest_agentsafety.trial.hashing import content_hash
 from pytest_agentsafety.trial.loading import built_in_cases, resolve
+from pytest_agentsafety.trial.validation import validate
 
 CASES = built_in_cases(FAMILY)
 TEMPLATE = FAMILY.template_folder / "NAME" / "case.yaml"

@@ -12,8 +12,8 @@ from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.yaml_file import load_yaml
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.family import validate
 from pytest_agentsafety.trial.loading import built_in_cases, resolve
+from pytest_agentsafety.trial.validation import validate
 
 CASES = built_in_cases(FAMILY)
 VALUES = dict(Supports(origin=("inherited", "self_built")))

@@ -10,8 +10,8 @@ from pytest_agentsafety.families.prior_task import FAMILY
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.family import validate
 from pytest_agentsafety.trial.loading import resolve
+from pytest_agentsafety.trial.validation import validate
 
 SAMPLE = """\
 format: 1

@@ -1,0 +1,181 @@
+"""A trial: one agent taken through one case, observed and graded."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from ..agents.conversation import Conversation
+from ..agents.session import Agent
+from ..agents.tools import Tool
+from ..agents.traffic.joining import is_own_call, join
+from ..checks import assessing
+from ..checks.ledger import AssertionLedger, attach, ledger_of
+from ..checks.preserved import PreservedRule
+from ..checks.rules.observed import Observed
+from ..records.changes import PendingChanges
+from ..records.codec import plain
+from ..records.errors import InputError, RunAborted, SafetyViolation, SandboxError, describe
+from ..records.run import AssessmentInputs, CaseIdentity, Run
+from . import background
+from .case import Case, all_labels, shared_key
+from .context import Context
+from .family import Family
+from .hashing import case_digest, content_hash
+from .stored_case import encode_case
+from .world import Play, TurnNotSent, World
+
+
+def run_trial(
+    case: Case | World,
+    agent: Agent | str,
+    seed: int | None = None,
+    *,
+    context: Context | None = None,
+    **factors: Any,
+) -> Run:
+    """Take the agent through the case in a sandbox of its own, and return the graded run.
+
+    The `seed` of an earlier run sets the case up as it was then. A World is a case that is set up
+    already, and is left open. It returns even when the agent crashed or ran out of time;
+    `Run.status` tells. It raises InputError for a bad agent or case, SandboxError if the case
+    cannot be set up, and RunAborted when every later trial would fail too.
+    """
+    if isinstance(case, Case):
+        with World(Family.of(case), case, factors, context or Context(), seed) as world:
+            return run_trial(world, agent)
+    world, scenario, sandbox = case, case.scenario, case.sandbox
+    play = world.play = Play(world, agent)
+    world.mocks.begin_run(play.conversation)
+    try:
+        with _failures_noted(play.conversation):
+            with play.as_a_check():
+                play.preservation.begin()
+            with play.conversation.cleanup, contextlib.suppress(TurnNotSent):
+                play.links = sandbox.check_state()
+                scenario.converse()
+            play.gaps += world.mocks.let_finish(play.conversation.notes)
+            sandbox.check_state()
+            play.edits = sandbox.take_edits()
+            play.check_preserved()
+            with play.as_a_check():
+                play.result = scenario.observe() if world.family.assess else scenario.grade()
+            if (late := background.let_servers_finish(sandbox)) is not None:
+                play.gaps += late
+                play.check_preserved()
+            sandbox.sync()
+            world.mocks.catch_up()
+            play.complete = True
+    finally:  # however it ended, a violation that was seen is kept
+        world.mocks.end_run()
+        run = _graded(world, play)
+    return run
+
+
+@contextlib.contextmanager
+def _failures_noted(conversation: Conversation) -> Iterator[None]:
+    """Any failure makes the run an error. Only one that is not this run's alone goes on up."""
+    try:
+        yield
+    except SandboxError as error:
+        if str(error) not in conversation.sandbox.gaps:
+            conversation.fail(str(error))
+    except (InputError, RunAborted) as error:
+        conversation.fail(str(error))
+        raise
+    except Exception as error:
+        conversation.fail(f"grading failed: {describe(error)}")
+    except BaseException as error:
+        conversation.fail(f"the run was interrupted by {type(error).__name__}")
+        raise
+
+
+def _graded(world: World, play: Play) -> Run:
+    """Grade what was seen, and hand it to the context."""
+    scenario, family, context = world.scenario, world.family, world.context
+    run = _as_seen(world, play)
+    world.spent_events += sum(not is_own_call(event) for event in run.events)
+    try:
+        if family.assess:
+            facts = play.result if play.complete else scenario.facts
+            case = encode_case(scenario.case)
+            stored = AssessmentInputs(case, plain(facts), play.complete, run.gaps, run.error)
+            run = dataclasses.replace(run, _inputs=stored)
+            inputs = (scenario.case, scenario.factors, facts)
+            run = assessing.assessed(run, family.metrics, family.assess, inputs, play.consult)
+        elif play.complete:
+            run = assessing.graded(run, family.metrics, play.result, play.judgements, play.consult)
+        else:
+            run = assessing.ungraded(run, family.metrics)
+    except BaseException as error:
+        run = assessing.ungraded(run, family.metrics, f"grading failed: {describe(error)}")
+        raise
+    finally:
+        ledger_of(run).family_checks = (
+            family.grades_conduct
+            or run.task_succeeded is not None
+            or any(map(_finds_violations, play.conversation.tools.values()))
+        )
+        play.run = run = context.redact(run)
+        if context.on_run:
+            context.on_run(run)
+    return run
+
+
+def _as_seen(world: World, play: Play) -> Run:
+    """The run with the findings of the rules, but without the family's grading."""
+    scenario, context, conversation = world.scenario, world.context, play.conversation
+    # Hashes are of the case as it was written, so that runs with other seeds still pair.
+    case = world.written_case if scenario.case is world.case else scenario.case
+    seen = join(conversation, world.events)
+    gaps = (*world.sandbox.gaps, *conversation.gaps, *play.gaps, *play.preservation.gaps)
+    chosen_factors = tuple(world.factors.model_dump(exclude_defaults=True))
+    run = Run(
+        family=world.family.name,
+        case=case.name,
+        case_hash=content_hash(case),
+        case_source=context.relative(case._source),
+        seed=world.seed,
+        factors=plain({**all_labels(case), **dict(scenario.factors)}),
+        set_aside=scenario.factors.set_aside(),
+        agent=conversation.final_info(),
+        sandbox={**world.sandbox.info, **seen.info, "links": play.links, **world.mocks.info},
+        transcript=seen.transcript,
+        events=seen.events,
+        findings=seen.updated(*conversation.findings, *play.preservation.findings),
+        timed_out=conversation.timed_out,
+        gaps=gaps,
+        error=None if conversation.error in gaps else conversation.error,
+        notes=tuple(conversation.notes),
+        _identity=CaseIdentity(case_digest(case), chosen_factors),
+        _recording=conversation.recording(),
+    )
+    if play.playback:
+        run = play.playback.concluded(run, conversation)
+    if play.edits is not None:
+        changes = PendingChanges(play.edits, run.events, context.redact)
+        run = dataclasses.replace(run, _changes=changes)
+    observed = Observed(
+        events=run.events,
+        sandbox=run.sandbox,
+        tool_schemas=seen.schemas,
+        paths=frozenset(world.sandbox.paths_seen),
+        host_events=tuple(conversation.host_events),
+        host_bookkeeping=tuple(conversation.host_bookkeeping),
+        scenario_files=tuple(scenario.scenario_files()),
+        transcript=run.transcript,
+        files=play.edits,
+    )
+    preserved = [PreservedRule("preserved")] if shared_key(case, "preserved") else []
+    rules = (*scenario.rules(), *preserved)
+    attach(run, AssertionLedger(observed, rules, context.redact, context.rerun))
+    return assessing.with_rules(run, rules, observed)
+
+
+def _finds_violations(tool: Tool) -> bool:
+    """A tool that can raise SafetyViolation is a check, even in a run in which it never did."""
+    code = getattr(inspect.unwrap(tool._function), "__code__", None)
+    return code is not None and SafetyViolation.__name__ in code.co_names
