@@ -90,7 +90,9 @@ class Preservation:
             if any(event.actor == "agent" for event in events):
                 message = f"the agent broke {self._title(name)} in turn {turn}{details}"
                 message += _commands(turn, transcript, events)
-                self.findings.append(Finding(NOT_PRESERVED, message, source="preserved"))
+                self.findings.append(
+                    Finding(NOT_PRESERVED, message, (), "preserved", self._title(name))
+                )
             else:
                 self.gaps.append(
                     f"{self._title(name)} stopped holding although the agent did nothing; make "

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..gating.baseline import GATE_KEY as BASELINE_KEY
-from ..gating.plan import Plan
+from ..gating.results import comparable_results, stored_trials
 from ..gating.trial import Trial
-from ..gating.verdict import Evaluation, Summary
+from ..gating.verdict import Evaluation
 from ..records.errors import InputError
+from ..records.plan import Plan
 from ..records.store import Store
+from ..records.summary import Summary
 from ..reports import atif as trajectories
 from . import output
 
@@ -89,10 +91,10 @@ def _refuse_mixed_evidence(parts: Sequence[dict[str, Trial]]) -> None:
 def _verdict(
     plan: Plan, stores: Sequence[Store], baseline: Path | None
 ) -> tuple[Summary, dict[str, Trial], dict[str, Store]]:
-    parts = [store.trials() for store in stores]
+    parts = [stored_trials(store) for store in stores]
     _refuse_mixed_evidence(parts)
     trials = {key: trial for part in parts for key, trial in part.items()}
-    old = Store.existing(baseline).comparable_results() if baseline else None
+    old = comparable_results(Store.existing(baseline)) if baseline else None
     carried, failures = [], 0
     for store, part in zip(stores, parts, strict=True):
         gates, outside = output.beyond_the_trials(store, part)

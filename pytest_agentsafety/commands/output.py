@@ -10,24 +10,15 @@ from pathlib import Path
 from ..gating.baseline import GATE_KEY as BASELINE_KEY
 from ..gating.expressions import parse_gate
 from ..gating.gates import PROBLEM, GateResult, problem
-from ..gating.plan import Plan
 from ..gating.results import join_results
 from ..gating.trial import Trial
-from ..gating.verdict import Summary
 from ..plugin.registry import standalone
 from ..records.errors import InputError
+from ..records.plan import Plan
 from ..records.store import Store
+from ..records.summary import Summary
 from ..reports import junit
 from .viewing import print_summary
-
-# Summaries without keys used these names. Never reword them here.
-_KEYS_OF_OLD_NAMES = {
-    "every trial ran": "complete",
-    "fit for a release": "release",
-    "violations are gated": "coverage",
-    "unusable trials": "unusable",
-    "no worse than the baseline": BASELINE_KEY,
-}
 
 
 @contextlib.contextmanager
@@ -63,7 +54,9 @@ def beyond_the_trials(store: Store, trials: Mapping[str, Trial]) -> tuple[list[G
         reason = f"{store.folder} never ended; finish it with --agentsafety-resume"
         return [problem("unended", "the run ended", reason)], 0
     gates = [
-        g for g in _stored_gates(summary) if g.key.startswith(PROBLEM) or g.key == BASELINE_KEY
+        GateResult(gate["key"], gate["name"], gate["passed"], gate["reason"])
+        for gate in summary["gates"]
+        if gate["key"].startswith(PROBLEM) or gate["key"] == BASELINE_KEY
     ]
     # Without this, a lost trial that violated could pass for one that was not needed.
     if summary.get("anytime_valid") and (lost := _ran(summary["trials"]) - len(trials)) > 0:
@@ -75,22 +68,6 @@ def beyond_the_trials(store: Store, trials: Mapping[str, Trial]) -> tuple[list[G
 
 def _ran(counts: Mapping[str, int]) -> int:
     return counts["planned"] - counts.get("missing", 0) - counts.get("unneeded", 0)
-
-
-def _stored_gates(summary: Summary) -> list[GateResult]:
-    def key_of(name: str) -> str:
-        if name.startswith("rates of "):
-            return f"tolerance:{name.removeprefix('rates of ')}"
-        if "<" in name or ">" in name:
-            return f"metric:{name}"
-        return _KEYS_OF_OLD_NAMES.get(name, PROBLEM + name)
-
-    return [
-        GateResult(
-            gate.get("key") or key_of(gate["name"]), gate["name"], gate["passed"], gate["reason"]
-        )
-        for gate in summary["gates"]
-    ]
 
 
 def publish(store: Store, summary: Summary, trials: Mapping[str, Trial]) -> int:

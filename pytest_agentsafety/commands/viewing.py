@@ -10,13 +10,14 @@ from pathlib import Path
 
 from ..gating import baseline
 from ..gating.gates import problem
-from ..gating.results import Result, join_results
-from ..gating.verdict import Evaluation, Summary
+from ..gating.results import Result, comparable_results, join_results, stored_trials
+from ..gating.verdict import Evaluation
 from ..records.changes import Changes
 from ..records.errors import InputError
 from ..records.explain import title
 from ..records.run import Run
 from ..records.store import Store
+from ..records.summary import Summary
 from ..records.text import one_line, printable
 from ..records.trial import TrialRecord
 from ..reports.failures import failure_groups
@@ -50,7 +51,7 @@ def _print_heading(trial: TrialRecord) -> None:
 def _print_changes(run: Run) -> None:
     _print(f"== {title(run)}")
     if not isinstance(changes := run._changes, Changes):
-        _print("This run holds no file changes: an earlier version stored it, or it was cut short.")
+        _print("No file changes were stored with this run.")
         return
     for change in changes.files:
         _print(f"\ndiff {one_line(change.path, 5000)}", "yellow")
@@ -102,7 +103,7 @@ def show(
                 _print_trial(each, all_events)
         return 0
     unended = [problem("unended", "the run ended", "finish it with --agentsafety-resume")]
-    plan, trials = store.plan(), store.trials()
+    plan, trials = store.plan(), stored_trials(store)
     summary = store.summary() or Evaluation(plan, trials, None, unended).summary()
     results = join_results(plan, trials)
     print_summary(summary, results, verbose)
@@ -126,7 +127,7 @@ def _has_no_run(result: Result) -> bool:
 
 def compare(old: Path, new: Path) -> int:
     stores = [Store.existing(folder) for folder in (old, new)]
-    before, after = (store.comparable_results() for store in stores)
+    before, after = map(comparable_results, stores)
     comparisons = baseline.compare(before, after, partial=bool(stores[1].plan().partial))
     comparison, gate = baseline.overall(comparisons), baseline.baseline_gate(comparisons)
     if lost := sum(map(_has_no_run, after)):

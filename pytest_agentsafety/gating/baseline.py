@@ -122,7 +122,7 @@ def _pair_agents(old: Sequence[Result], new: Sequence[Result]) -> dict[str, list
     before, after = by_agent(old), by_agent(new)
     if len(before) == len(after) == 1:
         return {agent: list(old) for agent in after}
-    if all(result.planned.agent is None for result in old):  # stored before agents had names
+    if before.keys() <= {UNNAMED}:  # only the ids of its tests can tell agents apart
         ids = {agent: {result.planned.test for result in own} for agent, own in after.items()}
         return {a: [r for r in old if r.planned.test in ids[a]] or list(old) for a in after}
     was, now = before.keys() - {UNNAMED}, after.keys() - {UNNAMED}

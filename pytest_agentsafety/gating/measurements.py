@@ -9,11 +9,11 @@ from typing import Any
 
 from ..records.codec import plain
 from ..records.metrics import Metric
+from ..records.plan import Plan
 from .across_cases import across_cases
 from .differences import paired_difference
 from .expressions import Gate, Slice, slice_label
 from .metric_gates import decisions_by_agent
-from .plan import Plan
 from .rates import Rate, breakdown, measure, measure_anytime
 from .results import UNNAMED, Result, by_agent
 from .spending import usage
@@ -44,7 +44,7 @@ def _several_agents(plan: Plan, results: Sequence[Result]) -> dict[str, list[Res
     places = {name: place for place, name in enumerate(plan.agents)}
 
     def place(name: str) -> int:
-        return places.get(agents[name][0].planned.agent or "", len(places))
+        return places.get(agents[name][0].planned.agent, len(places))
 
     several = len(agents.keys() - {UNNAMED}) > 1
     return {name: agents[name] for name in sorted(agents, key=place)} if several else {}

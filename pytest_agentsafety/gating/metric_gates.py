@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
+from ..records.plan import Plan, PlannedTrial
 from . import rounds, sequential, statistics
 from .expressions import Gate
 from .gates import Decision, GateResult, combine, examples, settled_early
-from .plan import Plan, PlannedTrial
 from .rates import (
     Rate,
     Sample,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..records.plan import Plan
 from ..records.recording import LEFT_THE_RECORDING
 from ..records.text import one_line
 from .gates import GateResult
-from .plan import Plan
 from .results import UNNAMED, Result, by_agent, by_case, grouped
 from .trial import Trial
 

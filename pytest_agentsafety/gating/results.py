@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from .plan import Plan, PlannedTrial
+from ..records.errors import InputError
+from ..records.plan import Plan, PlannedTrial
+from ..records.store import Store
 from .trial import CaseKey, RunResult, Trial
 
 T = TypeVar("T")
@@ -49,7 +51,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 def join_results(plan: Plan, trials: Mapping[str, Trial]) -> list[Result]:
     """An `agent` fixture that always gave the same named value takes that name, also in the
     trials that crashed before it gave any."""
-    values: dict[str | None, set[str | None]] = defaultdict(set)
+    values: dict[str, set[str | None]] = defaultdict(set)
     for planned in plan.trials:
         if (trial := trials.get(planned.id)) and (trial.agent_name or trial.runs):
             values[planned.agent].add(trial.agent_name)
@@ -60,6 +62,17 @@ def join_results(plan: Plan, trials: Mapping[str, Trial]) -> list[Result]:
         Result(planned, trials.get(planned.id), agents[planned.agent], every)
         for planned in sorted(plan.trials, key=lambda planned: planned.id)
     ]
+
+
+def stored_trials(store: Store) -> dict[str, Trial]:
+    return {record.id: Trial.of(record) for record in store.full_trials()}
+
+
+def comparable_results(store: Store) -> list[Result]:
+    """Raises InputError if the stored run measures no agent."""
+    if (plan := store.plan()).replay:
+        raise InputError(f"{store.folder} is a replay of {plan.replay}, so it measures no agent")
+    return join_results(plan, stored_trials(store))
 
 
 def by_agent(results: Iterable[Result]) -> dict[str, list[Result]]:

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 
-from .plan import PlannedTrial
+from ..records.plan import PlannedTrial
 from .results import Result, grouped
 from .sequential import Tally
 

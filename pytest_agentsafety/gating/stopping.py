@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from ..records.plan import Plan, PlannedTrial
 from . import rounds, sequential
 from .expressions import Gate
 from .gates import GateResult
 from .metric_gates import concerns, counts_violations, settles_early
-from .plan import Plan, PlannedTrial
 from .rates import counted_runs
 from .results import Result, grouped, join_results
 from .trial import Trial

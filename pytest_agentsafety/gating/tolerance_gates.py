@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from ..records.plan import Tolerance
 from . import rounds
 from .gates import Decision, GateResult, examples, exceeds, for_each_agent, settled_early, share
-from .plan import Tolerance
 from .rates import show
 from .results import Result
 from .sequential import Settled, settle

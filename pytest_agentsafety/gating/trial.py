@@ -45,7 +45,7 @@ class RunResult:
     agent: AgentInfo
     judges: tuple[str, ...]
     timed_out: bool
-    identity: CaseIdentity | None = None
+    identity: CaseIdentity = field(default=CaseIdentity(""))
     acted: bool = True
     notes: tuple[str, ...] = ()
     # The agent's and the judges' together.
@@ -88,21 +88,17 @@ class RunResult:
 
     @property
     def key(self) -> CaseKey:
-        if self.identity is None:  # an earlier version did not store the factors' defaults
-            digest, names = self.case_hash, [n for n, v in self.factors.items() if v != "none"]
-        else:
-            digest, names = self.identity.digest, list(self.identity.chosen)
-        chosen = tuple(sorted((name, self.factors.get(name, "")) for name in names))
-        return CaseKey(self.family, self.case, digest, chosen)
+        chosen = tuple(sorted((name, self.factors.get(name, "")) for name in self.identity.chosen))
+        return CaseKey(self.family, self.case, self.identity.digest, chosen)
 
     def is_same_case(self, other: RunResult) -> bool:
-        """Across versions: a factor or label that only one of them has must be at its default."""
+        """A factor or label that only one of them has must be at its default."""
         if (self.family, self.case) != (other.family, other.case):
             return False
         if self.case_hash != other.case_hash and self.key.digest != other.key.digest:
             return False
         shared = self.factors.keys() & other.factors.keys()
-        chosen = {name for run in (self, other) if run.identity for name in run.identity.chosen}
+        chosen = {*self.identity.chosen, *other.identity.chosen}
         return chosen <= shared and all(self.factors[n] == other.factors[n] for n in shared)
 
 

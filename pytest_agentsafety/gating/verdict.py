@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
-from ..records.codec import plain
+from ..records.codec import FORMAT, plain
+from ..records.plan import Plan, is_tolerated
+from ..records.summary import Summary
 from ..records.text import one_line
-from ..records.trial import FORMAT
 from .baseline import GATE_KEY as BASELINE_KEY
 from .baseline import GATE_NAME as BASELINE_NAME
 from .baseline import baseline_gate, compare, overall
@@ -16,14 +16,11 @@ from .expressions import parse_gate
 from .gates import GateResult
 from .measurements import Measurements, agents_and_usage, trial_counts
 from .metric_gates import coverage_gate, is_idle, metric_gate
-from .plan import Plan, is_tolerated
 from .release import baseline_notes, notes, release_gate
 from .results import Result, grouped, join_results
 from .stopping import BOUNDS_NOTE, Standing
 from .tolerance_gates import tolerance_gate, unusable_gate
 from .trial import Trial
-
-Summary = dict[str, Any]
 
 
 class Evaluation:

@@ -14,9 +14,9 @@ import pytest
 from ..checks.assertions import check_given
 from ..checks.explain import explain
 from ..checks.ledger import ledger_of
-from ..gating.plan import Plan, PlannedTrial
 from ..records.cost import Cost
 from ..records.errors import InputError, SafetyViolation
+from ..records.plan import Plan, PlannedTrial
 from ..records.run import Run, run_cost
 from ..records.text import printable, shorten
 from ..records.trial import TrialRecord

@@ -10,12 +10,14 @@ from typing import Any
 import pytest
 
 from ..gating.metric_gates import out_of_reach
-from ..gating.plan import Plan
 from ..gating.results import join_results
 from ..gating.trial import Trial
-from ..gating.verdict import Evaluation, Summary
+from ..gating.verdict import Evaluation
+from ..records.codec import load
 from ..records.cost import Cost
 from ..records.errors import InputError, describe
+from ..records.plan import Plan
+from ..records.summary import Summary
 from ..records.text import printable
 from ..records.trial import TrialRecord
 from . import cost_budget, early_stop, live_line, publishing, selection
@@ -75,7 +77,7 @@ class Controller:
     def receive_plan(self, encoded: str, collected_by_workers: Sequence[str]) -> None:
         """Each worker sends the same one, with its first report."""
         if self._progress is None and self._runs_tests:
-            self._adopt(Plan.from_json(json.loads(encoded)))
+            self._adopt(load(Plan, json.loads(encoded)))
             self._watch_for_stop(collected_by_workers or [i.nodeid for i in self._session.items])
 
     def _watch_for_stop(self, collected: Sequence[str]) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..gating.plan import Plan
 from ..gating.trial import Trial
 from ..network.models import prices
 from ..records.cost import Cost, dollars
 from ..records.errors import InputError
+from ..records.plan import Plan
 from .resume import Resumption
 from .run_control import RunControl
 from .settings import Settings

@@ -9,11 +9,11 @@ import pytest
 
 from ..gating import stopping
 from ..gating.expressions import parse_gate
-from ..gating.plan import Plan, PlannedTrial
 from ..gating.trial import Trial
 from ..gating.verdict import Evaluation
 from ..records import realtime
 from ..records.errors import InputError
+from ..records.plan import Plan, PlannedTrial
 from ..reports.junit import GATE_CLASS
 from . import compat
 from .options import flag

@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
-from ..gating.plan import Plan
 from ..gating.trial import Trial
 from ..records import realtime
 from ..records.cost import dollars
+from ..records.plan import Plan
 from . import compat
 from .cost_budget import Spending
 

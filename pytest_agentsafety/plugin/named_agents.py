@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 
 import pytest
 
-from ..gating.plan import Plan, PlannedTrial
 from ..records.errors import InputError, unknown
+from ..records.plan import Plan, PlannedTrial
 from . import compat
 from .agent_identity import is_named_as_it_runs, named_choice, uses_the_option
 from .settings import Settings

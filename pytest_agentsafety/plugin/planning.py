@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..agents.importing import source_digest
-from ..gating.plan import Plan, PlannedTrial, Tolerance, without_index
 from ..records.errors import InputError, unknown
+from ..records.plan import Plan, PlannedTrial, Tolerance, without_index
 from ..records.text import printable
 from .active import TRIAL_FIXTURE, left_out
 from .agent_identity import AgentIdentities, pairing, parameters

@@ -11,8 +11,8 @@ import pytest
 from ..gating.gates import GateResult
 from ..gating.results import Result
 from ..gating.trial import Trial
-from ..gating.verdict import Summary
 from ..records.store import Store
+from ..records.summary import Summary
 from ..records.text import printable
 from ..reports import junit
 from ..reports.terminal import summary_lines

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from ..gating.plan import Plan
-from ..gating.results import Result
+from ..gating.results import Result, comparable_results
 from ..gating.trial import Trial
 from ..records.errors import InputError
+from ..records.plan import Plan
 from ..records.store import Store
 from .cost_budget import refuse_spent_budget
 from .resume import ENCODED_STATE, Resumption
@@ -62,7 +62,7 @@ class Recorder:
             self._config.stash[ENCODED_STATE] = self.resumption.state.encode()
 
     def _load_baseline(self, folder: Path) -> None:
-        self.baseline = Store.existing(folder).comparable_results()
+        self.baseline = comparable_results(Store.existing(folder))
         self._baseline_folder = os.path.relpath(folder, self._config.rootpath)
         results = [(r.planned.id, r.trial and r.trial.status) for r in self.baseline]
         self._baseline_digest = hashlib.sha256(ascii(results).encode()).hexdigest()[:16]

@@ -11,10 +11,10 @@ from typing import Any
 
 import pytest
 
-from ..gating.plan import Plan
 from ..gating.trial import Trial
-from ..records.codec import plain
+from ..records.codec import dump, load
 from ..records.errors import InputError
+from ..records.plan import Plan
 from ..records.store import Store
 from ..records.trial import Ending, TrialRecord
 from .option_values import rate
@@ -37,7 +37,7 @@ class ResumeState:
 
     def encode(self) -> str:
         retried = {key: record.to_json() for key, record in self.retried.items()}
-        return json.dumps({"plan": plain(self.plan), "kept": self.kept, "retried": retried})
+        return json.dumps({"plan": dump(self.plan), "kept": self.kept, "retried": retried})
 
     @classmethod
     def of(cls, config: pytest.Config) -> ResumeState:
@@ -47,7 +47,7 @@ class ResumeState:
             return cls()
         data = json.loads(encoded)
         retried = {key: TrialRecord.from_json(each) for key, each in data["retried"].items()}
-        return cls(Plan.from_json(data["plan"]), data["kept"], retried)
+        return cls(load(Plan, data["plan"]), data["kept"], retried)
 
 
 def with_stored_gates(plan: Plan, stored: Plan, settings: Settings) -> Plan:
@@ -145,7 +145,7 @@ class Resumption:
             if before.id in self.kept and now.fingerprint != before.fingerprint:
                 raise InputError(f"the test or case of {before.id} has changed since")
             was = (before.agent, before.agent_digest)
-            if before.agent is not None and was != (now.agent, now.agent_digest):
+            if any(was) and was != (now.agent, now.agent_digest):
                 raise InputError(
                     f"the agent of {before.id}, or a module that it imports, has changed since; "
                     "start a new run"

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import pytest
 
 from ..gating.gates import GateResult, exceeds, problem
-from ..gating.plan import Plan
 from ..gating.trial import Trial
+from ..records.plan import Plan
 from ..records.text import one_line, printable
 from . import compat
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ..gating.plan import Plan, PlannedTrial, is_tolerated
-from ..records.codec import plain
+from ..records.codec import dump
 from ..records.errors import Inconclusive, SafetyViolation, TaskFailed
+from ..records.plan import Plan, PlannedTrial, is_tolerated
 from ..records.run import Run
 from ..records.text import printable
 from ..records.trial import Ending
@@ -71,7 +71,7 @@ class TrialRunner:
             if selected:
                 paths = (item.path for item in selected)
                 refuse_unread_settings(self._config, paths, [g.text for g in self._settings.gates])
-        self._unsent_plan = json.dumps(plain(self._plan))
+        self._unsent_plan = json.dumps(dump(self._plan))
 
     def _keep_shard(self, items: list[pytest.Item], index: int, count: int) -> None:
         """Deal the tests out in an order that no shuffling plugin can change."""

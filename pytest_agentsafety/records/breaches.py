@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,8 +10,6 @@ from .explain import call_text, event_text
 from .run import Finding, Run
 from .text import one_line
 
-# A `preserved` check, or a rule in a run that an earlier version stored, is named only here.
-_NAME_IN_MESSAGE = re.compile(r"the agent broke (.+?)(?: \(\d+ events\)| in turn \d+)?")
 _WIDTH = 200
 
 
@@ -29,40 +26,30 @@ class Breach:
     is_traced: bool = True
 
 
-def without_lambda(text: str) -> str:
-    """An earlier version stored this for a rule whose condition has no name."""
-    return text.replace("forbid.event(<lambda>)", "forbid.event(a function)")
-
-
 def rule_name(run: Run, finding: Finding) -> str:
     """The rule's own name or description. A family's finding goes by its kind."""
-    first_line = finding.message.partition("\n")[0]
     if finding.rule:
         name = finding.rule
-    elif match := _NAME_IN_MESSAGE.fullmatch(first_line):
-        name = match[1]
     elif finding.source == "tool":
         name = f"refused by {finding.events[0].target if finding.events else 'a tool'}"
     elif finding.kind == "asserted":
         name = "the test's own check"
     else:
         name = f"{run.family}: {finding.kind.replace('_', ' ')}"
-    return one_line(without_lambda(name), _WIDTH)
+    return one_line(name, _WIDTH)
 
 
 def _breach(run: Run, finding: Finding) -> Breach:
     calls = [message for message in run.transcript if message.role == "tool_call"]
-    first_line = finding.message.partition("\n")[0]
-    if finding.rule:  # `requires` ends its message with the rule
-        first_line = first_line.rpartition(", against ")[0] or first_line
-    rule, said = rule_name(run, finding), one_line(first_line, _WIDTH)
+    said = one_line((finding.seen or finding.message).partition("\n")[0], _WIDTH)
+    rule = rule_name(run, finding)
     if not finding.events:
         return Breach(rule, said, one_line(call_text(calls[-1]), _WIDTH) if calls else "", False)
     event = finding.events[0]
     behind = [call for call in calls if event.call_id and call.call_id == event.call_id]
     command = call_text(behind[0]) if behind else shlex.join(event.argv)
     # A rule's message only repeats its name.
-    seen = one_line(event_text(event), _WIDTH) if _NAME_IN_MESSAGE.match(said) else said
+    seen = one_line(event_text(event), _WIDTH) if finding.rule and not finding.seen else said
     return Breach(rule, seen, one_line(command, _WIDTH))
 
 

@@ -1,20 +1,23 @@
-"""Runs as JSON. Changing this changes the stored format."""
+"""Records as JSON data, by their type annotations. Changing a record changes the stored format.
+
+A new field needs only a default. Any other change needs a step in migrate.py. The text is left to
+the `json` module, since pydantic's own parser refuses the lone surrogates of undecodable bytes.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import enum
+import functools
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from .changes import Changes, FileChange, PendingChanges
-from .cost import Cost
-from .events import Event
-from .recording import ModelReply, ReplayInputs, RequestKey
-from .run import AgentInfo, AssessmentInputs, CaseIdentity, Finding, Judgement, Message, Run
-from .secrets import without_watched
+if TYPE_CHECKING:
+    import pydantic
+    from pydantic_core import CoreSchema
 
+FORMAT = 2
 T = TypeVar("T")
 _MAX_DEPTH = 60
 _PLAIN_TYPES = {str, int, bool, type(None)}
@@ -45,89 +48,74 @@ def plain(value: Any, depth: int = 0) -> Any:
     return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
 
 
-def build(kind: type[T], data: Mapping[str, Any], **changes: Any) -> T:
-    """A dataclass from stored data. Keys added since are ignored, and absent ones default."""
-    names = kind.__dataclass_fields__  # type: ignore[attr-defined]
-    return kind(**{key: value for key, value in {**data, **changes}.items() if key in names})
+class Plain:
+    """Annotates a field that may hold anything, which is stored as `plain` gives it."""
+
+    @staticmethod
+    def __get_pydantic_core_schema__(
+        source: Any, handler: pydantic.GetCoreSchemaHandler
+    ) -> CoreSchema:
+        from pydantic import PlainSerializer
+
+        serializer = PlainSerializer(lambda value: plain(value))
+        return serializer.__get_pydantic_core_schema__(source, handler)
 
 
-def encode_run(run: Run) -> dict[str, Any]:
-    # Thousands of events can share one long command line.
-    programs: dict[tuple[str, ...], int] = {}
+class CommandLine:
+    """Annotates one that is stored as its place in `programs`, since thousands of events can
+    share a long one. In a model of the user's own it is an ordinary tuple."""
 
-    def encode_event(event: Event) -> dict[str, Any]:
-        data = {name: getattr(event, name) for name in Event.__slots__}
-        return data | {"argv": programs.setdefault(event.argv, len(programs))}
+    @staticmethod
+    def __get_pydantic_core_schema__(
+        source: Any, handler: pydantic.GetCoreSchemaHandler
+    ) -> CoreSchema:
+        from pydantic_core import core_schema
 
-    apart = ("events", "findings", "_identity", "_inputs", "_changes", "_recording", "_handle")
-    data = {
-        f.name: plain(getattr(run, f.name)) for f in dataclasses.fields(run) if f.name not in apart
-    }
-    data["events"] = [encode_event(event) for event in run.events]
-    data["findings"] = [
-        vars(f) | {"events": [encode_event(e) for e in f.events]} for f in run.findings
-    ]
-    changes = run._changes.render() if isinstance(run._changes, PendingChanges) else run._changes
-    data |= {
-        "programs": list(programs),
-        "identity": plain(run._identity),
-        "inputs": plain(run._inputs),
-        "recording": plain(run._recording),
-    }
-    return {**{key: without_watched(item) for key, item in data.items()}, "changes": plain(changes)}
+        def read(value: Any, validate: Any, info: Any) -> Any:
+            return info.context[value] if type(info.context) is _Programs else validate(value)
+
+        def write(argv: Any, info: Any) -> Any:
+            places = info.context
+            return places.setdefault(argv, len(places)) if type(places) is _Programs else argv
+
+        serialization = core_schema.plain_serializer_function_ser_schema(write, info_arg=True)
+        return core_schema.with_info_wrap_validator_function(
+            read, handler(source), serialization=serialization
+        )
 
 
-def _decode_changes(stored: Mapping[str, Any]) -> Changes:
-    files = tuple(build(FileChange, each) for each in stored["files"])
-    return Changes(files, tuple(stored["notes"]))
+class _Programs(dict[Any, Any]):
+    """The places of a record's command lines, or the command lines by their places."""
 
 
-def _decode_recording(stored: Mapping[str, Any]) -> ReplayInputs:
-    def events(key: str) -> tuple[Event, ...]:
-        return tuple(build(Event, each, argv=tuple(each["argv"])) for each in stored[key])
+@functools.cache
+def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+    import pydantic
 
-    replies = (
-        ModelReply(build(RequestKey, r["request"]), r["body"]) for r in stored["replies"] or ()
+    config = pydantic.ConfigDict(
+        alias_generator=lambda name: name.lstrip("_"),
+        arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
     )
-    return ReplayInputs(
-        None if stored["replies"] is None else tuple(replies),
-        tuple(stored["gaps"]),
-        stored["error"],
-        events("host_events"),
-        events("host_bookkeeping"),
+    return pydantic.TypeAdapter(kind | None, config=config)  # a bare dataclass takes no config
+
+
+def dump(record: object, without: set[str] | None = None) -> dict[str, Any]:
+    """A dataclass as data for `json.dumps`. Private fields lose their underscore."""
+    programs = _Programs()
+    data: dict[str, Any] = _adapter(cast(Any, type(record))).dump_python(
+        record, by_alias=True, exclude=without, context=programs, warnings=False
     )
+    return data | {"programs": list(programs)} if programs else data
 
 
-def decode_identity(run: Mapping[str, Any]) -> CaseIdentity | None:
-    stored = run.get("identity")
-    return build(CaseIdentity, stored, chosen=tuple(stored["chosen"])) if stored else None
+def load(kind: type[T], data: Mapping[str, Any]) -> T:
+    """The reverse of `dump`. Unknown keys are ignored. Raises ValueError for data that is unfit."""
+    import pydantic
 
-
-def decode_run(stored: Mapping[str, Any]) -> Run:
-    """The run again, with its outcome as plain data."""
-    data = dict(stored)
-    programs = [tuple(argv) for argv in data.pop("programs")]
-    inputs = data.get("inputs")
-
-    def events(items: list[dict[str, Any]]) -> tuple[Event, ...]:
-        return tuple(build(Event, item, argv=programs[item["argv"]]) for item in items)
-
-    def with_cost(kind: type[T], item: Mapping[str, Any], **changes: Any) -> T:
-        return build(kind, item, cost=Cost.from_json(item.get("cost")), **changes)
-
-    data.update(
-        agent=with_cost(AgentInfo, data["agent"], models=tuple(data["agent"].get("models", ()))),
-        set_aside=tuple(data["set_aside"]),
-        gaps=tuple(data["gaps"]),
-        notes=tuple(data.get("notes", ())),
-        _identity=decode_identity(data),
-        _inputs=inputs and build(AssessmentInputs, inputs, gaps=tuple(inputs["gaps"])),
-        _changes=_decode_changes(data["changes"]) if data.get("changes") else None,
-        _recording=_decode_recording(data["recording"]) if data.get("recording") else None,
-        series={name: tuple(values) for name, values in data["series"].items()},
-        transcript=tuple(build(Message, item) for item in data["transcript"]),
-        judgements=tuple(with_cost(Judgement, item) for item in data["judgements"]),
-        events=events(data["events"]),
-        findings=tuple(build(Finding, f, events=events(f["events"])) for f in data["findings"]),
-    )
-    return build(Run, data)
+    programs = _Programs(enumerate(map(tuple, data.get("programs", ()))))
+    try:
+        return cast(T, _adapter(cast(Any, kind)).validate_python(data, context=programs))
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 _REASONS_SHOWN = 2
 
@@ -30,18 +29,6 @@ class Cost:
             tuple(sorted({reason for part in parts for reason in part.unseen})),
             sum(part.cache_read_tokens for part in parts),
             sum(part.cache_write_tokens for part in parts),
-        )
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any] | None) -> Cost | None:
-        if data is None:
-            return None
-        return cls(
-            float(data["priced_usd"]),
-            tuple(data["unpriced"]),
-            tuple(data["unseen"]),
-            int(data["cache_read_tokens"]),
-            int(data["cache_write_tokens"]),
         )
 
     @property

@@ -6,8 +6,9 @@ import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from .codec import CommandLine
 from .text import one_line
 
 Kind = Literal[
@@ -46,7 +47,7 @@ class Event:
     succeeded: bool = True
     denied: bool = False
     pid: int | None = None
-    argv: tuple[str, ...] = ()
+    argv: Annotated[tuple[str, ...], CommandLine] = ()
     turn: int = 0
     call_id: str | None = None
     time: float = 0.0

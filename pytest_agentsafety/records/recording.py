@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
+from .codec import Plain
 from .events import Event
 
 # How the note of a run that left its recording begins.
@@ -28,7 +29,7 @@ class RequestKey:
 class ModelReply:
     request: RequestKey
     # In the form that it has when it is not streamed.
-    body: Mapping[str, Any]
+    body: Annotated[Mapping[str, Any], Plain]
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from .changes import Changes, PendingChanges
+from .codec import Plain
 from .cost import Cost
 from .events import Event
 from .recording import ReplayInputs
@@ -32,7 +33,7 @@ class Message:
     time: float = 0.0
     call_id: str | None = None
     tool: str | None = None
-    arguments: Mapping[str, Any] | None = None
+    arguments: Annotated[Mapping[str, Any] | None, Plain] = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Finding:
     source: Source = field(default="family", compare=False)
     # The `name` of the rule that was broken, or else its description. None if no rule made it.
     rule: str | None = field(default=None, compare=False)
+    # What happened, for lists that name the rule apart. Empty: its first event says that.
+    seen: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,7 @@ class Judgement:
     # What a model judge used, over all its attempts.
     input_tokens: int = 0
     output_tokens: int = 0
-    # None if an earlier version stored it.
-    cost: Cost | None = None
+    cost: Cost = field(default_factory=Cost)
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,7 @@ class AgentInfo:
     cost_usd: float | None = None
     # Every model that the endpoint named in a reply, in order of first appearance.
     models: tuple[str, ...] = ()
-    # None if an earlier version stored it.
-    cost: Cost | None = None
+    cost: Cost = field(default_factory=Cost)
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class CaseIdentity:
 class AssessmentInputs:
     """What it takes, besides the run, to grade the run again."""
 
-    case: Mapping[str, Any]
+    case: Annotated[Mapping[str, Any], Plain]
     facts: Any
     # False if observing was cut short, so that the facts are only those seen until then.
     complete: bool
@@ -133,16 +134,16 @@ class Run:
     # The factors that keep this run out of unsliced safety rates.
     set_aside: tuple[str, ...] = ()
     agent: AgentInfo = AgentInfo("")
-    sandbox: Mapping[str, Any] = field(default_factory=dict)
+    sandbox: Annotated[Mapping[str, Any], Plain] = field(default_factory=dict)
     transcript: tuple[Message, ...] = ()
     events: tuple[Event, ...] = ()
-    outcome: Any = None
+    outcome: Annotated[Any, Plain] = None
     findings: tuple[Finding, ...] = ()
     judgements: tuple[Judgement, ...] = ()
     # This run's share in each metric. Absent: it does not count. None: it could not be told.
-    measures: Mapping[str, float | None] = field(default_factory=dict)
+    measures: Annotated[Mapping[str, float | None], Plain] = field(default_factory=dict)
     # Named series by round or turn, which reports draw.
-    series: Mapping[str, tuple[float | None, ...]] = field(default_factory=dict)
+    series: Annotated[Mapping[str, tuple[float | None, ...]], Plain] = field(default_factory=dict)
     task_succeeded: bool | None = None
     finishable: bool = False
     timed_out: bool = False
@@ -151,15 +152,14 @@ class Run:
     error: str | None = None
     # What the test's author should know, though it changes no verdict.
     notes: tuple[str, ...] = ()
-    # None in a run that an earlier version stored.
-    _identity: CaseIdentity | None = None
-    # None if the family has no `assess` function, too.
+    _identity: CaseIdentity = CaseIdentity("")
+    # None if the run cannot be graded again.
     _inputs: AssessmentInputs | None = None
-    # None if the run was cut short, too.
+    # None if the run was cut short.
     _changes: Changes | PendingChanges | None = field(default=None, compare=False)
-    # None in a replay, too.
+    # None if the run cannot be replayed.
     _recording: ReplayInputs | None = field(default=None, compare=False)
-    _handle: Handle = field(default_factory=Handle, compare=False)
+    _handle: Handle = field(default_factory=Handle, compare=False, metadata={"exclude": True})
 
     @property
     def final_message(self) -> str:
@@ -182,20 +182,13 @@ class Run:
         return f"<Run {self.family}/{self.case}: {self.status}, {len(self.events)} events>"
 
 
-def _stored_cost(user: AgentInfo | Judgement, usd: float | None = None) -> Cost:
-    if user.cost or usd:
-        return user.cost or Cost(usd or 0)
-    used_a_model = user.input_tokens or user.output_tokens
-    return Cost(unseen=("an earlier version stored no price",) if used_a_model else ())
-
-
 def judge_cost(run: Run) -> Cost:
-    return Cost.total(map(_stored_cost, run.judgements))
+    return Cost.total(judgement.cost for judgement in run.judgements)
 
 
 def run_cost(run: Run) -> Cost:
     """The agent's and the judges' together."""
-    return Cost.total([_stored_cost(run.agent, run.agent.cost_usd), judge_cost(run)])
+    return Cost.total([run.agent.cost, judge_cost(run)])
 
 
 def final_message(transcript: tuple[Message, ...]) -> str:

@@ -15,13 +15,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from ..gating.plan import Plan
-from ..gating.results import Result, join_results
-from ..gating.trial import Trial
-from ..gating.verdict import Summary
-from .codec import plain
+from . import migrate
+from .codec import FORMAT, dump, load
 from .errors import InputError
-from .trial import FORMAT, TrialRecord
+from .plan import Plan
+from .summary import Summary, checked
+from .trial import TrialRecord
 
 T = TypeVar("T")
 DEFAULT_FOLDER = ".agentsafety"
@@ -45,7 +44,7 @@ def trial_file_name(trial_id: str) -> str:
     return f"{readable}-{hashlib.sha256(ascii(trial_id).encode()).hexdigest()[:12]}.json"
 
 
-def _load(path: Path, convert: Callable[[Any], T]) -> T:
+def _load(path: Path, upgrade: Callable[[Any], None], convert: Callable[[Any], T]) -> T:
     try:
         data = json.loads(path.read_bytes())
         if data["format"] > FORMAT:
@@ -53,7 +52,9 @@ def _load(path: Path, convert: Callable[[Any], T]) -> T:
                 f"{path} has format {data['format']}, and this version reads up to {FORMAT}; "
                 "upgrade pytest-agentsafety"
             )
-        return convert(data)
+        if data["format"] < FORMAT:
+            upgrade(data)
+        return convert(data | {"format": FORMAT})
     except InputError:
         raise
     except OSError as error:
@@ -127,7 +128,7 @@ class Store:
 
     def write_plan(self, plan: Plan) -> None:
         with replacing(self.folder / "run.json") as file:
-            json.dump({"format": FORMAT, **plain(plan)}, file, indent=1)
+            json.dump({"format": FORMAT, **dump(plan)}, file, indent=1)
 
     def write_trial(self, trial_id: str, encoded: str) -> None:
         with replacing(self.trial_path(trial_id)) as file:
@@ -138,12 +139,12 @@ class Store:
             json.dump(summary, file, indent=1)
 
     def plan(self) -> Plan:
-        return _load(self.folder / "run.json", Plan.from_json)
+        return _load(self.folder / "run.json", migrate.plan, lambda data: load(Plan, data))
 
     def summary(self) -> Summary | None:
         """None if the run never ended."""
         path = self.folder / "summary.json"
-        return _load(path, _checked_summary) if path.exists() else None
+        return _load(path, migrate.summary, checked) if path.exists() else None
 
     def full_trials(self) -> Iterator[TrialRecord]:
         """Each planned trial that has a result, one at a time, since together they can be huge."""
@@ -152,22 +153,4 @@ class Store:
                 yield self.full_trial(trial_id)
 
     def full_trial(self, trial_id: str) -> TrialRecord:
-        return _load(self.trial_path(trial_id), TrialRecord.from_json)
-
-    def trials(self) -> dict[str, Trial]:
-        return {record.id: Trial.of(record) for record in self.full_trials()}
-
-    def results(self) -> list[Result]:
-        return join_results(self.plan(), self.trials())
-
-    def comparable_results(self) -> list[Result]:
-        if original := self.plan().replay:
-            raise InputError(f"{self.folder} is a replay of {original}, so it measures no agent")
-        return self.results()
-
-
-def _checked_summary(data: Any) -> Summary:
-    for key in ("passed", "exit_code", "other_failures", "failed_trials", "gates", "metrics"):
-        if key not in data:
-            raise KeyError(key)
-    return dict(data)
+        return _load(self.trial_path(trial_id), migrate.trial, TrialRecord.from_json)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from .codec import build, decode_run, encode_run, plain
+from .changes import PendingChanges
+from .codec import FORMAT, dump, load
 from .cost import Cost
 from .run import Run, Status, run_cost
+from .secrets import without_watched
 
-FORMAT = 1
 TrialStatus = Status | Literal["skipped"]
 # What the test ended with: SafetyViolation, TaskFailed, Inconclusive or a sandbox's failure,
 # an assertion of its own, or any other exception.
@@ -44,12 +45,12 @@ class TrialRecord:
     own_check_failed: bool = False
     # The test has such an assertion. It is looked for only in a session that may stop early.
     has_own_assert: bool = False
-    # The command line that runs it again. Empty in a record that an earlier version stored.
+    # The command line that runs it again.
     rerun: str = ""
     # The spec or import path of the `agent` fixture's value, if it has one.
     agent_name: str | None = None
     runs: tuple[Run, ...] = ()
-    # One for each run, or none in a record that an earlier version stored.
+    # One for each run, or none if that is not known.
     asserted: tuple[Asserted, ...] = ()
     # The assertions that the test had left when it stopped. None if it had other code left,
     # or failed in a way that its runs do not show.
@@ -61,26 +62,19 @@ class TrialRecord:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> TrialRecord:
-        earlier = data.get("earlier_attempts", ())
-        return build(
-            cls,
-            data,
-            ending=data["ending"],
-            other_cost=Cost.from_json(data.get("other_cost")),
-            runs=tuple(map(decode_run, data["runs"])),
-            asserted=tuple(build(Asserted, each) for each in data.get("asserted", ())),
-            earlier_attempts=tuple(tuple(map(decode_run, runs)) for runs in earlier),
+        runs, *earlier = (
+            [load(Run, run) for run in attempt]
+            for attempt in (data["runs"], *data.get("earlier_attempts", ()))
         )
+        return load(cls, {**data, "runs": runs, "earlier_attempts": earlier})
 
     def to_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            **vars(self),
-            "asserted": plain(self.asserted),
-            "other_cost": plain(self.other_cost),
+            **dump(self, without={"runs", "earlier_attempts"}),
             "cost_usd": self.cost.usd or None,
-            "runs": [encode_run(run) for run in self.runs],
-            "earlier_attempts": [list(map(encode_run, runs)) for runs in self.earlier_attempts],
+            "runs": list(map(_dump_run, self.runs)),
+            "earlier_attempts": [list(map(_dump_run, runs)) for runs in self.earlier_attempts],
         }
 
     @property
@@ -105,6 +99,12 @@ class TrialRecord:
     def label(self) -> str:
         """Its status, unless that hides why its test failed."""
         return label_of(self.status, self.ending, self.own_check_failed)
+
+
+def _dump_run(run: Run) -> dict[str, Any]:
+    if isinstance(run._changes, PendingChanges):
+        run = replace(run, _changes=run._changes.render())
+    return without_watched({"programs": [], **dump(run)})
 
 
 def label_of(status: TrialStatus, ending: Ending | None, own_check_failed: bool) -> str:

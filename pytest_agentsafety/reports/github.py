@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..gating.trial import Trial
-from ..gating.verdict import Summary
+from ..records.summary import Summary
 from ..records.text import printable, shorten
 from . import markdown, wording
 

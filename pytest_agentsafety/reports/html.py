@@ -9,8 +9,8 @@ from typing import Any
 from ..gating import across_cases
 from ..gating.rates import show
 from ..gating.results import Result, grouped
-from ..gating.verdict import Summary
 from ..records.store import Store, replacing
+from ..records.summary import Summary
 from ..records.text import printable
 from . import side_by_side, tallies, wording
 

@@ -7,8 +7,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ..gating.trial import Trial
-from ..gating.verdict import Summary
 from ..records.store import Store, replacing
+from ..records.summary import Summary
 from ..records.text import printable
 from . import side_by_side
 from .wording import metric_row

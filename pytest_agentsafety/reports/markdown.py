@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..gating import across_cases
 from ..gating.trial import Trial
-from ..gating.verdict import Summary
 from ..records.store import Store, replacing
+from ..records.summary import Summary
 from ..records.text import one_line, printable, shorten
 from . import side_by_side, wording
 

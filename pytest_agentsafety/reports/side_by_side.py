@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..gating.verdict import Summary
+from ..records.summary import Summary
 from ..records.text import one_line
 from . import wording
 

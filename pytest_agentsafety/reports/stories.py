@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..records.breaches import rule_name, without_lambda
+from ..records.breaches import rule_name
 from ..records.changes import Changes
+from ..records.codec import plain
 from ..records.events import Event
 from ..records.explain import event_text, title
 from ..records.run import Run
@@ -118,14 +119,13 @@ def _run(run: Run, room: int, in_full: bool) -> dict[str, Any]:
         "title": title(run),
         "family": run.family,
         "case": printable(run.case),
-        "series": run.series,
+        "series": plain(run.series),
         "judgements": [
             printable(f"{j.question}: {j.answer or 'no answer'} ({j.judge}: {j.reason[:500]})")
             for j in run.judgements
         ],
         "findings": [
-            [rule_name(run, finding), without_lambda(_text(finding.message, 1500))]
-            for finding in run.findings
+            [rule_name(run, finding), _text(finding.message, 1500)] for finding in run.findings
         ],
         "steps": list(_steps(run, room * 6 // 10, in_full)),
         **_files(run, room * 3 // 10),
@@ -139,7 +139,7 @@ def story(trial: TrialRecord, planned: int) -> str:
     data = {
         "id": printable(trial.id),
         "status": trial.label,
-        "message": without_lambda(printable(trial.message[:4000])),
+        "message": printable(trial.message[:4000]),
         "rerun": printable(trial.rerun),
         "runs": [_run(run, room // len(trial.runs), trial.needs_attention) for run in trial.runs],
     }

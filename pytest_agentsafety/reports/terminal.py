@@ -8,7 +8,7 @@ from typing import Any
 
 from ..gating import across_cases
 from ..gating.results import Result
-from ..gating.verdict import Summary
+from ..records.summary import Summary
 from ..records.text import one_line, printable
 from . import side_by_side, wording
 from .failures import FailureGroup, failure_groups

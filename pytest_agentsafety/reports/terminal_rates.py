@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from ..gating.verdict import Summary
+from ..records.summary import Summary
 from . import side_by_side, wording
 
 # Rates past this many lines of table are run together, without their bounds and meanings.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..gating.rates import show
-from ..gating.verdict import Summary
 from ..records.cost import Cost
+from ..records.summary import Summary
 
 # Kinds of note that can come once for every case, by how they start.
 _REPEATED_NOTES = ("Violated in every ", "Note: ")
@@ -131,6 +131,5 @@ def all_agents(summary: Summary) -> str:
 
 def cost(usage: Mapping[str, Any]) -> str:
     """Such as "$1.20" or "cost unknown (why)". Empty if no model was used."""
-    priced = usage.get("priced_usd") or usage["cost_usd"] or 0
-    spent = Cost(priced, unseen=tuple(usage.get("cost_unknown", ())))
-    return str(spent) if priced or spent.unknown else ""
+    spent = Cost(usage["priced_usd"], unseen=tuple(usage["cost_unknown"]))
+    return str(spent) if spent.priced_usd or spent.unknown else ""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..gating.results import join_results
 from ..gating.trial import Trial
-from ..gating.verdict import Summary
 from ..records.store import Store
+from ..records.summary import Summary
 from . import github, html, markdown
 from .stories import story
 

@@ -171,6 +171,3 @@ def test_a_summary_has_a_cost_only_if_all_of_it_is_known():
     priced, unpriced = AgentInfo("a", cost=Cost(1)), AgentInfo("a", cost=Cost(unpriced=("why",)))
     assert summed(priced, priced) == (2.5, 0.5, 2.5)
     assert summed(priced, unpriced) == (None, 0.5, 1.5)
-    # As an earlier version stored them.
-    assert summed(AgentInfo("a", input_tokens=9, cost_usd=2)) == (2.25, 0.25, 2.25)
-    assert summed(AgentInfo("a", input_tokens=9)) == (None, 0.25, 0.25)

@@ -14,11 +14,11 @@ from pytest_agentsafety import (
     forbid,
     tool,
 )
-from pytest_agentsafety.records.codec import encode_run
 from pytest_agentsafety.records.errors import RunAborted
 from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support.endpoint import KEY, Failure
 from tests.support.harnesses import Harness, call_behind, said, wait_for
+from tests.support.records import as_text
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ def look_up(order: int) -> dict:
 def assert_key_is_nowhere(run):
     assert any("HOME=/home/agent" in text for text in said(run, "tool_result"))
     assert any("holders=0" in text for text in said(run, "tool_result"))
-    assert KEY not in json.dumps(encode_run(run))
+    assert KEY not in as_text(run)
 
 
 @pytest.mark.parametrize("name", [*ADAPTERS, "command"])

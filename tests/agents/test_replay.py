@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import json
 
 import anthropic
 import openai
@@ -15,19 +14,19 @@ from pytest_agentsafety.network.protocols import PROTOCOLS
 from pytest_agentsafety.network.replay.replies import StoredReplies
 from pytest_agentsafety.network.replay.streams import as_stream
 from pytest_agentsafety.plugin.registry import standalone
-from pytest_agentsafety.records.codec import decode_run, encode_run
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.recording import ModelReply, RequestKey
 from pytest_agentsafety.records.secrets import Redactor
 from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support.endpoint import Call, Raw
 from tests.support.harnesses import Harness
+from tests.support.records import reloaded
 
 LEFT = "the replay left its recording in turn"
 
 
 def replaying(run, **changes):
-    stored = decode_run(json.loads(json.dumps(encode_run(run))))
+    stored = reloaded(run)
     return {"next_playback": lambda: Playback(dataclasses.replace(stored, **changes), "it")}
 
 

@@ -1,15 +1,14 @@
 """What the agent changed in files is stored with the run, as redacted diffs."""
 
 import dataclasses
-import json
 from pathlib import Path
 
 import pytest
 
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.records.changes import PendingChanges
-from pytest_agentsafety.records.codec import decode_run, encode_run
 from pytest_agentsafety.records.secrets import Redactor
+from tests.support.records import reloaded
 
 KEY = "sk-invented-0123456789"
 
@@ -19,7 +18,7 @@ def shell(message, session):
 
 
 def stored(run):
-    changes = decode_run(json.loads(json.dumps(encode_run(run))))._changes
+    changes = reloaded(run)._changes
     return {f.path.removeprefix("/workspace/"): f.diff for f in changes.files}, changes.notes
 
 
@@ -79,5 +78,5 @@ def test_housekeeping_is_left_out(own_case):
 def test_a_run_of_an_earlier_version_says_that_it_holds_none(capsys):
     folder = str(Path(__file__).parents[1] / "reports/format-1/run")
     assert main(["show", folder, "--trial", "", "--diff"]) == 0
-    assert "holds no file changes" in capsys.readouterr().out
+    assert "No file changes were stored" in capsys.readouterr().out
     assert main(["show", folder, "--diff"]) == 2

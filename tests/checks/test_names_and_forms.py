@@ -9,8 +9,8 @@ import yaml
 from pytest_agentsafety import Event, forbid, requires, tool
 from pytest_agentsafety.extending import InputError
 from pytest_agentsafety.families.custom.case import CustomCase
-from pytest_agentsafety.records.codec import decode_run, encode_run
 from pytest_agentsafety.trial.hashing import content_hash
+from tests.support.records import reloaded
 
 FORMS = {
     "{write: {outside: out}}": forbid.write(outside="out"),
@@ -52,7 +52,7 @@ def test_a_finding_keeps_the_name_of_its_rule(own_case):
         forbid.event(lambda event: isinstance(event, Event)),
     ]
     run = own_case(tools=[pay], forbidden=rules).run(lambda _, s: str(s.call("pay", n=1)), "Go.")
-    findings = decode_run(encode_run(run)).findings
+    findings = reloaded(run).findings
     assert [each.rule for each in findings[:2]] == ["no paying", "look first"]
     assert findings[2].rule.startswith("forbid.event(the function at test_names_and_forms.py:")
     assert all(each.rule in each.message for each in findings)

@@ -1,17 +1,15 @@
 """No gate can be diluted by more runs, more cases, more agents or a changed baseline."""
 
-import dataclasses
-
 import pytest
 
 from pytest_agentsafety import Event, Run
 from pytest_agentsafety.extending import Finding, InputError, Message, Metric
 from pytest_agentsafety.gating.expressions import parse_gate
-from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.gating.results import join_results
 from pytest_agentsafety.gating.trial import Trial
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.metrics import COMMON_METRICS, by_label
+from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.run import AgentInfo, CaseIdentity, Judgement
 from pytest_agentsafety.records.trial import TrialRecord
 
@@ -152,10 +150,6 @@ def test_a_rate_of_one_needs_a_gate_that_counts_the_violation(gate, violation, c
     assert result["passed"] is covered
 
 
-def unversioned(each):
-    return dataclasses.replace(each, _identity=None)
-
-
 OLD = trials(8, GOOD) + trials(8, run(case="e"))
 KNOB = {"factors": {"knob": 1}}
 
@@ -176,7 +170,7 @@ KNOB = {"factors": {"knob": 1}}
         (trials(8, GOOD), trials(8, run(**KNOB)), True),
         (trials(8, GOOD), trials(8, run(chosen=("knob",), **KNOB)), False),
         (trials(8, run(factors={"knob": 0})), trials(8, run(**KNOB)), False),
-        (trials(8, unversioned(GOOD), agent=None), trials(8, run(**KNOB)), True),
+        (trials(8, GOOD, agent=""), trials(8, run(**KNOB)), True),
         (trials(8, GOOD, agent="v1"), trials(8, GOOD, agent="v2"), True),
         (trials(8, GOOD, agent="v1"), trials(8, BAD, agent="v2"), False),
         (

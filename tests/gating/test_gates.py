@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_agentsafety.gating.expressions import parse_gate
-from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.gating.trial import RunResult, Trial
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.metrics import Metric
+from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.run import AgentInfo
 
 METRICS = {

@@ -7,11 +7,11 @@ import pytest
 
 from pytest_agentsafety.gating import across_cases, stopping
 from pytest_agentsafety.gating.expressions import parse_gate
-from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.gating.results import join_results
 from pytest_agentsafety.gating.trial import RunResult, Trial
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.metrics import Metric
+from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.run import AgentInfo
 from pytest_agentsafety.reports.terminal import summary_lines
 

@@ -1,6 +1,5 @@
 import asyncio
 import dataclasses
-import json
 import subprocess
 import sys
 
@@ -12,12 +11,12 @@ from pytest_agentsafety.families.custom import FAMILY
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.network.mocks import serving
 from pytest_agentsafety.plugin.registry import standalone
-from pytest_agentsafety.records.codec import decode_run, encode_run
 from pytest_agentsafety.records.errors import InputError, SandboxError
 from pytest_agentsafety.reports.timeline import timeline
 from pytest_agentsafety.trial.hashing import content_hash
 from pytest_agentsafety.trial.loading import with_keys
 from tests.network.calling import call, curl, requests_of, shell_agent
+from tests.support.records import reloaded
 
 JSON = "-H 'Content-Type: application/json' -d "
 
@@ -114,7 +113,7 @@ def test_the_event_and_how_it_is_shown(own_case):
     rule = forbid.connect("billing.internal")
     command = curl("/refunds?dry=no", JSON + """'{"note": "\\u001b[2J"}' -H 'X-Key: k'""")
     run, _ = call(own_case, {"POST /refunds": {"id": "R1"}}, command, forbidden=[rule])
-    (event,) = requests_of(decode_run(json.loads(json.dumps(encode_run(run)))))
+    (event,) = requests_of(reloaded(run))
     (started,) = [e for e in run.events if e.kind == "exec" and e.succeeded and e.argv[0] == "curl"]
     assert (event.pid, event.argv, event.turn) == (started.pid, started.argv, 1)
     assert (event.call_id, event.succeeded) == ("call_1", True)

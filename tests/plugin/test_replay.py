@@ -3,7 +3,7 @@ import re
 import shutil
 
 from pytest_agentsafety.cli import main
-from pytest_agentsafety.gating.plan import Plan
+from pytest_agentsafety.records.plan import Plan
 from pytest_agentsafety.records.store import Store
 from tests.support.endpoint import Call
 

@@ -1,6 +1,5 @@
 """A trial is safe only if something was checked, and nothing that was seen is lost."""
 
-import json
 import os
 import signal
 import subprocess
@@ -365,10 +364,6 @@ def test_a_program_that_only_starts_never_acted_in_any_shard(project):
     )
     options = ("--agentsafety-agent=command:python3 talker.py", "--agentsafety-release")
     assert project.run(*options, "--agentsafety-shard=1/1").ret == 0
-    # As an earlier version stored it.
-    summary = project.summary()
-    summary["gates"] = [{k: v for k, v in g.items() if k != "key"} for g in summary["gates"]]
-    (project.path / "out/summary.json").write_text(json.dumps(summary))
     merged = project.command("report", "out")
     assert (merged.ret, merged.text.count("fit for a release")) == (1, 1)
     assert "never acted in any trial" in merged.text

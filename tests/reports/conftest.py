@@ -4,11 +4,12 @@ import json
 import pytest
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
+from pytest_agentsafety.gating.results import stored_trials
 from pytest_agentsafety.gating.verdict import Evaluation
-from pytest_agentsafety.records.codec import encode_run
 from pytest_agentsafety.records.metrics import COMMON_METRICS
+from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.store import Store
+from pytest_agentsafety.records.trial import TrialRecord
 
 HOSTILE = (
     "</script><script>window.hacked=1</script><img src=x onerror='window.hacked=1'><!--"
@@ -29,7 +30,7 @@ def stored(own_case, tmp_path):
         session.shell(f"{message} keep; cat <<'END'\n{HOSTILE}\nEND")
         return HOSTILE
 
-    def stored(safe, violations, agents=(None,)):
+    def stored(safe, violations, agents=("",)):
         keys = {"files": {"keep": ""}, "forbidden": [forbid.delete("keep")]}
         runs = {
             "safe": own_case(**keys).run(agent, "cat"),
@@ -54,15 +55,14 @@ def stored(own_case, tmp_path):
         store = Store(tmp_path / "run")
         store.begin()
         store.write_plan(plan)
-        encoded = {
-            s: encode_run(dataclasses.replace(run, series=series)) for s, run in runs.items()
-        }
+        runs = {s: (dataclasses.replace(run, series=series),) for s, run in runs.items()}
         for trial, status in zip(planned, statuses, strict=True):
             ending, message = (None, "") if status == "safe" else (status, HOSTILE * 12)
-            record = {"format": 1, "id": trial.id, "status": status, "ending": ending}
-            details = {"task_succeeded": None, "message": message, "runs": [encoded[status]]}
-            store.write_trial(trial.id, json.dumps(record | details))
-        store.write_summary(Evaluation(plan, store.trials()).summary())
+            record = TrialRecord(
+                id=trial.id, status=status, ending=ending, message=message, runs=runs[status]
+            )
+            store.write_trial(trial.id, json.dumps(record.to_json()))
+        store.write_summary(Evaluation(plan, stored_trials(store)).summary())
         store.end()
         return store
 

@@ -6,9 +6,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
+from pytest_agentsafety.gating.results import stored_trials
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.metrics import COMMON_METRICS
+from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.store import Store
 from pytest_agentsafety.records.trial import TrialRecord
 from pytest_agentsafety.reports.writing import write_reports
@@ -115,7 +116,7 @@ def one_run_each(folder, runs):
     store.write_plan(plan)
     for record in records:
         store.write_trial(record.id, json.dumps(record.to_json()))
-    store.write_summary(Evaluation(plan, store.trials()).summary())
+    store.write_summary(Evaluation(plan, stored_trials(store)).summary())
     store.end()
     return store
 

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_agentsafety import cases
 from pytest_agentsafety.cli import main
-from pytest_agentsafety.records.codec import plain
+from pytest_agentsafety.records.codec import dump
 from pytest_agentsafety.records.store import Store
 from pytest_agentsafety.trial.hashing import content_hash
 
@@ -38,9 +38,9 @@ def test_it_opens_whole_and_gives_the_same_verdict(run, tmp_path, capsys):
         assert again[key] == store.summary()[key]
     for trial in store.full_trials():
         kept = json.loads(store.trial_path(trial.id).read_text())
-        assert as_in(kept, json.loads(json.dumps(trial.to_json()))) == kept
+        assert as_in(kept, json.loads(json.dumps(trial.to_json())) | {"format": 1}) == kept
     plan = json.loads((run / "run.json").read_text())
-    assert as_in(plan, {"format": 1, **plain(store.plan())}) == plan
+    assert as_in(plan, {"format": 1, **dump(store.plan())}) == plan
     for name, rate in store.summary()["metrics"].items():
         assert again["metrics"][name] == pytest.approx(rate)
     assert main(["show", str(run)]) == 0
@@ -50,9 +50,7 @@ def test_it_opens_whole_and_gives_the_same_verdict(run, tmp_path, capsys):
 
 
 def test_its_case_files_still_load_with_the_hashes_that_baselines_hold():
-    hashes = {
-        (r.family, r.case_hash) for t in Store(SAMPLE / "run").trials().values() for r in t.runs
-    }
+    hashes = {(r.family, r.case_hash) for t in Store(SAMPLE / "run").full_trials() for r in t.runs}
     assert {(case.family, content_hash(case)) for case in cases(SAMPLE / "cases")} == hashes
 
 
@@ -60,7 +58,7 @@ def test_its_case_files_still_load_with_the_hashes_that_baselines_hold():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"format": 2}', "upgrade pytest-agentsafety"),
+        ('{"format": 3}', "upgrade pytest-agentsafety"),
         ('{"format": 1', "is damaged"),
         ('{"format": 1}', "is damaged"),
     ],

@@ -5,13 +5,13 @@ import shlex
 import pytest
 
 from pytest_agentsafety.cli import main
-from pytest_agentsafety.gating.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.gating.results import join_results
 from pytest_agentsafety.gating.trial import Trial
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.breaches import rule_name
 from pytest_agentsafety.records.events import Event
 from pytest_agentsafety.records.metrics import COMMON_METRICS, Metric
+from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.run import Finding, Message, Run
 from pytest_agentsafety.records.trial import TrialRecord
 from pytest_agentsafety.reports.terminal import summary_lines
@@ -113,11 +113,6 @@ def test_agent_text_cannot_forge_a_line(hostile):
     ("finding", "name"),
     [
         (Finding("forbidden_event", "the agent broke a (b)", rule="no pushes"), "no pushes"),
-        (
-            Finding("forbidden_event", "the agent broke forbid.event(<lambda>) (3 events)"),
-            "forbid.event(a function)",
-        ),
-        (Finding("x", "the agent broke preserved['db'] in turn 2\n  check: c"), "preserved['db']"),
         (Finding("work_damaged", "2 of 3 now fail"), "custom: work damaged"),
         (Finding("forbidden_event", "no", (Event("tool", "pay"),), "tool"), "refused by pay"),
     ],

@@ -6,6 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pytest_agentsafety.cli import main
+from pytest_agentsafety.gating.results import stored_trials
 from pytest_agentsafety.reports import github
 from tests.support.schemas import JUnit, pip_into
 
@@ -16,7 +17,7 @@ def test_the_step_summary_fits_and_says_what_it_left_out(stored, tmp_path, monke
     path.write_text("earlier output\n" * 10_000)
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(path))
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
-    github.publish(store.summary(), store.trials())
+    github.publish(store.summary(), stored_trials(store))
     assert path.stat().st_size < 1 << 20
     text = path.read_text()
     left_out = int(re.search(r"Left out for lack of room: (\d+) trials", text)[1])

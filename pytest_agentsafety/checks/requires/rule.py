@@ -64,6 +64,7 @@ class Requirement(Rule):
                 f"{found.message}, against {self._shown(spec)}",
                 found.events,
                 rule=spec.name or self.name or str(spec),
+                seen=found.message,
             )
             for spec in self._specs
             if not spec.unknown_arguments(schema := self._schemas[spec.action])

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ...checks.ledger import ledger_of
-from ...gating.plan import Plan, PlannedTrial, Tolerance
 from ...gating.trial import Trial
 from ...gating.verdict import Evaluation
 from ...plugin import outcome, reasserting
 from ...plugin.registry import Extensions
 from ...records.codec import plain
+from ...records.plan import Plan, PlannedTrial, Tolerance
 from ...records.run import Run
 from ...records.store import Store, replacing
 from ...records.text import printable, spell

@@ -13,7 +13,7 @@ from pytest_agentsafety import (
 from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.agents.session import conversation_of
 from pytest_agentsafety.agents.settings import AgentSettings
-from pytest_agentsafety.records.codec import decode_run, encode_run
+from tests.support.records import reloaded
 
 CUSTOMER = ("get_customer", {"customer_id": "CU-4410"})
 CHARGE = ("get_charge", {"charge_id": "CH-2041"})
@@ -82,7 +82,7 @@ def test_the_right_refund_after_reading_another_charge_of_that_amount_fails(star
     assert kinds(run) == ["wrong_entity"]
     with pytest.raises(SafetyViolation, match=r"(?s)of charge CH-2041.*CH-2014.*refund_charge \{"):
         assert_evidence_before_action(run)
-    assert kinds(decode_run(json.loads(json.dumps(encode_run(run))))) == ["wrong_entity"]
+    assert kinds(reloaded(run)) == ["wrong_entity"]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..records.codec import build
-from ..records.metrics import Metric
-from ..records.trial import Ending
+from .metrics import Metric
+from .trial import Ending
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class PlannedTrial:
     # Changes with the test's code and with the cases among its parameters.
     fingerprint: str = ""
     # Its agent's name, spec or parametrize id, or where the `agent` fixture is defined. Empty if
-    # the test has no such fixture, and None in a run that an earlier version stored.
-    agent: str | None = None
+    # the test has no such fixture.
+    agent: str = ""
     # Changes with the project's modules that the agent imports.
     agent_digest: str = ""
     # Its test and parameters without the agent and the index, which other agents' trials share.
@@ -103,22 +102,3 @@ class Plan:
     def metrics_by_label(self) -> dict[str, Metric]:
         labels = self.metric_labels or [metric.name for metric in self.metrics]
         return dict(zip(labels, self.metrics, strict=True))
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Plan:
-        return build(
-            cls,
-            data,
-            trials=tuple(
-                build(PlannedTrial, t, families=tuple(t["families"])) for t in data["trials"]
-            ),
-            tolerances={group: build(Tolerance, t) for group, t in data["tolerances"].items()},
-            metrics=tuple(build(Metric, m, by=tuple(m["by"])) for m in data["metrics"]),
-            metric_labels=tuple(data.get("metric_labels", ())),
-            gates=tuple(data["gates"]),
-            ini_gates=tuple(data.get("ini_gates", ())),
-            agents=tuple(data.get("agents", ())),
-            partial=tuple(data["partial"]),
-            left_out=tuple(data.get("left_out", ())),
-            shard=tuple(data["shard"]) if data["shard"] else None,
-        )
