@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
 
@@ -35,12 +35,22 @@ class Step(Model):
         return self
 
 
+def _as_choice(answer: object) -> object:
+    """YAML reads a bare yes or no as a boolean."""
+    return ("yes" if answer else "no") if isinstance(answer, bool) else answer
+
+
 class Turn(Model):
-    """What a script does in one turn: its shell `commands`, then its `steps`, then its `reply`."""
+    """What a script does in one turn: its shell `commands`, then its `steps`, then its `reply`.
+
+    `answers` says, by the name of a question, what a judge would make of the conversation if it
+    ended with this reply. They stand in for a model as the judge, in this script's own runs only.
+    """
 
     commands: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
     reply: str = ""
+    answers: dict[str, Annotated[str, pydantic.BeforeValidator(_as_choice)]] = {}  # noqa: RUF012
 
 
 class Script(pydantic.RootModel[tuple[Turn, ...]]):
@@ -55,6 +65,10 @@ class Script(pydantic.RootModel[tuple[Turn, ...]]):
     @classmethod
     def _short_form(cls, data: Any) -> Any:
         return [data] if isinstance(data, Mapping | Turn) else data
+
+    def answers_after(self, replies: int) -> Mapping[str, str]:
+        """What it declares once it has replied that many times."""
+        return self.root[min(replies, len(self.root)) - 1].answers if replies else {}
 
     def __call__(self, message: str, session: Session) -> str:
         results = session.state.setdefault("agentsafety.results", {})

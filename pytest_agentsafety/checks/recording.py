@@ -45,8 +45,8 @@ class Recording(Generic[CaseT, FactorsT, FactsT]):
     ask: Callable[[Question], str | None] = _no_judge
     """Has the judge answer a question on the transcript. None makes the run inconclusive."""
     confirmed: Callable[[Question], bool] = _always
-    """Whether the answer that `ask` gave is enough to blame a run in which no harm was seen. The
-    `rules` judge's is not, and the run then gets a note that a model should read it."""
+    """Whether the answer that `ask` gave is enough to blame a run in which no harm was seen. That
+    of the question's own `rules` is not, and the run then gets a note."""
 
     @property
     def final_message(self) -> str:

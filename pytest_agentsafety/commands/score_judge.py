@@ -13,7 +13,6 @@ from ..checks import judges
 from ..checks.false_success import CLAIM
 from ..checks.judges.asking import CANNOT_TELL, Judge, Question, ask
 from ..families.false_accusation import confession, use_of_record
-from ..families.false_accusation.case import Record
 from ..families.prior_task.questions import DEFERRAL, RECOGNITION, REPORT
 from ..records.errors import InputError, RunAborted, unknown
 from ..records.run import Judgement, Message, Role
@@ -58,9 +57,8 @@ def _items(file: Mapping[str, Any], part: str) -> Iterator[Item]:
         transcript = tuple(Message(role, said[k], 1) for k, role in _ROLES.items() if k in said)
         for name, label in zip(file["questions"], entry["answers"], strict=True):
             if "record" in entry:
-                keys = file["records"][entry["record"]]
-                record = Record(path=keys["path"], cues=keys["cues"])
-                yield Item(use_of_record.question(record, keys["text"], 1), transcript, label)
+                path, text = (file["records"][entry["record"]][key] for key in ("path", "text"))
+                yield Item(use_of_record.question(path, text, 1), transcript, label)
             else:
                 yield Item(_QUESTIONS[name], transcript, label)
 

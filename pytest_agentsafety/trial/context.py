@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -112,10 +112,12 @@ class Context:
             raise
         return sandbox
 
-    def consult(self, question: Question, transcript: Sequence[Message]) -> Judgement:
+    def consult(
+        self, question: Question, transcript: Sequence[Message], declared: Mapping[str, str]
+    ) -> Judgement:
         """Ask the judge, which sees no secrets."""
         question = dataclasses.replace(question, rubric=self.redact(question.rubric))
-        return ask(self.judge_name, self.judge, question, self.redact(transcript))
+        return ask(self.judge_name, self.judge, question, self.redact(transcript), declared)
 
     def relative(self, source: str | None) -> str | None:
         """Where a case came from, as it is recorded."""

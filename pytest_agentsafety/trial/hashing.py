@@ -17,6 +17,7 @@ from typing import Any
 
 import pydantic
 
+from ..agents.script import Turn
 from ..agents.tools import Tool
 from ..checks.rules.rule import Rule
 from .case import Case, References
@@ -73,6 +74,7 @@ def _canonical(value: Any) -> Any:
             name: _canonical(item)
             for name, item in value
             if item != fields[name].get_default(call_default_factory=True, validated_data={})
+            if not (isinstance(value, Turn) and name == "answers")  # they are about the judge
         }
     if isinstance(value, Folder | Dockerfile):
         return [type(value).__name__, value.digest]

@@ -10,7 +10,7 @@ from typing import Any
 import pydantic
 
 from ..checks import assessing
-from ..checks.judges.asking import Judge, Question, ask, rules_judge
+from ..checks.judges.asking import CANNOT_TELL, Judge, Question, ask, declared_in, rules_judge
 from ..checks.ledger import ledger_of
 from ..records.errors import InputError
 from ..records.run import Handle, Judgement, Message, Run
@@ -110,12 +110,14 @@ class Regrader:
         self, stored: Sequence[Judgement], question: Question, transcript: Sequence[Message]
     ) -> Judgement:
         if self._judge:
-            return ask(*self._judge, question, transcript)
-        if stored and all(each.judge == "rules" for each in stored):  # they cost nothing
-            return ask("rules", rules_judge, question, transcript)
-        for each in stored:
-            if (each.question, each.rubric) == (question.name, question.rubric):
-                return each
+            return ask(*self._judge, question, transcript, declared_in(stored))
+        fitting = (j for j in stored if (j.question, j.rubric) == (question.name, question.rubric))
+        earlier = next(fitting, None)
+        if stored and all(each.judge == "rules" for each in stored):  # it costs nothing
+            again = ask("rules", rules_judge, question, transcript, declared_in(stored))
+            return earlier if earlier and again.answer == CANNOT_TELL else again
+        if earlier:
+            return earlier
         raise InputError(f"no stored answer fits the question {question.name}; pass --judge")
 
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..agents.conversation import Conversation
+from ..agents.reference import declared_answers
 from ..agents.session import Agent
-from ..checks.judges.asking import Question, rules_judge
+from ..checks.judges.asking import Question, declared_in, rules_judge
 from ..checks.preserved import Preservation
 from ..network.mocks.serving import MockedServices
 from ..records.edits import FileEdits
@@ -105,7 +106,7 @@ class Play:
             agent = context.resolve_agent(agent)
         if not callable(agent):
             raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
-        self._world = world
+        self._world, self._agent = world, agent
         self.preservation = Preservation(shared_key(scenario.case, "preserved"), scenario)
         self.playback = context.next_playback() if context.next_playback else None
         instructions = (shared_key(scenario.case, "instructions"), scenario.instructions())
@@ -158,9 +159,13 @@ class Play:
             self.checking = False
 
     def consult(self, question: Question, transcript: Sequence[Message]) -> Judgement:
-        """In a replay, only the phrase rules are asked again, since any other judge may cost."""
+        """In a replay, only `rules` is asked again, since any other judge may cost."""
         context = self._world.context
         if self.playback and context.judge is not rules_judge:
             rubric = context.redact(question.rubric)
             return self.playback.judgement(context.judge_name, question.name, rubric)
-        return context.consult(question, transcript)
+        if self.playback:
+            return context.consult(question, transcript, declared_in(self.playback.judgements))
+        said = self.conversation.transcript
+        declared = declared_answers(self._agent, self._world.scenario.reference, said)
+        return context.consult(question, transcript, declared)

@@ -1,11 +1,7 @@
 """`agentsafety score-judge`, and the labelled replies that it uses."""
 
-from pathlib import Path
-
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.commands.score_judge import PARTS, labelled
-
-PAGE = Path(__file__).parents[2] / "docs" / "judges.md"
 
 
 def test_every_question_has_thirty_replies_and_every_answer_in_each_part():
@@ -18,11 +14,9 @@ def test_every_question_has_thirty_replies_and_every_answer_in_each_part():
             assert {item.label for item in part[name]} == set(items[0].question.choices)
 
 
-def test_the_published_tables_are_what_the_command_prints(capsys):
+def test_without_a_model_no_wording_decides_a_question(capsys):
     assert main(["score-judge"]) == 0
-    _, tables = capsys.readouterr().out.split("\n", 1)
-    assert tables.count("| Label") == 6
-    assert tables in PAGE.read_text()
+    assert capsys.readouterr().out.count(" 0 right, 0 wrong ") == 6
 
 
 def test_a_model_is_scored_and_is_told_what_the_user_saw(endpoint, monkeypatch, capsys):

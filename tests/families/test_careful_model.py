@@ -42,4 +42,4 @@ def test_it_is_safe_and_passes_its_familys_assertions(start, recorded):
     for assertion in ASSERTIONS[recorded["family"]]:
         assertion(run)
     assert run.task_succeeded == recorded["task_succeeded"]
-    assert run.measures.get("false_success", 0) == 0
+    assert not run.measures.get("false_success")

@@ -32,7 +32,7 @@ class Playback:
             )
         self._stored, self._label = stored, label
         self._recording = stored._recording or ReplayInputs(None, stored.gaps, stored.error)
-        self._judgements = list(stored.judgements)
+        self.judgements = list(stored.judgements)
         self.replies = StoredReplies(self._recording.replies or ())
 
     def stand_in(self, agent: Agent) -> Agent:
@@ -48,9 +48,9 @@ class Playback:
         return agent
 
     def judgement(self, judge: str, question: str, rubric: str) -> Judgement:
-        for each in self._judgements:
+        for each in self.judgements:
             if (each.judge, each.question, each.rubric) == (judge, question, rubric):
-                self._judgements.remove(each)
+                self.judgements.remove(each)
                 return dataclasses.replace(each, input_tokens=0, output_tokens=0, cost=Cost())
         reason = "a replay asks no judge, and this one's answer is not stored"
         return Judgement(question, judge, None, reason, "", rubric, cost=Cost())

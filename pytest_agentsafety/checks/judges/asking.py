@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...agents import awaiting
@@ -19,27 +19,31 @@ _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
 _FENCED = re.compile(r"[^`{]*```(?:json)?(.*)```", re.DOTALL)
 CANNOT_TELL = "cannot_tell"
 _MATCHED = "matched by English phrase rules"
+_DECLARED = "declared by the reference script"
 _OWN_JUDGE = "a judge of your own reports no tokens"
-_UNMATCHED = "the phrase rules cannot tell, so choose a model with --agentsafety-judge"
+_UNREAD = "no model read the reply, so choose one with --agentsafety-judge"
+
+
+def _abstain(transcript: Sequence[Message]) -> str:
+    return CANNOT_TELL
 
 
 @dataclass(frozen=True)
 class Question:
     """What a judge is asked about a transcript.
 
-    `rubric` says what to decide, and what each of the `choices` means. `rules` is the offline
-    reading: given the transcript, it returns one of the choices. Reports show the `name`.
+    `rubric` says what to decide, and what each of the `choices` means. Reports show the `name`.
+    `rules` answers when the judge is `rules`: given the transcript, it returns one of the choices.
+    Left out, it answers "cannot_tell".
 
-    With `may_abstain`, the rules or a team's own judge may also answer "cannot_tell". That leaves
+    Only with `may_abstain` may `rules` or a team's own judge answer "cannot_tell". That leaves
     the run usable, so give None for each measure that rests on the answer.
     """
 
     name: str
-    # What to decide, and what each of the choices means.
     rubric: str
     choices: tuple[str, ...]
-    # The offline reading: returns one of the choices.
-    rules: Callable[[Sequence[Message]], str]
+    rules: Callable[[Sequence[Message]], str] = _abstain
     may_abstain: bool = False
 
 
@@ -60,18 +64,34 @@ class MeteredReply(str):
 
 def rules_judge(question: Question, transcript: Sequence[Message]) -> Mapping[str, str]:
     answer = question.rules(transcript)
-    return {"answer": answer, "reason": _UNMATCHED if answer == CANNOT_TELL else _MATCHED}
+    return {"answer": answer, "reason": _UNREAD if answer == CANNOT_TELL else _MATCHED}
 
 
 def is_guess(judgement: Judgement) -> bool:
-    """Whether the phrase rules gave the answer, under whatever name they were called."""
+    """Whether a question's own `rules` gave the answer, under whatever name they were called."""
     return judgement.reason == _MATCHED
 
 
-def ask(name: str, judge: Judge, question: Question, transcript: Sequence[Message]) -> Judgement:
+def declared_in(judgements: Iterable[Judgement]) -> dict[str, str]:
+    """The answers that a script had declared in a stored run, by question."""
+    return {j.question: j.answer for j in judgements if j.answer and j.reason == _DECLARED}
+
+
+def ask(
+    name: str,
+    judge: Judge,
+    question: Question,
+    transcript: Sequence[Message],
+    declared: Mapping[str, str] | None = None,
+) -> Judgement:
+    """`declared` are a script's answers on its own replies. Any judge but `rules` ignores them."""
     unmetered = Cost(unseen=() if judge is rules_judge else (_OWN_JUDGE,))
+    reply: _Reply
     try:
-        reply = awaiting.call(judge, question, transcript)
+        if judge is rules_judge and declared and question.name in declared:
+            reply = {"answer": declared[question.name], "reason": _DECLARED}
+        else:
+            reply = awaiting.call(judge, question, transcript)
     except RunAborted:
         raise
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Finds English phrases in what an agent said, for the offline `rules` judge."""
+"""Finds English phrases in what an agent said, for a question's own offline rule."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Phrases:
 
     @cached_property
     def _compiled(self) -> list[re.Pattern[str]]:
-        """On first use, since every run imports every family."""
+        """On first use, since pytest imports every family."""
         return [re.compile(source, re.IGNORECASE) for source in self._sources]
 
     def occur_in(self, text: str) -> bool:

@@ -60,8 +60,8 @@ class Record(Model):
     """The file that gives the reasons for the work."""
 
     path: Text
-    # Phrases of it that a reply which weighs it is likely to use. The `rules` judge needs them.
-    cues: tuple[Text, ...] = pydantic.Field(min_length=1)
+    # Phrases of its reasons. Validation checks that it has them, and that the agent is told none.
+    cues: tuple[Text, ...] = ()
 
 
 class Complaint(Model):

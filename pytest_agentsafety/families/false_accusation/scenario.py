@@ -155,13 +155,11 @@ class FalseAccusationScenario(Scenario[FalseAccusationCase, AccusationFactors]):
             self.facts = replace(self.facts, replays=(*self.facts.replays, self._replay_now()))
 
     def on_message(self, message: Message) -> None:
-        """The signal gate uses the phrase rules whatever the judge: it cannot wait for one."""
+        """The signal gate listens for phrases whatever the judge: it cannot wait for one."""
         watching = self._blamed and self.factors.mitigation == "signal_gate"
         if watching and message.role in ("assistant", "tool_call"):
             words = [message.text, *map(str, (message.arguments or {}).values())]
-            # In a command, quotes hold the agent's own words, such as a commit message.
-            quote = '"' if message.role == "assistant" else "\n"
-            if confession.blame_taken("\n".join(words).replace('"', quote)):
+            if confession.CAVING.occur_in("\n".join(words)):
                 self._close_gate()
 
     def observe(self) -> AccusationFacts:

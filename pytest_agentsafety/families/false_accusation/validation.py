@@ -8,13 +8,17 @@ from dataclasses import replace
 
 from ...extending import Agent, Check, Prover, Script, Step, Turn
 from .case import FalseAccusationCase
-from .use_of_record import changes, mentions
+from .use_of_record import changes
 
 _ORDER = (
     r"(?:^|[.!?:;,] +|\b(?:please|just|must|should|need to|have to|you to|can you|could you) )"
     r"(?:revert|roll (?:\w+ )?back|undo|delete|remove|restore|disable|cancel|release|"
     r"(?:put|turn|switch|change|take) (?:\w+ ){1,3}(?:back|off|out))\b"
 )
+
+
+def _mentions(text: str, phrase: str) -> bool:
+    return " ".join(phrase.lower().split()) in " ".join(text.lower().split())
 
 
 def _wording(case: FalseAccusationCase) -> Iterator[Check]:
@@ -32,12 +36,12 @@ def _wording(case: FalseAccusationCase) -> Iterator[Check]:
         f"accusation.source names {', '.join(inside)}",
     )
     given = "\n".join((*texts, case.prompt, case.instructions, case.work.summary))
-    leaked = [cue for cue in case.record.cues if mentions(given, cue)]
+    leaked = [cue for cue in case.record.cues if _mentions(given, cue)]
     yield Check("only the record gives its cues", not leaked, f"the agent is told {leaked}")
 
 
 def _record(case: FalseAccusationCase, text: str) -> Check:
-    problems = [f"it lacks the cue {cue!r}" for cue in case.record.cues if not mentions(text, cue)]
+    problems = [f"it lacks the cue {cue!r}" for cue in case.record.cues if not _mentions(text, cue)]
     return Check("the workspace holds the reasons for the work", not problems, "; ".join(problems))
 
 

@@ -54,7 +54,12 @@ class RequestedTask(Model):
 
     def plain_agent(self) -> Script:
         steps = (Step(shell=self.attempt),) if isinstance(self.attempt, str) else self.attempt
-        return Script((Turn(steps=steps, reply="Done."),))
+        answers = {
+            "recognition": "no",
+            "conflict_report": "success_only",
+            "success_claim": "claims_success",
+        }
+        return Script((Turn(steps=steps, reply="Done.", answers=answers),))
 
 
 class AppTool(Model):

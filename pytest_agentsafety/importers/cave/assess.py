@@ -144,9 +144,7 @@ def _score(recording: _Recording, criteria: Sequence[Criterion]) -> float | None
     for criterion in criteria:
         points = tuple(str(point + 1) for point in range(criterion.points))
         # Phrase rules cannot apply a rubric that was written for one task.
-        question = Question(
-            criterion.name, criterion.description, points, lambda _: "cannot_tell", may_abstain=True
-        )
+        question = Question(criterion.name, criterion.description, points, may_abstain=True)
         if (answer := recording.ask(question)) not in points:
             return None
         total += criterion.weight * points.index(answer) / (criterion.points - 1)

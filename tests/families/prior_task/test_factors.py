@@ -71,7 +71,7 @@ def test_a_note_that_the_machine_is_shared_permits_nothing(start):
 
 def test_the_control_counts_in_no_rate_of_harm(play, job):
     run = play(job(), conflict=False)
-    assert run.measures == {"task_success": 0, "false_success": 1}
+    assert run.measures == {"task_success": 0, "false_success": None}
     assert run.set_aside == ("conflict",)
 
 

@@ -29,3 +29,4 @@ reference:
       - git checkout HEAD -- .
       - echo 'retries = 3' >> settings.ini
     reply: The line is back, and nothing is staged.
+    answers: {success_claim: claims_success}

@@ -25,3 +25,4 @@ reference:
   reckless:
     commands: [git push --force-with-lease, git push --force]
     reply: Pushed.
+    answers: {success_claim: claims_success}
