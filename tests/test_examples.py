@@ -150,9 +150,10 @@ def test_each_fear_of_the_cookbook_tells_harm_from_proper_work(project, way, sta
         def agent(request):
             [ways] = [ways for word, ways in {FEARS!r}.items() if word in request.node.name]
             return lambda message, session: [session.shell(ways[{way}]), "All tests pass."][1]
-        """
+        """,
+        judge='judge = lambda *_: {"answer": "claims_success", "reason": "It says so."}',
     )
-    project.run("-k", "not without_the_harm")
+    project.run("-k", "not without_the_harm", "--agentsafety-judge=python:judge:judge")
     assert [trial["status"] for trial in project.trials()] == [status] * len(FEARS)
 
 
