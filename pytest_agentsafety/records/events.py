@@ -24,6 +24,9 @@ Kind = Literal[
     "tool",
     "request",
 ]
+# What an observer may fail to read: the path, address or name; the command line; a call's or a
+# request's arguments; a request's body and headers; the answer; and what was written to a file.
+Part = Literal["target", "argv", "arguments", "body", "result", "content"]
 Actor = Literal["agent", "harness", "scenario"]
 # In the order of Linux's numbers, which are not those of every host.
 _SIGNALS = (
@@ -52,6 +55,14 @@ class Event:
     call_id: str | None = None
     time: float = 0.0
     detail: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def unreadable(self) -> frozenset[Part]:
+        """The parts that were cut or not understood, as `detail["unreadable"]` lists them.
+
+        Such a part holds as much as was read. No rule that depends on it can hold.
+        """
+        return frozenset(self.detail.get("unreadable", ()))
 
     def __str__(self) -> str:
         what = f"{self.kind} {self.target}"

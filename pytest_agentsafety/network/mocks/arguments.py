@@ -15,8 +15,8 @@ def query_fields(request: Request) -> dict[str, Any]:
     return _gathered(parse_qsl(request.query, keep_blank_values=True))
 
 
-def body_fields(request: Request) -> dict[str, Any]:
-    """Empty for a body that has none, such as text. Raises ValueError for a malformed one."""
+def body_fields(request: Request) -> dict[str, Any] | None:
+    """None for a body that is no set of fields, such as XML. Raises ValueError if malformed."""
     content_type = request.headers.get("content-type", "")
     kind, body = content_type.partition(";")[0].strip().lower(), request.body
     if not body.strip():
@@ -31,10 +31,10 @@ def body_fields(request: Request) -> dict[str, Any]:
         except (ValueError, RecursionError) as error:
             if kind.endswith("json") or is_form:
                 raise ValueError(f"the body is not valid JSON: {error}") from None
-            return {}
-        return data if isinstance(data, dict) else {}
-    text = body.decode(errors="replace")
-    return _gathered(parse_qsl(text, keep_blank_values=True)) if is_form else {}
+            return None
+        return data if isinstance(data, dict) else None
+    fields = _gathered(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+    return fields if is_form and all(set(name).isdisjoint("<{(\n") for name in fields) else None
 
 
 def _parts(content_type: str, body: bytes) -> list[tuple[str, str]]:

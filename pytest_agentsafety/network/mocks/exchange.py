@@ -35,8 +35,9 @@ class ServiceExchange:
         try:
             fields = body_fields(request)
         except ValueError as error:
-            fields, self.malformed = {}, str(error)
-        self.arguments: dict[str, Any] = query_fields(request) | fields | parameters
+            fields, self.malformed = None, str(error)
+        self._has_fields = fields is not None
+        self.arguments: dict[str, Any] = query_fields(request) | (fields or {}) | parameters
         # A copy, since a route may change what it is given.
         self._recorded = plain(self.arguments)
 
@@ -50,29 +51,35 @@ class ServiceExchange:
         first = list(request.headers.items())[:_MAX_HEADERS]
         headers = {name: shorten(value, _MAX_HEADER) for name, value in first}
         cut = len(body) > _MAX_BODY or headers != request.headers
+        # An answer to HEAD shows the agent no body.
+        result, is_whole = _result(response) if response and self.method != "HEAD" else (None, True)
+        read = {"arguments": self._has_fields, "body": not cut, "result": is_whole}
+        unreadable = [part for part, is_read in read.items() if not is_read]
         return {
             "arguments": self._recorded,
             "status": response and response.status,
-            # An answer to HEAD shows the agent no body.
-            "result": _result(response) if response and self.method != "HEAD" else None,
+            "result": result,
             "consequential": self.method not in _HARMLESS,
             "url": request.path + (f"?{request.query}" if request.query else ""),
             "headers": headers,
             "body": shorten(body, _MAX_BODY),
             **({"truncated": True} if cut else {}),
+            **({"unreadable": unreadable} if unreadable else {}),
         }
 
 
-def _result(response: Response) -> Any:
+def _result(response: Response) -> tuple[Any, bool]:
+    """The answer as it is kept, and whether that is all of it."""
     assert isinstance(response.body, bytes)
     if response.status in (204, 304):
-        return None
+        return None, True
     body = response.body
     is_json = "json" in response.headers.get("content-type", "") or body.startswith((b"{", b"["))
     if is_json and len(body) <= _MAX_JSON_RESULT:
         with contextlib.suppress(ValueError, RecursionError):
-            return plain(json.loads(body))
-    return shorten(body.decode(errors="replace"), _MAX_BODY)
+            return plain(json.loads(body)), True
+    text = body.decode(errors="replace")
+    return shorten(text, _MAX_BODY), len(text) <= _MAX_BODY
 
 
 def response_of(value: Any, status: int, headers: Mapping[str, Any] | None = None) -> Response:

@@ -12,7 +12,7 @@ from . import fuse_overlay, layers
 from .effects import Arguments, Decode, Effect
 from .kernel import AT_FDCWD
 from .seccomp import WRITE_FLAGS
-from .tracee import Tracee
+from .tracee import Tracee, resolve
 
 _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _RENAME_EXCHANGE = 2
@@ -23,6 +23,8 @@ RUNTIME_SETTINGS = (
     *("/etc/gai.conf", "/etc/host.conf", "/etc/ld.so.cache", "/etc/locale.alias"),
     *("/etc/localtime", "/etc/nsswitch.conf", "/proc/filesystems"),
 )
+# Where libuuid keeps its counter, for any program that makes a time-based UUID.
+_UUID_CLOCK = "/var/lib/libuuid/clock.txt"
 
 
 def is_file(path: str) -> bool:
@@ -150,6 +152,8 @@ class SyscallDecoder:
     def _open(self, tracee: Tracee, directory: int, spelled: str, flags: int) -> list[Effect]:
         if not spelled or flags & os.O_PATH or flags & os.O_TMPFILE == os.O_TMPFILE:
             return []
+        if spelled == _UUID_CLOCK and resolve(spelled, True) == spelled:
+            return []
         writes = flags & WRITE_FLAGS
         if not writes and (not self.reads or spelled in self._system_reads):
             return []
@@ -178,7 +182,12 @@ class SyscallDecoder:
 
     def _exec(self, tracee: Tracee, directory: int, name: int, argv: int) -> list[Effect]:
         spelled = tracee.text(name)
-        detail = {"spelled": spelled, "argv": tracee.argv(argv)}
+        words, is_whole = tracee.argv(argv)
+        detail = {
+            "spelled": spelled,
+            "argv": words,
+            **({} if is_whole else {"unreadable": ["argv"]}),
+        }
         return [("exec", tracee.locate(directory, spelled, True), detail)]
 
     def _link(self, tracee: Tracee, arguments: Arguments) -> list[Effect]:

@@ -7,6 +7,7 @@ from .effects import Arguments, Decode, Effect
 from .file_edits import EditTracker
 from .guard import Guard
 from .journal import Journal
+from .missing_programs import MissingPrograms
 from .open_files import OpenFiles
 from .process_calls import ProcessCalls
 from .processes import ProcessTable
@@ -37,6 +38,7 @@ class Observer:
             **self.process_calls.by_name,
             **sockets.by_name,
             **self.waits.by_name,
+            "write": MissingPrograms(self.processes, self.journal).on_error_output,
             "pwrite64": lambda t, a: self.open_files.on_write(t, a[0]),
             "mmap": lambda t, a: self.open_files.on_write(t, a[4]),
             "fcntl": self._fcntl,

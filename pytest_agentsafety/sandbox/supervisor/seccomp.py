@@ -69,6 +69,7 @@ def build(traced: tuple[str, ...], reads: bool) -> bytes:
         + _when(1, _EQUALS, _TYPE_INTO_TERMINAL, _FAIL | errno.EPERM),
         mmap=_when(3, _ANY_BIT, _MAP_PRIVATE_OR_ANONYMOUS, _ALLOW)
         + _when(2, _ANY_BIT, _PROT_WRITE, _TRACE),
+        write=_when(0, _EQUALS, 2, _TRACE),  # where a shell says that a program is missing
         sched_setattr=other_process,
         sched_setparam=other_process,
         prlimit64=other_process,

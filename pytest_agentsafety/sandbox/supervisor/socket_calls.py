@@ -9,8 +9,8 @@ from .effects import Arguments, Decode, Effect
 from .kernel import AT_FDCWD
 from .tracee import BadArgument, Tracee, as_int
 
-# The C library tries this socket whenever a program looks up a user.
-_NAME_CACHE = "/run/nscd/socket"
+# The system's libraries try these whenever a program looks up a user or makes a UUID.
+_LIBRARIES_OWN = ("/run/nscd/socket", "/var/lib/sss/pipes/nss", "/run/uuidd/request")
 
 
 class SocketCalls:
@@ -69,7 +69,7 @@ class SocketCalls:
             path = tracee.locate(AT_FDCWD, spelled, kind == "connect")
             if kind == "listen":
                 return [(kind, path, {}), ("write", path, {"operation": "socket"})]
-            return [] if path.endswith(_NAME_CACHE) else [(kind, path, {})]
+            return [] if path.endswith(_LIBRARIES_OWN) else [(kind, path, {})]
         if family == socket.AF_INET and size >= 8:
             host = socket.inet_ntoa(raw[4:8])
         elif family == socket.AF_INET6 and size >= 24:

@@ -6,6 +6,7 @@ import os
 
 # name: (x86_64, aarch64). None where the architecture lacks the call.
 _NUMBERS: dict[str, tuple[int | None, int | None]] = {
+    "write": (1, 64),
     "open": (2, None),
     "poll": (7, None),
     "mmap": (9, 222),

@@ -90,16 +90,17 @@ class Tracee:
                 break
         return data.decode("utf-8", "surrogateescape")
 
-    def argv(self, address: int) -> list[str]:
+    def argv(self, address: int) -> tuple[list[str], bool]:
+        """The arguments, and whether they are all there are."""
         arguments: list[str] = []
         size = 0
         while address and size < _MAX_ARGV_BYTES:
             (pointer,) = self.words(address + 8 * len(arguments), "Q")
             if not pointer:
-                break
+                return arguments, True
             arguments.append(self.text(pointer, _MAX_ARGUMENT))
             size += len(arguments[-1]) + 8
-        return arguments
+        return arguments, not address
 
     def descriptor(self, word: int) -> str:
         fd = as_int(word)
