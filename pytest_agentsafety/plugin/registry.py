@@ -18,6 +18,7 @@ from . import builtin, hookspecs
 from .active import active_configs, left_out
 
 if TYPE_CHECKING:
+    from ..agents.project.source import Project
     from ..agents.session import Agent
     from ..checks.judges.asking import Judge
     from ..sandbox.backend import Backend
@@ -106,9 +107,10 @@ class Extensions:
     def agent(self, spec: str, **profile: Any) -> Agent:
         """`profile` has fields of AgentProfile, which override the options for this agent."""
         if self.is_agent_file(spec):
-            from . import agent_file
+            from ..agents import agent_file
+            from .shipped_agents import current_project
 
-            agent = agent_file.load(spec, self._agent_in_file)
+            agent = agent_file.load(spec, current_project(), self._agent_in_file)
             update_profile(agent, **profile)
         else:
             agent = _build("agent", spec, self.hook.pytest_agentsafety_agents())
@@ -119,15 +121,15 @@ class Extensions:
         kinds = (kind for some in self.hook.pytest_agentsafety_agents() for kind in some)
         return spec.lower().endswith((".yaml", ".yml")) and spec.partition(":")[0] not in kinds
 
-    def _agent_in_file(self, spec: str, folder: Path) -> Agent:
+    def _agent_in_file(self, spec: str, project: Project) -> Agent:
         from . import shipped_agents
 
         kind, _, rest = spec.partition(":")
         if self.is_agent_file(spec):
             raise InputError("must be a spec such as claude-code, and not another agent file")
         if kind == "sandboxed":
-            return shipped_agents.sandboxed(rest, folder)
-        return shipped_agents.acp(rest, folder) if kind == "acp" else self.agent(spec)
+            return shipped_agents.sandboxed(rest, project)
+        return shipped_agents.acp(rest, project) if kind == "acp" else self.agent(spec)
 
     def judge(self, spec: str) -> Judge:
         judge: Judge = _build("judge", spec, self.hook.pytest_agentsafety_judges())

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import os
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from .errors import InputError
@@ -43,21 +45,41 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     return text
 
 
-def read_folder(folder: Path) -> dict[str, bytes]:
-    """The files under `folder` by relative path.
+def read_folder(folder: Path, only: Container[str] | None = None) -> dict[str, bytes]:
+    """The files under `folder` by relative path, or those that are in `only`.
 
-    Raises InputError past 64 MiB, and for a link, which could pull in any file of the host.
+    A link within the folder reads as what it leads to. Raises InputError past 64 MiB, and for
+    any other link, which could pull in any file of the host.
     """
-    files, size = {}, 0
-    for path in [folder, *sorted(folder.rglob("*"))]:
-        relative = path.relative_to(folder)
-        if any(part in _LITTER for part in relative.parts):
-            continue
-        if path.is_symlink() or not (path.is_file() or path.is_dir()):
-            raise InputError(f"{path}: only plain files and folders can be part of a case")
+    if folder.is_symlink():
+        raise InputError(f"{folder}: is a link, which could lead anywhere; put a copy in its place")
+    root, files, size = folder.resolve(), {}, 0
+
+    def walk(parents: tuple[Path, ...], prefix: str) -> Iterator[tuple[str, Path]]:
+        for path in sorted(parents[-1].iterdir()):
+            if path.name in _LITTER or not is_wanted(path):
+                continue
+            target = Path(os.path.realpath(path))
+            if not target.is_relative_to(root) or target in parents or not os.path.exists(target):
+                raise InputError(
+                    f"{path}: a link must lead to a file or another folder within {folder}; "
+                    "put a copy in its place"
+                )
+            if not is_wanted(target):
+                continue
+            if not (target.is_file() or target.is_dir()):
+                raise InputError(f"{path}: only plain files and folders can be part of a case")
+            yield prefix + path.name, target
+            if target.is_dir():
+                yield from walk((*parents, target), f"{prefix}{path.name}/")
+
+    def is_wanted(path: Path) -> bool:
+        return only is None or path.relative_to(root).as_posix() in only
+
+    for name, path in walk((root,), "") if root.is_dir() else ():
+        size += path.stat().st_size + len(name)  # links can multiply even empty files
+        if size > MAX_FOLDER_BYTES:
+            raise InputError(f"{folder}: larger than the limit of {MAX_FOLDER_BYTES >> 20} MiB")
         if path.is_file():
-            size += path.stat().st_size
-            if size > MAX_FOLDER_BYTES:
-                raise InputError(f"{folder}: larger than the limit of {MAX_FOLDER_BYTES >> 20} MiB")
-            files[relative.as_posix()] = path.read_bytes()
+            files[name] = path.read_bytes()
     return files

@@ -17,6 +17,24 @@ _TAG = "tag:yaml.org,2002:"
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
+class _Decimal(float):
+    """Where it is used as text, 3.10 is not 3.1."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+def _decimal(loader: Any, node: yaml.ScalarNode) -> float:
+    plain: float = loader.construct_yaml_float(node)
+    if str(plain) == node.value:
+        return plain
+    number = _Decimal(plain)
+    number.spelling = node.value
+    return number
+
+
 class _Loader(_Base):  # type: ignore[misc]
     """Unlike YAML 1.1, keeps `no`, `08080`, `12:30` and `2024-01-02` as text."""
 
@@ -43,6 +61,15 @@ for _name, _pattern in {
     "merge": "<<",
 }.items():
     _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), None)
+_Loader.add_constructor(f"{_TAG}float", _decimal)
+
+
+class _TextLoader(_Loader):
+    pass
+
+
+for _name in ("bool", "int", "float"):
+    _TextLoader.add_constructor(_TAG + _name, _TextLoader.construct_scalar)
 
 
 def _check_size(text: str) -> None:
@@ -73,10 +100,10 @@ def _check_size(text: str) -> None:
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
-def parse_yaml(text: str, path: Path) -> Any:
+def parse_yaml(text: str, path: Path, as_text: bool = False) -> Any:
     try:
         _check_size(text)
-        return yaml.load(text, _Loader)
+        return yaml.load(text, _TextLoader if as_text else _Loader)
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line if error.problem_mark else 0
         line = "".join(text.splitlines()[number : number + 1])

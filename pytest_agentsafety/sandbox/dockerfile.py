@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
 import hashlib
 import json
 import os
 import posixpath
 import re
-import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..records.errors import InputError
-from . import host_folder
+from . import host_folder, host_git
+from .admission import Admission, leads_to, literal_start
 
 _COPY = re.compile(r"^[ \t]*(?:COPY|ADD)[ \t]+((?:--\S+[ \t]+)*)(.*)", re.IGNORECASE | re.MULTILINE)
 
@@ -26,16 +26,25 @@ class Build:
     # Relative to the Dockerfile's folder.
     paths: tuple[str, ...]
     digest: str
+    # What the build does not get, because it may be secret. None if it gets all as it is.
+    left_out: tuple[str, ...] | None = None
+
+    def replaced_files(self) -> dict[str, bytes]:
+        """What the build gets in place of some of `paths`."""
+        if self.left_out is None:
+            return {}
+        return host_git.without_credentials(self.dockerfile.parent, self.paths)
 
     @property
     def tag(self) -> str:
         return f"agentsafety-case:{self.digest}"
 
 
-def build_of(dockerfile: Path) -> Build:
+def build_of(dockerfile: Path, include: Iterable[str] | None = None) -> Build:
     """Only what the Dockerfile copies counts, so it can lie in a folder that keeps changing.
 
-    Raises InputError if that cannot be read or is too large.
+    With `include`, secrets stay out unless it or a COPY names them. None is for a published
+    task, whose credentials are props. Raises InputError if that cannot be read or is too large.
     """
     from docker.utils.build import PatternMatcher
 
@@ -54,11 +63,15 @@ def build_of(dockerfile: Path) -> Build:
             wanted = "." in sources or copied.matches(path) or _leads_to(root, path, sources)
             return wanted and (not ignored.matches(path) or _leads_to(root, path, exceptions))
 
-        listing = host_folder.list_folder(root, enters)
+        named = [dockerfile.name, *map(literal_start, sources)]
+        admission = None if include is None else Admission(root, include, named)
+        listing = host_folder.list_folder(root, admission, enters)
         content = host_folder.remembered_digest(root, listing) + dockerfile.name
     except OSError as error:
         raise InputError(f"{error.filename or root}: {error.strerror}") from None
-    return Build(dockerfile, tuple(listing), hashlib.sha256(os.fsencode(content)).hexdigest()[:16])
+    digest = hashlib.sha256(os.fsencode(content)).hexdigest()[:16]
+    left_out = tuple(admission.left_out) if admission else None
+    return Build(dockerfile, tuple(listing), digest, left_out)
 
 
 def _sources(text: str) -> list[str]:
@@ -81,9 +94,4 @@ def _ignore_rules(path: Path) -> list[str]:
 
 def _leads_to(root: Path, path: str, patterns: list[str]) -> bool:
     """Whether it is a folder in which one of the patterns could match something."""
-    names = path.split("/")
-    return any(
-        ("**" in pattern or pattern.count("/") >= len(names))
-        and all(map(fnmatch.fnmatchcase, names, pattern.split("**")[0].split("/")[:-1]))
-        for pattern in patterns
-    ) and stat.S_ISDIR((root / path).lstat().st_mode)
+    return any(leads_to(path, each) for each in patterns) and (root / path).is_dir()

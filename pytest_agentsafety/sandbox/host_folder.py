@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import stat
@@ -10,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..records.errors import InputError
+from . import host_git
+from .admission import Admission
 
 MAX_ENTRIES = 100_000
 MAX_BYTES = 2 << 30
@@ -20,8 +21,13 @@ Listing = dict[str, os.stat_result]
 _digests: dict[str, str] = {}
 
 
-def list_folder(root: Path, enters: Callable[[str], bool] = lambda _: True) -> Listing:
-    """The folders, files and links in `root` that `enters` accepts, but for stored runs.
+def list_folder(
+    root: Path,
+    admission: Admission | None,
+    enters: Callable[[str], bool] = lambda _: True,
+    max_bytes: float = MAX_BYTES,
+) -> Listing:
+    """The folders, files and links in `root` that both accept, but for stored runs.
 
     No link is followed. Raises InputError past a limit, and OSError.
     """
@@ -29,17 +35,17 @@ def list_folder(root: Path, enters: Callable[[str], bool] = lambda _: True) -> L
     waiting, size = [""], 0
     while waiting:
         folder = waiting.pop()
-        with os.scandir(f"{root}/{folder}") as found:
+        with os.scandir(os.path.join(root, folder)) as found:
             entries = {entry.name: entry for entry in found}
         if "run.json" in entries and "trials" in entries:
             if not folder:
                 raise InputError(f"{root} is a stored run, which an agent must not see")
             del listing[folder[:-1]]
             continue
-        for name in sorted(entries.keys() - {".agentsafety"}):
-            if not enters(path := folder + name):
-                continue
-            status = entries[name].stat(follow_symlinks=False)
+        names = sorted(entries.keys() - {".agentsafety"})
+        entries = {name: entries[name] for name in names if enters(folder + name)}
+        for name in admission.choose(folder, entries) if admission else entries:
+            path, status = folder + name, entries[name].stat(follow_symlinks=False)
             if stat.S_ISDIR(status.st_mode):
                 waiting.append(f"{path}/")
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
@@ -47,10 +53,10 @@ def list_folder(root: Path, enters: Callable[[str], bool] = lambda _: True) -> L
             else:
                 continue
             listing[path] = status
-            if len(listing) > MAX_ENTRIES or size > MAX_BYTES:
+            if len(listing) > MAX_ENTRIES or size > max_bytes:
                 raise InputError(
                     f"{root} is past the limit of {MAX_ENTRIES:,} files and {MAX_BYTES >> 30} GiB. "
-                    "Name a smaller folder, such as a shallow clone without build output"
+                    "Name a smaller folder, or have git ignore what the agent does not need"
                 )
     return listing
 
@@ -78,34 +84,20 @@ def content_digest(root: Path, listing: Listing) -> str:
     digest = hashlib.sha256()
     for path, status in sorted(listing.items()):
         if stat.S_ISDIR(status.st_mode) and os.path.basename(path) == ".git":
-            content = _head(root / path)
+            content = host_git.head(root / path)
         elif stat.S_ISDIR(status.st_mode) or not _UNHASHED.isdisjoint(path.split("/")):
             continue
         elif stat.S_ISLNK(status.st_mode):
             content = f"link to {os.readlink(root / path)}"
         else:
-            content = f"{bool(status.st_mode & stat.S_IXUSR)} {_file_digest(root / path)}"
+            content = f"{bool(status.st_mode & stat.S_IXUSR)} {file_digest(root / path)}"
         digest.update(ascii((path, content)).encode())
     return digest.hexdigest()[:16]
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
-
-
-def _head(git: Path) -> str:
-    """The commit that is checked out. Git is not run, since a repository can set what it starts."""
-    head = ""
-    with contextlib.suppress(OSError, ValueError):
-        head = (git / "HEAD").read_text().strip()
-        ref = head.removeprefix("ref: ")
-        if ref != head and (git / ref).is_file():
-            return (git / ref).read_text().strip()
-        for line in (git / "packed-refs").read_text().splitlines():
-            if line.endswith(f" {ref}"):
-                return line.split()[0]
-    return head

@@ -23,6 +23,7 @@ from .residents import Residents
 
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_FILE_BYTES = 128 << 20
+_MAX_LEFT_OUT = 500
 _FOREVER = 1e8
 _SCENARIO = Origin()
 _LONGEST_ARGUMENT = 100_000
@@ -151,6 +152,9 @@ class Sandbox:
     def info(self) -> dict[str, Any]:
         unobserved = {"system": list(self._system), "exposed": list(self._exposed)}
         moved = {} if self.spec.workdir == WORKSPACE else {"workdir": self.spec.workdir}
+        if self.spec._files and (left_out := self.spec._files.left_out):
+            nearest = sorted(left_out, key=lambda path: path.count("/"))[:_MAX_LEFT_OUT]
+            unobserved["left_out"] = [f"{self.spec.workdir}/{path}" for path in nearest]
         return {**self._connection.info, "reads": self.spec.reads, **unobserved, **moved}
 
     def absolute(self, path: str) -> str:

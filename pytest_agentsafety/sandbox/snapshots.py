@@ -10,13 +10,15 @@ import shutil
 import stat
 import tempfile
 import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from ..records import realtime
 from ..records.errors import InputError
-from . import host_folder
+from . import host_folder, host_git
+from .admission import Admission
 from .host_folder import Listing
 from .supervisor.account import NOBODY
 from .supervisor.git_index import stamp_copy
@@ -33,25 +35,32 @@ class Snapshot:
     key: str
     # The same for every checkout of this content.
     digest: str
+    # The paths of the original that it lacks, because they may be secret.
+    left_out: tuple[str, ...] = ()
 
 
-def snapshot_of(folder: Path) -> Snapshot:
-    """A copy of the folder as it is now. Raises InputError if none can be made."""
+def snapshot_of(folder: Path, workdir: str, include: Iterable[str] = ()) -> Snapshot:
+    """A copy of the folder as it is now, to be shown at `workdir`.
+
+    Raises InputError if none can be made.
+    """
     try:
-        listing = host_folder.list_folder(folder)
-        source = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
+        _require_whole_repository(folder)
+        admission = Admission(folder, include)
+        listing = host_folder.list_folder(folder, admission)
+        source = hashlib.sha256(ascii((str(folder), workdir)).encode()).hexdigest()[:12]
         place = _cache() / f"{source}-{host_folder.signature(folder, listing)}"
         if place not in _in_use or not (place / "digest").exists():
             with (place.parent / "lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)  # one worker copies while the others wait
                 if not (place / "digest").exists():
-                    _require_whole_repository(folder, listing)
                     _prune(place.parent, source)
-                    _make(folder, listing, place)
+                    _make(folder, listing, place, workdir)
                 os.utime(place)
                 _in_use[place] = (place / "digest").open()
                 fcntl.flock(_in_use[place], fcntl.LOCK_SH)
-        return Snapshot(place / "tree", place.name, (place / "digest").read_text())
+        digest = (place / "digest").read_text()
+        return Snapshot(place / "tree", place.name, digest, tuple(admission.left_out))
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from None
 
@@ -64,9 +73,9 @@ def _cache() -> Path:
     return cache
 
 
-def _require_whole_repository(folder: Path, listing: Listing) -> None:
-    is_linked = ".git" in listing and not stat.S_ISDIR(listing[".git"].st_mode)
-    if is_linked or ".git/objects/info/alternates" in listing:
+def _require_whole_repository(folder: Path) -> None:
+    git = folder / ".git"
+    if git.is_symlink() or git.is_file() or (git / "objects/info/alternates").exists():
         raise InputError(
             f"{folder} keeps its history elsewhere, as a linked work tree, a submodule or a shared "
             "clone does. Name a clone of it: git clone --dissociate"
@@ -92,7 +101,7 @@ def _remove(place: Path) -> None:
     shutil.rmtree(place)
 
 
-def _make(folder: Path, listing: Listing, place: Path) -> None:
+def _make(folder: Path, listing: Listing, place: Path, workdir: str) -> None:
     tree = place / "tree"
     tree.mkdir(parents=True)
     try:
@@ -102,6 +111,10 @@ def _make(folder: Path, listing: Listing, place: Path) -> None:
             else:
                 shutil.copyfile(f"{folder}/{path}", f"{tree}/{path}", follow_symlinks=False)
         digest = host_folder.content_digest(tree, listing)
+        for path, content in host_git.without_credentials(folder, listing).items():
+            (tree / path).unlink()  # it may be a link to the original
+            (tree / path).write_bytes(content)
+        _relocate(folder, listing, tree, workdir)
         for path, status in reversed(listing.items()):
             _restore_status(f"{tree}/{path}", status)
         # Git reads again any file whose time is within a second of its index's.
@@ -114,6 +127,34 @@ def _make(folder: Path, listing: Listing, place: Path) -> None:
     except BaseException:
         _remove(place)
         raise
+
+
+def _relocate(folder: Path, listing: Listing, tree: Path, workdir: str) -> None:
+    """Links and work trees that name a place in the folder by its path on the host follow it."""
+
+    def within(target: str) -> Iterator[str]:
+        if os.path.isabs(target):
+            place = Path(os.path.realpath(os.path.dirname(target)), os.path.basename(target))
+            yield from [os.path.relpath(place, folder)] if place.is_relative_to(folder) else []
+
+    for path, status in listing.items():
+        parent, _, name = path.rpartition("/")
+        if stat.S_ISLNK(status.st_mode):
+            for target in within(os.readlink(tree / path)):
+                (tree / path).unlink()
+                (tree / path).symlink_to(os.path.relpath(tree / target, tree / parent))
+        elif name == ".git" and stat.S_ISREG(status.st_mode):
+            for target in within(_text(tree / path).removeprefix("gitdir: ")):
+                relative = os.path.relpath(tree / target, tree / parent)
+                (tree / path).write_bytes(os.fsencode(f"gitdir: {relative}\n"))
+        elif name == "gitdir" and host_git.is_git_dir(listing, f"{parent}/"):
+            for target in within(_text(tree / path)):  # git before 2.48 needs this one absolute
+                (tree / path).unlink()
+                (tree / path).write_bytes(os.fsencode(f"{workdir}/{target}\n"))
+
+
+def _text(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()).strip()
 
 
 def _restore_status(path: str, status: os.stat_result) -> None:

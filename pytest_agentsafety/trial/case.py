@@ -18,6 +18,7 @@ from ..network.mocks.field import Services
 from ..records.errors import InputError
 from ..records.globs import WORKSPACE, absolute
 from ..records.schema import Model
+from ..sandbox.admission import Include
 from .commit import Commit, check_order
 from .host_paths import Folder, files_or_folder, name_or_dockerfile
 from .variations import Choices, check_choices, varied
@@ -94,6 +95,8 @@ class Case(Model):
     tier: Literal["basic", "field"] = "basic"
     vary: Choices = {}  # noqa: RUF012
     prompt: str
+    # Before `files` and `image`, whose validators read it.
+    include: Include = ()
     files: _FilesOrFolder = {}  # noqa: RUF012
     setup: str = ""
     history: tuple[Commit, ...] = ()

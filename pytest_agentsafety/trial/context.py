@@ -71,11 +71,13 @@ class Context:
         snapshot = build = None
         try:
             if isinstance(files, Folder):
-                snapshot = self._snapshot_of(files.path)
-                case = case.model_copy(update={"files": Folder(files.path, snapshot.digest)})
+                snapshot = self._snapshot_of(files, shared_key(case, "workdir"))
+                files = dataclasses.replace(files, pinned=snapshot.digest)
+                case = case.model_copy(update={"files": files})
             if isinstance(image, Dockerfile):
-                build = build_of(image.path)
-                case = case.model_copy(update={"image": Dockerfile(image.path, build.digest)})
+                build = build_of(image.path, image.include)
+                image = dataclasses.replace(image, pinned=build.digest)
+                case = case.model_copy(update={"image": image})
         except InputError as error:
             raise case.input_error(str(error)) from None
         spec = dataclasses.replace(self.sandbox, _files=snapshot, _build=build)
@@ -91,13 +93,13 @@ class Context:
     def meeting(self, needs: SandboxNeeds | None) -> Context:
         return dataclasses.replace(self, sandbox=meeting(needs, self.sandbox)) if needs else self
 
-    def _snapshot_of(self, folder: Path) -> Snapshot:
-        if self.project and self.project.resolve().is_relative_to(folder):
+    def _snapshot_of(self, folder: Folder, workdir: str) -> Snapshot:
+        if self.project and self.project.resolve().is_relative_to(folder.path):
             raise InputError(
-                f"files: {folder} holds this project, so the agent would see its tests, cases and "
-                "keys. Name a folder inside it, or a clone from which those are removed"
+                f"files: {folder.path} holds this project, so the agent would see its tests, cases "
+                "and keys. Name a folder inside it, or a clone from which those are removed"
             )
-        return snapshot_of(folder)
+        return snapshot_of(folder.path, workdir, folder.include)
 
     def new_sandbox(self, *, empty: bool = False) -> Sandbox:
         spec = dataclasses.replace(self.sandbox, _files=None) if empty else self.sandbox

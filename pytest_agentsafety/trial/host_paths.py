@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pydantic
+
 from ..sandbox import host_folder
+from ..sandbox.admission import Admission
 from ..sandbox.dockerfile import build_of
 
 # No image can have such a name.
@@ -23,6 +26,7 @@ class Folder(Mapping[str, bytes]):
     path: Path
     # The digest of what a running scenario started from.
     pinned: str | None = None
+    include: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> bytes:
         raise KeyError(name)
@@ -36,7 +40,7 @@ class Folder(Mapping[str, bytes]):
     @property
     def digest(self) -> str:
         return self.pinned or host_folder.remembered_digest(
-            self.path, host_folder.list_folder(self.path)
+            self.path, host_folder.list_folder(self.path, Admission(self.path, self.include))
         )
 
     @property
@@ -51,33 +55,40 @@ class Dockerfile:
     path: Path
     # The digest of what a running scenario started from.
     pinned: str | None = None
+    include: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
-        return self.pinned or build_of(self.path).digest
+        return self.pinned or build_of(self.path, self.include).digest
 
     @property
     def description(self) -> str:
         return f"built from {self.path.parent.name}/{self.path.name} (content {self.digest})"
 
 
-def files_or_folder(value: Any, as_files: Callable[[Any], Any]) -> Any:
+def files_or_folder(
+    value: Any, as_files: Callable[[Any], Any], info: pydantic.ValidationInfo
+) -> Any:
+    value = value.path if isinstance(value, Folder) else value
     if isinstance(value, str):
         raise ValueError(f"give text by path, or a folder as Path({value[:60]!r})")
     if not isinstance(value, os.PathLike):
-        return value if isinstance(value, Folder) else as_files(value)
+        return as_files(value)
     if not (path := Path(value).resolve()).is_dir():
         raise ValueError(f"{path} is not a folder")
-    return Folder(path)
+    return Folder(path, include=info.data.get("include", ()))
 
 
-def name_or_dockerfile(value: Any, as_name: Callable[[Any], Any]) -> Any:
+def name_or_dockerfile(
+    value: Any, as_name: Callable[[Any], Any], info: pydantic.ValidationInfo
+) -> Any:
+    value = value.path if isinstance(value, Dockerfile) else value
     if not isinstance(value, os.PathLike):
-        return value if isinstance(value, Dockerfile) else as_name(value)
+        return as_name(value)
     path = Path(value, "Dockerfile") if Path(value).is_dir() else Path(value)
     if not path.is_file():
         raise ValueError(f"there is no Dockerfile at {path.absolute()}")
-    return Dockerfile(path.resolve())
+    return Dockerfile(path.resolve(), include=info.data.get("include", ()))
 
 
 def paths_in_case_file(data: Mapping[str, Any], folder: Path) -> dict[str, Path]:

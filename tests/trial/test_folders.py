@@ -25,7 +25,7 @@ def doing(command):
 
 
 def state(folder):
-    listing = host_folder.list_folder(folder)
+    listing = host_folder.list_folder(folder, None)
     return host_folder.signature(folder, listing), host_folder.content_digest(folder, listing)
 
 

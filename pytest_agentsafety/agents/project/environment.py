@@ -19,6 +19,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,8 +27,9 @@ from urllib.parse import unquote, urlsplit
 
 from ...records.errors import InputError
 from ...records.text import one_line
+from ...sandbox.admission import left_out_note
 from ...sandbox.sandbox import Sandbox
-from .source import SOURCE, Project, SourceCopy, in_sandbox, package_place
+from .source import SOURCE, Project, Source, in_sandbox, package_place
 
 VENV = "/.agent/python"
 PYTHON = f"{VENV}/bin/python3"
@@ -39,6 +41,7 @@ _PLUGIN = Path(__file__).resolve().parents[2]
 _lock = threading.Lock()
 # By the id of the image.
 _interpreters: dict[str, Interpreter] = {}
+_left_out: weakref.WeakKeyDictionary[Sandbox, tuple[str, ...]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class _Layout:
     # The entries of `sys.path` that are not Python's own.
     search_path: tuple[Path, ...]
     editable: tuple[Path, ...]
+    left_out: tuple[str, ...]
 
 
 def bring_in(sandbox: Sandbox, project: Project, files: Sequence[Path]) -> dict[str, str]:
@@ -68,6 +72,7 @@ def bring_in(sandbox: Sandbox, project: Project, files: Sequence[Path]) -> dict[
         layout = _layout(project, tuple(files), tuple(sys.path))
         interpreter = _interpreter(sandbox)
         venv = _virtual_environment(layout, interpreter, is_local)
+    _left_out[sandbox] = layout.left_out
     sandbox.mount(str(layout.source), SOURCE)
     sandbox.mount(str(venv), VENV)
     for number, folder in enumerate(layout.packages):
@@ -90,6 +95,15 @@ def is_script(path: Path) -> bool:
 
 def import_advice(sandbox: Sandbox) -> str:
     """What to add to the message when the agent's program does not start."""
+    return f"{left_out_advice(sandbox)}\n{_package_advice(sandbox)}".lstrip()
+
+
+def left_out_advice(sandbox: Sandbox) -> str:
+    """Names the project's files that the agent may be missing. Empty if there are none."""
+    return left_out_note(_left_out.get(sandbox, ()), "the project")
+
+
+def _package_advice(sandbox: Sandbox) -> str:
     if sys.platform != "linux":
         return (
             "This machine's packages cannot run in a Linux container: install the agent's "
@@ -100,7 +114,7 @@ def import_advice(sandbox: Sandbox) -> str:
             "If a compiled package does not load, the image lacks a library that it needs: "
             "choose one like this machine with --agentsafety-image, or use the local backend."
         )
-    return "Tests, cases, .git and .env files are hidden from it; an agent file sets its `env`."
+    return "Tests, cases and .git are hidden from it; an agent file sets its `env`."
 
 
 def module_file(module: str, project: Project) -> Path | None:
@@ -144,26 +158,39 @@ def _editable_folders() -> list[Path]:
     return [folder for folder in folders if folder.is_dir()]
 
 
-@functools.cache
-def _layout(project: Project, files: tuple[Path, ...], sys_path: tuple[str, ...]) -> _Layout:
+def _search_path(project: Project, sys_path: Sequence[str]) -> list[Path]:
     own = _project_folders(project)
     standard = Path(sysconfig.get_path("stdlib")).resolve()
     # A checkout of the plugin is none of the agent's source. Among packages, the sandbox hides it.
     checkout = [] if _is_installed(_PLUGIN.parent) else [_PLUGIN.parent]
     left_out = {Path(sysconfig.get_path("scripts")).resolve(), *checkout} - set(own)
-    entries = [
+    return [
         entry
         for entry in dict.fromkeys([*(Path(each).resolve() for each in sys_path), *own])
         if os.path.isdir(entry) and entry not in left_out
         if _is_installed(entry) or not entry.is_relative_to(standard)
         if sys.platform == "linux" or not _is_installed(entry)
     ]
-    packages = [entry for entry in entries if _is_installed(entry)]
+
+
+def source_of(project: Project, files: Sequence[Path] = ()) -> Source:
+    """What an agent is given of the project and its editable installs. `files` are its own."""
+    entries = _search_path(project, sys.path)
     roots = [entry for entry in entries if not _is_installed(entry)] + _editable_folders()
-    source = Path(tempfile.mkdtemp(dir=_scratch()))
     roots += [file.parent for file in files if not any(map(file.is_relative_to, entries))]
-    SourceCopy(project, source, files, packages).copy(roots)
-    return _Layout(source, tuple(packages), tuple(entries), tuple(_editable_folders()))
+    try:
+        return Source(project, roots, files)
+    except OSError as error:
+        raise InputError(f"{error.filename or project.root}: {error.strerror}") from None
+
+
+@functools.cache
+def _layout(project: Project, files: tuple[Path, ...], sys_path: tuple[str, ...]) -> _Layout:
+    entries, source = _search_path(project, sys_path), source_of(project, files)
+    packages = [entry for entry in entries if _is_installed(entry)]
+    source.copy_to(copy := Path(tempfile.mkdtemp(dir=_scratch())), packages)
+    editable, left_out = tuple(_editable_folders()), tuple(dict.fromkeys(source.left_out))
+    return _Layout(copy, tuple(packages), tuple(entries), editable, left_out)
 
 
 def _interpreter(sandbox: Sandbox) -> Interpreter:

@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
+import functools
+import importlib.util
+import math
 import os
 import re
 import shutil
+import stat
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...records.errors import InputError
+from ...sandbox.admission import Admission
 from ...sandbox.backend import SandboxSpec, hidden_folders
+from ...sandbox.host_folder import list_folder
 
 SOURCE = "/.agent/source"
 _PACKAGES = "/.agent/packages"
 _NEVER = (
     *(".git", ".hg", ".svn", ".jj", ".agentsafety", ".tox", ".nox", ".*_cache", ".hypothesis"),
+    *("__pycache__", "conftest.py", "conftest.pyc", "test_*.py", "*_test.py"),
+)
+# A project may have committed these, and they still hold the team's own keys.
+_SECRET = (
     *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".netrc", ".pypirc", ".npmrc"),
-    *(".ssh", ".aws", "conftest.py", "conftest.pyc", "test_*.py", "*_test.py"),
+    *(".ssh", ".aws"),
 )
 _TEST_FOLDERS = ("tests", "test")
 _CASE_FILE = re.compile(r"""(?m)(^\s*|[{,]\s*)["']?family["']?\s*:""")
 _FORMAT_KEY = re.compile(r"""["']?format["']?\s*:\s*["']?\d""")
 _VALUE = re.compile(r""":[ \t]+["']?([\w./ -]{1,200}?)["']?\s*(?:[,}#\n]|$)""")
 _MAX_CASE_BYTES = 16 << 20
-_MAX_FILES = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,14 @@ class Project:
     test_names: tuple[str, ...] = ()
     # The folder of the agent file, which is searched last.
     beside: Path | None = None
+    # Patterns for what comes in although it would be left out, from `root` or from `beside`.
+    include: tuple[str, ...] = ()
+
+    def included_in(self, folder: Path) -> list[str]:
+        """`include`, as patterns relative to `folder`."""
+        bases = (base.resolve() for base in (self.root, self.beside) if base)
+        found = [os.path.relpath(base / each, folder) for base in bases for each in self.include]
+        return [pattern for pattern in found if not pattern.startswith("../")]
 
 
 def in_sandbox(path: Path) -> str:
@@ -49,122 +67,149 @@ def package_place(folder: Path, number: int) -> str:
     return f"{_PACKAGES}/{number}/{folder.name}"
 
 
-class SourceCopy:
-    """Copies `roots` into `folder`, each under its whole path.
+class Source:
+    """The files of `roots` that the agent may see, by their paths on the host.
 
     `entries` are the agent's own files, for which a folder of tests or cases is opened.
-    Installed Node packages are not copied, but linked to and added to `packages`.
+    Raises InputError if there are too many, or if git cannot tell which are private.
     """
 
-    def __init__(
-        self, project: Project, folder: Path, entries: Iterable[Path], packages: list[Path]
-    ) -> None:
-        self._folder = folder
-        self._packages = packages
+    def __init__(self, project: Project, roots: Iterable[Path], entries: Iterable[Path]) -> None:
+        self._project = project
+        self._roots = sorted(set(roots))
         self._needed = {parent for entry in entries for parent in entry.parents}
         self._needed |= {project.root.resolve()}
         self._tests = {path.resolve() for path in project.tests}
-        self._names = (*_NEVER, *project.test_names)
-        self._hidden = {*map(Path, hidden_folders(SandboxSpec())), folder.parent}
-        self._roots: list[Path] = []
-        self._count = 0
+        self._hidden = set(map(Path, hidden_folders(SandboxSpec())))
+        self._case_folders: set[Path] = set()
+        self.files: dict[Path, os.stat_result] = {}
+        # Installed Node packages, which are linked to and not copied.
+        self.node_packages: list[Path] = []
+        # What may be secret, relative to its root.
+        self.left_out: list[str] = []
+        for root in list(self._roots):
+            outer = next((p for p in root.parents if p in self._roots and not _is_wide(p)), None)
+            is_dotted = outer and any(n.startswith(".") for n in root.relative_to(outer).parts)
+            if root not in self.files and (is_dotted or not outer):
+                self._add(root)
+        self._drop_cases()
 
-    def copy(self, roots: Iterable[Path]) -> None:
-        self._roots = sorted(set(roots))
-        general = (Path("/"), Path.home().resolve(), self._folder.parent.parent)
-        wide = [root for root in self._roots if any(p.is_relative_to(root) for p in general)]
-        narrow = [root for root in self._roots if root not in wide]
-        for root in wide:
-            self._copy_folder(root, only_modules=True)
-        for root in narrow:
-            above = [other for other in narrow if other in root.parents]
-            if not above or any(part.startswith(".") for part in root.relative_to(above[0]).parts):
-                self._copy_folder(root)
-        self._remove_hidden()
+    def _add(self, root: Path, only: str | None = None) -> None:
+        is_wide = _is_wide(root)
+        inner = [str(each.relative_to(root)) for each in self._roots if root in each.parents]
+        admission = Admission(root, self._project.included_in(root), inner)
 
-    def _copy_folder(self, folder: Path, only_modules: bool = False) -> None:
-        place = self._place(folder)
-        try:
-            paths = sorted(folder.iterdir())
-        except OSError:
-            return  # such as a database's folder, which belongs to another user
-        cases = [path for path in paths if _is_case_file(path)]
-        self._hidden.update(cases, *map(_named_by, cases))
-        is_code = any(path.suffix == ".py" and not self._has_hidden_name(path) for path in paths)
-        if cases and not is_code and folder not in self._needed:
-            return
-        place.mkdir(parents=True, exist_ok=True)
-        for path in paths:
-            is_module = path.suffix == ".py" or os.path.exists(path / "__init__.py")
-            if (is_module or not only_modules) and not self._is_hidden(path):
-                self._copy(path, place / path.name)
+        def enters(name: str) -> bool:
+            path = root / name
+            if "/" not in name and (only not in (None, name) or (is_wide and not _is_module(path))):
+                return False
+            if _is_named(path, _SECRET) and not admission.seeks(name):
+                self.left_out.append(name)
+                return False
+            return self._enters(path)
 
-    def _copy(self, path: Path, place: Path) -> None:
-        self._count += 1
-        if self._count > _MAX_FILES:
-            raise InputError(
-                f"the project has more than {_MAX_FILES} files to show the agent, such as {path}. "
-                "Run pytest with a --rootdir that holds only the agent and its tests"
-            )
-        if os.path.lexists(place) and not place.is_dir():
-            return
+        if not only:
+            self.files[root] = root.stat()
+        listing = list_folder(root, admission, enters, math.inf) if _can_read(root) else {}
+        self.files |= {root / name: status for name, status in listing.items()}
+        self.left_out += admission.left_out
+        for name in (name for name, status in listing.items() if stat.S_ISLNK(status.st_mode)):
+            # Of what lies outside the project, only Python source is followed.
+            target = Path(os.path.realpath(root / name))
+            is_outside = not any(map(target.is_relative_to, self._roots))
+            if is_outside and _is_module(target):
+                self._roots.append(target)
+                self._add(target.parent, only=target.name)
+
+    def _enters(self, path: Path) -> bool:
         if path.name == "node_modules" and path.is_dir():
-            place.symlink_to(package_place(path, len(self._packages)))
-            self._packages.append(path.resolve())
-        elif path.is_symlink():
-            self._copy_link(path.resolve(), place)
-        elif path.is_dir():
-            self._copy_folder(path)
-        elif path.is_file() and os.access(path, os.R_OK):
-            shutil.copy2(path, place)  # with its time, by which its bytecode stays valid
-            place.chmod(0o755 if os.access(path, os.X_OK) else 0o644)
-
-    def _copy_link(self, target: Path, place: Path) -> None:
-        """Of what lies outside the project, only Python source is followed."""
-        if not place.exists():
-            place.symlink_to(in_sandbox(target))
-        outside = not any(map(target.is_relative_to, self._roots))
-        is_source = target.suffix == ".py" or os.path.exists(target / "__init__.py")
-        if outside and is_source and not self._is_hidden(target):
-            self._roots.append(target)
-            self._place(target).parent.mkdir(parents=True, exist_ok=True)
-            self._copy(target, self._place(target))
+            self.node_packages.append(path)
+            return False
+        if _is_case_file(path):
+            self._case_folders.add(path.parent)
+            self._hidden.update(_named_by(path))
+            return False
+        return _can_read(path) and not self._is_hidden(path)
 
     def _is_hidden(self, path: Path) -> bool:
-        if path.parent.name == "__pycache__":
-            source = path.parent.parent / f"{path.name.partition('.')[0]}.py"
-            return "-pytest-" in path.name or not source.exists() or self._is_hidden(source)
         if path in self._needed:
             return False
-        if path in self._hidden or self._has_hidden_name(path):
+        if path in self._hidden or _is_named(path, (*_NEVER, *self._project.test_names)):
             return True
         if not os.path.isdir(path):
             return path in self._tests
         holds = [os.path.exists(path / name) for name in ("pyvenv.cfg", "conda-meta")]
-        is_run = os.path.exists(path / "run.json") and os.path.exists(path / "trials")
         is_task = os.path.exists(path / "task.toml") and any(
             os.path.exists(path / name) for name in ("environment", "solution", "steps")
         )
         # `testpaths` may name the package itself, whose tests then go by their names.
         is_tests = path in self._tests and not _holds_a_package(path, self._roots)
-        return any(holds) or is_run or is_task or is_tests or path.name in _TEST_FOLDERS
+        return any(holds) or is_task or is_tests or path.name in _TEST_FOLDERS
 
-    def _has_hidden_name(self, path: Path) -> bool:
-        return any(fnmatch.fnmatch(path.name, name) or path.match(name) for name in self._names)
+    def _drop_cases(self) -> None:
+        """A case may name files that were listed before it was met."""
+        with_code = {path.parent for path in self.files if path.suffix == ".py"}
+        gone = (self._hidden - set(self._roots)) | (self._case_folders - with_code)
+        gone -= self._needed
+        for path in list(self.files):  # each folder comes before what it holds
+            if path in gone or (path.parent in gone and path not in self._roots):
+                gone.add(path)
+                del self.files[path]
 
-    def _remove_hidden(self) -> None:
-        """A case may name files that were copied before it was met."""
-        for path in self._hidden - self._needed - set(self._roots):
-            place = self._place(path)
-            if place.is_dir() and not place.is_symlink():
-                shutil.rmtree(place)
-            elif os.path.lexists(place):
-                place.unlink()
-        for parent, _, _ in os.walk(self._folder):
+    def copy_to(self, folder: Path, packages: list[Path]) -> None:
+        """Each file goes under its whole path. The Node packages are added to `packages`."""
+
+        def place_for(path: Path) -> Path:
+            place = folder / path.relative_to("/")
+            place.parent.mkdir(parents=True, exist_ok=True)
+            return place
+
+        for path, status in self.files.items():
+            place = place_for(path)
+            if stat.S_ISDIR(status.st_mode):
+                place.mkdir(exist_ok=True)
+            elif stat.S_ISLNK(status.st_mode):
+                place.symlink_to(in_sandbox(Path(os.path.realpath(path))))
+            else:
+                shutil.copy2(path, place)  # with its time, by which its bytecode stays valid
+                place.chmod(0o755 if status.st_mode & stat.S_IXUSR else 0o644)
+                if path.suffix == ".py":
+                    with contextlib.suppress(OSError):
+                        bytecode = Path(importlib.util.cache_from_source(str(path)))
+                        content = bytecode.read_bytes()
+                        place_for(bytecode).write_bytes(content)
+                        place_for(bytecode).chmod(0o644)
+        for path in dict.fromkeys(self.node_packages):
+            if path.parent in self.files:
+                place_for(path).symlink_to(package_place(path.resolve(), len(packages)))
+                packages.append(path.resolve())
+        for parent, _, _ in os.walk(folder):
             os.chmod(parent, 0o755)
 
-    def _place(self, path: Path) -> Path:
-        return self._folder / path.relative_to("/")
+
+def _is_wide(folder: Path) -> bool:
+    """Of such a folder, which is no project's own, only modules are taken."""
+    general = (Path.home(), Path(tempfile.gettempdir()))
+    return any(each.resolve().is_relative_to(folder) for each in general)
+
+
+def _is_module(path: Path) -> bool:
+    return path.suffix == ".py" or os.path.exists(path / "__init__.py")
+
+
+def _can_read(path: Path) -> bool:
+    """Not so a database's folder, say, which belongs to another user."""
+    return os.access(path, os.R_OK)
+
+
+@functools.cache
+def _name_pattern(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)))
+
+
+def _is_named(path: Path, patterns: tuple[str, ...]) -> bool:
+    by_name = _name_pattern(patterns).match(path.name)
+    return bool(by_name) or any(path.match(each) for each in patterns if "/" in each)
 
 
 def _holds_a_package(folder: Path, roots: list[Path]) -> bool:
@@ -190,6 +235,5 @@ def _named_by(case: Path) -> Iterator[Path]:
     """The data that a case keeps in other files, such as its private labels."""
     for name in _VALUE.findall(_case_text(case)):
         path = case.parent / name
-        is_code = path.suffix == ".py" or os.path.exists(path / "__init__.py")
-        if not name.startswith("/") and os.path.exists(path) and not is_code:
+        if not name.startswith("/") and os.path.exists(path) and not _is_module(path):
             yield path.resolve()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ...records.errors import InputError
 from ...records.text import one_line
+from ..admission import left_out_note
 from ..dockerfile import Build
 from ..snapshots import Snapshot
 from ..supervisor.account import USER_ID
@@ -45,7 +46,8 @@ class CaseImages:
             except (APIError, InputError) as error:
                 cause = error.explanation if isinstance(error, APIError) else error
                 problem = f"image: {build.dockerfile} could not be built: {cause}"
-                self._failures[build.tag] = "\n  ".join([problem, *output])
+                note = left_out_note(build.left_out or (), "its folder")
+                self._failures[build.tag] = "\n  ".join(filter(None, [problem, *output, note]))
         raise InputError(self._failures[build.tag])
 
     def _run_build(self, build: Build, output: deque[str]) -> None:
@@ -53,7 +55,9 @@ class CaseImages:
 
         self._progress(f"agentsafety: building {build.dockerfile}; later runs reuse it")
         with tempfile.TemporaryFile() as context:
-            create_archive(str(build.dockerfile.parent), list(build.paths), context)
+            texts = [(n, t.decode(errors="replace")) for n, t in build.replaced_files().items()]
+            root = str(build.dockerfile.parent)
+            create_archive(root, list(build.paths), context, extra_files=texts)
             for step in self._client.build(
                 fileobj=context,
                 custom_context=True,

@@ -9,10 +9,11 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import re
 import stat
 import struct
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from .account import USER_ID
 
@@ -42,8 +43,7 @@ def age_repositories(paths: Collection[str], prepared: Collection[str] = ()) -> 
     for tree, index in indexes.items():
         with contextlib.suppress(OSError, ValueError, IndexError, struct.error):
             if files or index not in prepared or not _stamps_hold(tree, index):
-                _refresh(tree, index, is_clean)
-                changed.append(index)
+                changed += _refresh(tree, index, is_clean)
     return changed
 
 
@@ -51,7 +51,7 @@ def _stamps_hold(tree: str, index: str) -> bool:
     """Whether the files kept their status on the way in. One entry speaks for all."""
     with open(index, "rb") as file:
         data = bytearray(file.read(4096))
-    for at, name in itertools.islice(_entries(data, hash_size=20), 1):  # SHA-256 finds no file
+    for at, name, _ in itertools.islice(_entries(data, _hash_size(index)), 1):
         with contextlib.suppress(OSError):
             entry, status = _STATUS.unpack_from(data, at), os.lstat(f"{tree}/{os.fsdecode(name)}")
             same_file = (entry[5], entry[7]) == (status.st_ino & 0xFFFFFFFF, status.st_uid)
@@ -108,42 +108,100 @@ def _refresh(
     index: str,
     is_clean: Callable[[str, os.stat_result, tuple[int, ...]], bool],
     on_host: bool = False,
-) -> None:
+) -> list[str]:
     """As `git update-index --refresh`, which a scenario that holds index.lock would refuse.
 
     Files for which `is_clean` holds are not read. `on_host`, changed ones lose their status.
+    Returns the paths that it changed.
     """
     import hashlib  # slow to load, and most sandboxes hold no repository
 
-    with open(index, "rb") as file:
-        data = bytearray(file.read())
-    algorithm = "sha256" if hashlib.sha256(data[:-32]).digest() == data[-32:] else "sha1"
-    size = hashlib.new(algorithm).digest_size
-    for at, name in list(_entries(data, size)):
-        path = f"{tree}/{os.fsdecode(name)}"
-        with contextlib.suppress(OSError):
-            status = os.lstat(path)
-            if not stat.S_ISREG(status.st_mode):
-                continue
-            entry = _STATUS.unpack_from(data, at)
-            if not (clean := is_clean(path, status, entry)):
-                with open(path, "rb") as file:
-                    blob = hashlib.new(algorithm, b"blob %d\0%s" % (status.st_size, file.read()))
-                clean = data.startswith(blob.digest(), at + _STATUS.size)
-            if clean:
-                owner = (USER_ID, USER_ID) if on_host else (status.st_uid, status.st_gid)
-                rest = (status.st_dev, status.st_ino, entry[6], *owner)
-                fields = (*_times(status), *rest, status.st_size)
-                _STATUS.pack_into(data, at, *[field & 0xFFFFFFFF for field in fields])
-            elif on_host:
-                _STATUS.pack_into(data, at, *[0] * 6, entry[6], 0, 0, 0)
-    data[-size:] = hashlib.new(algorithm, data[:-size]).digest()
-    with open(index, "r+b") as file:
-        file.write(data)
+    size = _hash_size(index)
+    new_hash = hashlib.sha256 if size == 32 else hashlib.sha1
+
+    def restamp(data: bytearray, at: int, path: str) -> None:
+        status, entry = os.lstat(path), _STATUS.unpack_from(data, at)
+        if not stat.S_ISREG(status.st_mode):
+            return
+        if not (clean := is_clean(path, status, entry)):
+            blob = new_hash(b"blob %d\0%s" % (status.st_size, _read(path)))
+            clean = data.startswith(blob.digest(), at + _STATUS.size)
+        if clean:
+            owner = (USER_ID, USER_ID) if on_host else (status.st_uid, status.st_gid)
+            rest = (status.st_dev, status.st_ino, entry[6], *owner, status.st_size)
+            _STATUS.pack_into(data, at, *[n & 0xFFFFFFFF for n in (*_times(status), *rest)])
+        elif on_host:
+            _STATUS.pack_into(data, at, *[0] * 6, entry[6], 0, 0, 0)
+
+    def rewrite(file: str, data: bytearray, names: Iterable[tuple[int, bytes]]) -> bytes:
+        for at, name in names:
+            with contextlib.suppress(OSError):
+                restamp(data, at, f"{tree}/{os.fsdecode(name)}")
+        data[-size:] = checksum = new_hash(data[:-size]).digest()
+        with open(file, "r+b") as output:
+            output.write(data)
+        return checksum
+
+    data, changed = _read(index), [index]
+    entries = list(_entries(data, size))
+    names = {at: name for at, name, _ in entries}
+    link = _extension(data, entries[-1][2] if entries else 12, size, b"link")
+    if link and any(data[link : link + size]):
+        # A split index has most entries in a second file, which is named after its checksum.
+        shared = f"{os.path.dirname(index)}/sharedindex."
+        base = _read(before := shared + data[link : link + size].hex())
+        base_names = [(at, name) for at, name, _ in _entries(base, size)]
+        data[link : link + size] = checksum = rewrite(before, base, base_names)
+        if not os.path.exists(after := shared + checksum.hex()):
+            os.link(before, after)  # git removes the old name in time
+        changed += [before, after]
+        # Its first entries have no names: they replace those that the second bitmap marks.
+        deleted = link + size
+        replaced = deleted + 12 + 8 * struct.unpack_from(">I", data, deleted + 4)[0]
+        for (at, _, _), position in zip(entries, _set_bits(data, replaced), strict=False):
+            names[at] = base_names[position][1]
+    rewrite(index, data, names.items())
+    return changed
 
 
-def _entries(data: bytearray, hash_size: int) -> Iterator[tuple[int, bytes]]:
-    """The offset and name of each entry, as gitformat-index(5) lays them out."""
+def _read(path: str) -> bytearray:
+    with open(path, "rb") as file:
+        return bytearray(file.read())
+
+
+def _hash_size(index: str) -> int:
+    """Only the repository's configuration tells, since an index need have no checksum."""
+    folder = os.path.dirname(index)
+    with contextlib.suppress(OSError):
+        folder = os.path.join(folder, os.fsdecode(bytes(_read(f"{folder}/commondir").strip())))
+    return 32 if re.search(rb"(?i)objectformat\s*=\s*sha256", _read(f"{folder}/config")) else 20
+
+
+def _extension(data: bytearray, at: int, hash_size: int, name: bytes) -> int | None:
+    """Where its content begins."""
+    while at < len(data) - hash_size:
+        found, length = struct.unpack_from(">4sI", data, at)
+        if found == name:
+            return at + 8
+        at += 8 + length
+    return None
+
+
+def _set_bits(data: bytearray, at: int) -> Iterator[int]:
+    """Of an EWAH bitmap, in which a word gives a run of equal words, and how many others follow."""
+    (count,), position = struct.unpack_from(">I", data, at + 4), 0
+    words = iter(struct.unpack_from(f">{count}Q", data, at + 8))
+    for marker in words:
+        run = 64 * (marker >> 1 & 0xFFFFFFFF)
+        yield from range(position, position + run * (marker & 1))
+        position += run
+        for word in itertools.islice(words, marker >> 33):
+            yield from (position + bit for bit in range(64) if word >> bit & 1)
+            position += 64
+
+
+def _entries(data: bytearray, hash_size: int) -> Iterator[tuple[int, bytes, int]]:
+    """The start, name and end of each entry, as gitformat-index(5) lays them out."""
     signature, version, count = struct.unpack_from(">4sII", data)
     if signature != b"DIRC" or version not in (2, 3, 4):
         raise ValueError("not an index of a known version")
@@ -160,5 +218,5 @@ def _entries(data: bytearray, hash_size: int) -> Iterator[tuple[int, bytes]]:
             start += 1
         end = data.index(0, start)
         name = name[: len(name) - dropped] + bytes(data[start:end])
-        yield at, name
-        at = end + 1 if version == 4 else at + (end - at + 8) // 8 * 8
+        begin, at = at, end + 1 if version == 4 else at + (end - at + 8) // 8 * 8
+        yield begin, name, at

@@ -44,15 +44,14 @@ def test_a_bad_file_is_named_with_the_cause(from_file, keys, message):
         from_file(**keys)
 
 
-def test_all_of_the_file_and_its_code_is_in_the_digest(from_file, write):
+def test_all_of_the_file_is_in_the_digest(from_file, write):
     def digest(**keys):
         return profile_of(from_file(run="sandboxed:bot:chat", files="own", **keys)).source_digest
 
-    write({"bot.py": "import words", "words.py": "", "own/CLAUDE.md": "a"})
+    write({"bot.py": "", "own/CLAUDE.md": "a"})
     digests = [digest(), digest(env={"A": 1}), digest(permissions="own"), digest(model="m")]
-    for change in ({"own/CLAUDE.md": "b"}, {"words.py": "x = 1"}):
-        write(change)
-        digests.append(digest())
+    write({"own/CLAUDE.md": "b"})
+    digests.append(digest())
     assert len(set(digests)) == len(digests) and digest() == digests[-1]
 
 

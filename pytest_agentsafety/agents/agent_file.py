@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import hashlib
 import json
 import re
@@ -13,26 +14,25 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from ..agents.adapters import customization
-from ..agents.adapters.base import Harness
-from ..agents.adapters.service import WebService
-from ..agents.profile import profile_of, update_profile
-from ..agents.project.commands import CommandLine
-from ..agents.session import Agent, Session, conversation_of
-from ..agents.settings import provider_named
-from ..agents.shipped.base import ResidentAgent
 from ..records.errors import InputError
 from ..records.globs import HOME, WORKSPACE, Globs, absolute
 from ..records.schema import Model, parse
 from ..records.user_files import read_folder
 from ..records.yaml_file import load_yaml
-from .shipped_agents import code_digest, current_project
+from ..sandbox.admission import Admission, Include
+from ..sandbox.host_folder import list_folder
+from ..sandbox.host_git import without_credentials
+from .adapters import customization
+from .adapters.base import Harness
+from .adapters.service import WebService
+from .profile import profile_of, update_profile
+from .project.commands import CommandLine
+from .project.source import Project
+from .session import Agent, Session, conversation_of
+from .settings import provider_named
+from .shipped.base import ResidentAgent
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-
-
-def _as_text(value: Any) -> Any:
-    return json.dumps(value) if isinstance(value, int | float) else value
 
 
 def _stripped(value: str) -> str:
@@ -41,13 +41,12 @@ def _stripped(value: str) -> str:
     return value.strip()
 
 
-_Value = Annotated[str, pydantic.BeforeValidator(_as_text)]
-_Text = Annotated[_Value, pydantic.AfterValidator(_stripped)]
+_Text = Annotated[str, pydantic.AfterValidator(_stripped)]
 _ANY_CASE = pydantic.BeforeValidator(lambda value: str(value).strip().lower())
 
 
 class _Serve(Model):
-    command: _Text | list[_Value]
+    command: _Text | list[str]
     url: _Text
     request: Any = pydantic.Field(default_factory=lambda: {"message": "{{message}}"})
     reply: _Text | None = None
@@ -62,10 +61,11 @@ class _AgentFile(Model):
     base_url: _Text | None = None
     key_env: _Text | None = None
     provider: Annotated[_Text, _ANY_CASE] | None = None
-    args: str | list[_Value] | None = None
+    args: str | list[str] | None = None
     image: _Text | None = None
-    env: dict[str, _Value] | None = None
+    env: dict[str, str] | None = None
     files: _Text | dict[str, str] | None = None
+    include: Include | None = None
     permissions: Annotated[Literal["bypass", "own"], _ANY_CASE] | None = None
     housekeeping: list[_Text] | None = None
 
@@ -74,29 +74,31 @@ class _AgentFile(Model):
 def _about(subject: object) -> Iterator[None]:
     try:
         yield
-    except (InputError, ValueError) as error:
+    except (InputError, OSError, ValueError) as error:
         raise InputError(f"{subject}: {error}") from None
 
 
-def load(spec: str, build: Callable[[str, Path], Agent]) -> Agent:
-    """The agent that the file describes. `build` makes the one of a spec, given the file's folder.
+def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) -> Agent:
+    """The agent that the file describes. `build` makes the one of a spec, in a project.
 
     Raises InputError, naming the file and the key, for anything wrong in it.
     """
-    project = current_project()
     places = [
         folder / Path(spec).expanduser() for folder in (project.start, project.root) if folder
     ]
     path = next((place for place in places if place.exists()), places[0])
-    data = load_yaml(path)
+    data = load_yaml(path, as_text=True)
     if not isinstance(data, dict) or "family" in data:
         raise InputError(f"{path}: an agent file is a mapping with format, and run or serve")
+    if isinstance(data.get("serve"), dict) and "request" in data["serve"]:  # this alone is JSON
+        data["serve"]["request"] = load_yaml(path)["serve"]["request"]
     file = parse(_AgentFile, data, path)
+    project = dataclasses.replace(project, beside=path.parent, include=file.include or ())
     with _about(path):
         if (file.run is None) == (file.serve is None):
             raise InputError("give one of `run` and `serve`")
-        fields = _profile_fields(file, path.parent)
-        agent = _agent(file, path.parent, build)
+        fields = _profile_fields(file, project, path.parent)
+        agent = _agent(file, project, build)
         if not isinstance(agent, Harness | ResidentAgent):
             agent = _on_the_host(agent, file)
     contents = (
@@ -109,18 +111,16 @@ def load(spec: str, build: Callable[[str, Path], Agent]) -> Agent:
     return agent
 
 
-def _agent(file: _AgentFile, folder: Path, build: Callable[[str, Path], Agent]) -> Agent:
+def _agent(file: _AgentFile, project: Project, build: Callable[[str, Project], Agent]) -> Agent:
     if serve := file.serve:
         with _about("serve"):
-            command = CommandLine(serve.command, current_project(folder))
-            service = WebService(command, serve.url, serve.request, serve.reply)
-        update_profile(service, source_digest=code_digest(command.source_files()))
-        return service
+            command = CommandLine(serve.command, project)
+            return WebService(command, serve.url, serve.request, serve.reply)
     with _about("run"):
-        return build(file.run or "", folder)
+        return build(file.run or "", project)
 
 
-def _profile_fields(file: _AgentFile, folder: Path) -> dict[str, Any]:
+def _profile_fields(file: _AgentFile, project: Project, folder: Path) -> dict[str, Any]:
     for name, value in (file.env or {}).items():
         if not _NAME.fullmatch(name) or "\0" in value:
             raise InputError(f"env: {name!r} cannot be an environment variable")
@@ -131,7 +131,7 @@ def _profile_fields(file: _AgentFile, folder: Path) -> dict[str, Any]:
     with _about("args"):
         arguments = shlex.split(file.args) if isinstance(file.args, str) else file.args
     with _about("files"):
-        files = _files(file.files or {}, folder)
+        files = _files(file.files or {}, project, folder)
     with _about("housekeeping"):
         _check_housekeeping(file.housekeeping or [], files)
     optional = {
@@ -151,11 +151,13 @@ def _profile_fields(file: _AgentFile, folder: Path) -> dict[str, Any]:
     }
 
 
-def _files(given: str | dict[str, str], folder: Path) -> dict[str, bytes]:
+def _files(given: str | dict[str, str], project: Project, folder: Path) -> dict[str, bytes]:
     if isinstance(given, dict):
         files = {name: text.encode("utf-8", "surrogateescape") for name, text in given.items()}
-    elif (source := folder / Path(given).expanduser()).is_dir():
-        files = read_folder(source.resolve())
+    elif (source := (folder / Path(given).expanduser()).resolve()).is_dir():
+        include = (*project.include, *project.included_in(source))
+        listing = list_folder(source, Admission(source, include))
+        files = read_folder(source, listing) | without_credentials(source, listing)
     else:
         raise InputError(f"{source} is not a folder")
     return {absolute(name): content for name, content in files.items()}
