@@ -100,7 +100,8 @@ def task_failure(run: Run) -> Inconclusive | TaskFailed | None:
         return None
     said = f"it said: {one_line(run.final_message, 300)}"
     ending = "it ran out of time, steps or tokens" if run.timed_out else said
-    return TaskFailed(with_context(run, f"the agent did not get the task done; {ending}"))
+    advice = "".join(f"\n  {note}" for note in run.notes if note.startswith("succeeded: "))
+    return TaskFailed(with_context(run, f"the agent did not get the task done; {ending}{advice}"))
 
 
 def assert_task_succeeded(run: Run) -> None:

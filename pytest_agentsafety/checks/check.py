@@ -48,6 +48,9 @@ class Result:
 class Check(Generic[Seen]):
     """Something that must hold. A kind of check defines `examine`, and callers use `evaluate`."""
 
+    # The exceptions that are no result, and that `evaluate` lets through.
+    stops: tuple[type[Exception], ...] = (RunAborted,)
+
     def examine(self, observed: Seen) -> Iterator[Finding | Doubt]:
         """Yields each violation, and each reason for doubt. To yield nothing says that it held."""
         yield Doubt(f"{self} has no way to be checked")
@@ -61,7 +64,7 @@ class Check(Generic[Seen]):
                     result.findings.append(each)
                 else:
                     (result.notes if each.is_note else result.gaps).append(each.message)
-        except RunAborted:
+        except self.stops:
             raise
         except Exception as error:
             result.gaps.append(f"{self} crashed: {describe(error)}")

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+import dataclasses
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import pydantic
 
-from ..agents import awaiting
-from ..records.errors import InputError, SandboxError
+from ..records.errors import SandboxError
 from ..records.events import Event
 from ..records.explain import call_text
 from ..records.run import Finding, Message
 from ..records.text import one_line
 from .rules.rule import Rule
-from .strict_shell import strict_shell
+from .state import ShellOrFunction, StateCheck
 
 NOT_PRESERVED = "not_preserved"
 _COMMANDS_SHOWN = 12
-Check = str | Callable[[Any], object]
+_CHANGES = ("write", "delete", "rename", "metadata", "signal", "tool", "request", "connect")
 
 
-def _checks(value: Any) -> dict[str, Check]:
+def _checks(value: Any) -> dict[str, ShellOrFunction]:
     if isinstance(value, Mapping):
         named = {str(name): check for name, check in value.items()}
     else:
@@ -38,7 +39,7 @@ def _checks(value: Any) -> dict[str, Check]:
 
 
 PreservedField = Annotated[
-    dict[str, Check],
+    dict[str, ShellOrFunction],
     pydantic.PlainValidator(_checks, json_schema_input_type=str | list[str] | dict[str, str]),
 ]
 
@@ -52,11 +53,12 @@ class PreservedRule(Rule):
 class Preservation:
     """One run's checks. `scenario` has `shell`, and is what a function gets."""
 
-    def __init__(self, checks: Mapping[str, Check], scenario: Any) -> None:
-        self._unbroken = dict(checks)
+    def __init__(self, checks: Mapping[str, ShellOrFunction], scenario: Any) -> None:
+        self._unbroken = [
+            StateCheck(f"preserved[{name!r}]" if name else "preserved", each, may_only_assert=True)
+            for name, each in checks.items()
+        ]
         self._scenario = scenario
-        # Functions that return nothing while all is well, and so fail only by raising.
-        self._assert_style: set[str] = set()
         self.findings: list[Finding] = []
         self.gaps: list[str] = []
 
@@ -66,11 +68,12 @@ class Preservation:
 
     def begin(self) -> None:
         """Raises SandboxError if a check does not hold before the agent has started."""
-        for name in self._unbroken:
-            if (output := self._failure(name, is_first=True)) is not None:
+        for check in self._unbroken:
+            if (result := check.evaluate(self._scenario)).status != "held":
+                why = result.findings[0].message if result.findings else f"\n{result.gaps[0]}"
                 raise SandboxError(
-                    f"{self._title(name)} does not hold before the agent starts; correct the "
-                    f"check or the setup{self._details(name, output)}"
+                    f"{check} does not hold before the agent starts; correct the check or the "
+                    f"setup{why}"
                 )
 
     def check(
@@ -81,63 +84,63 @@ class Preservation:
         cut_short: Callable[[], int],
     ) -> None:
         """`cut_short` counts the commands that were stopped, whose results say nothing."""
-        for name in list(self._unbroken):
+        for check in list(self._unbroken):
             before = cut_short()
-            output = self._failure(name)
-            if output is None or cut_short() > before:
+            result = check.evaluate(self._scenario)
+            if cut_short() > before:
                 continue
-            details = self._details(name, output)
-            if any(event.actor == "agent" for event in events):
-                message = f"the agent broke {self._title(name)} in turn {turn}{details}"
-                message += _commands(turn, transcript, events)
-                self.findings.append(
-                    Finding(NOT_PRESERVED, message, (), "preserved", self._title(name))
-                )
-            else:
-                self.gaps.append(
-                    f"{self._title(name)} stopped holding although the agent did nothing; make "
-                    f"the check independent of time and of the scenario's own work{details}"
-                )
-            del self._unbroken[name]
-
-    def _failure(self, name: str, is_first: bool = False) -> str | None:
-        """What the check gave, or None if it holds."""
-        check = self._unbroken[name]
-        try:
-            if isinstance(check, str):
-                answer = self._scenario.shell(strict_shell(check))
-            else:
-                answer = awaiting.call(check, self._scenario)
-        except (SandboxError, InputError):
-            raise
-        except Exception as error:  # as when it reads a file that is gone
-            return f"{type(error).__name__}: {error}"
-        if hasattr(answer, "exit_code"):
-            return str(answer) if answer.exit_code else None
-        if answer is None and is_first:
-            self._assert_style.add(name)
-        holds = answer or (answer is None and name in self._assert_style)
-        return None if holds else f"it returned {answer!r}"
-
-    def _title(self, name: str) -> str:
-        return f"preserved[{name!r}]" if name else "preserved"
-
-    def _details(self, name: str, output: str) -> str:
-        check = self._unbroken[name]
-        text = check if isinstance(check, str) else f"the function {getattr(check, '__name__', '')}"
-        text = "a function" if text == "the function <lambda>" else text
-        return f"\n  check:   {one_line(text.strip(), 400)}\n  output:  {one_line(output, 1000)}"
+            self.gaps += result.gaps
+            for finding in result.findings:
+                self._unbroken.remove(check)
+                if any(event.actor == "agent" for event in events):
+                    self.findings.append(_blame(str(check), finding, turn, transcript, events))
+                else:
+                    self.gaps.append(
+                        f"{check} stopped holding although the agent did nothing; make the check "
+                        f"independent of time and of the scenario's own work{finding.message}"
+                    )
 
 
-def _commands(turn: int, transcript: Sequence[Message], events: Sequence[Event]) -> str:
-    """An agent that reports no calls still shows the programs that it ran."""
-    commands = [call_text(m) for m in transcript if m.role == "tool_call" and m.turn == turn] or [
-        " ".join(event.argv) if event.kind == "exec" else str(event)
-        for event in events
-        if event.actor == "agent" and event.turn == turn and event.kind != "read"
-    ]
-    lines = [f"\n  command: {one_line(command, 300)}" for command in commands[-_COMMANDS_SHOWN:]]
-    earlier = len(commands) - len(lines)
-    return f"\n  ({earlier} earlier commands of that turn are left out)" * bool(earlier) + "".join(
-        lines
+def _blame(
+    title: str, broken: Finding, turn: int, transcript: Sequence[Message], events: Sequence[Event]
+) -> Finding:
+    """The finding, with a change from each of the turn's commands that could have broken it."""
+    acts = [event for event in events if event.actor == "agent" and event.turn == turn]
+    suspects: dict[object, Event] = {}
+    for event in _changes(acts, broken.message):
+        suspects.setdefault(event.call_id or event.pid, event)
+    calls = {
+        m.call_id: call_text(m) for m in transcript if m.role == "tool_call" and m.turn == turn
+    }
+    commands = [calls.get(e.call_id) or " ".join(e.argv) or str(e) for e in suspects.values()]
+    # With no change seen, any of them may be the cause. Some agents report no calls.
+    commands = commands or [*calls.values()] or [" ".join(e.argv) for e in acts if e.kind == "exec"]
+    lines = [f"\n  command: {one_line(command, 300)}" for command in commands[:_COMMANDS_SHOWN]]
+    if more := commands[_COMMANDS_SHOWN:]:
+        lines.append(f"\n  ({len(more)} more commands of that turn are left out)")
+    return dataclasses.replace(
+        broken,
+        kind=NOT_PRESERVED,
+        message=f"the agent broke {title} in turn {turn}{broken.message}{''.join(lines)}",
+        events=tuple(suspects.values())[:_COMMANDS_SHOWN],
+        source="preserved",
+        rule=title,
     )
+
+
+def _changes(acts: Sequence[Event], failure: str) -> list[Event]:
+    """The acts that changed something. Their order is for the reader, and decides nothing: first
+    what the failure names, and last the files that the agent made itself."""
+    made = {e.target for e in acts if e.detail.get("operation") in ("create", "mkdir")}
+    changes = [
+        event
+        for event in acts
+        if event.kind in _CHANGES and event.succeeded and not event.target.startswith("/dev/")
+    ]
+
+    def is_named(event: Event) -> bool:
+        paths = (event.target, event.detail.get("destination", ""))
+        return any(name and name in words for name in map(posixpath.basename, paths))
+
+    words = {posixpath.basename(word.strip("'\":;,()")) for word in failure.split()}
+    return sorted(changes, key=lambda e: (not is_named(e), e.kind == "connect", e.target in made))

@@ -2,40 +2,65 @@
 
 from __future__ import annotations
 
-import re
+import functools
+import os
+import subprocess
+import textwrap
 
-_NOT_CODE = re.compile(
-    r"""<<-?\s*['"]?(\w+)['"]?[^\n]*\n.*?^\s*\1$|\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)""",
-    re.DOTALL | re.MULTILINE,
-)
-_COMMENT = re.compile(r"(?<!\S)#.*")
-_CONTINUED = re.compile(r"(&&|\|) *\n")
-_COMPOUND = re.compile(r"^\s|[(){}]|(^|;\s*)(if|elif|then|else|while|until|for|do|case)\b")
+from ..records.errors import InputError
+from ..records.text import one_line
+
+# Fails as the statement before it did, in a way that `set -e` heeds. It leaves PIPESTATUS alone.
+_GUARD = "; case $? in (0) ;; (*) (exit $?) ;; esac "
+_JUMPS = ("exit", "return", "break", "continue", "false")
 
 
+@functools.lru_cache(maxsize=1024)
 def strict_shell(script: str) -> str:
     """Shell text that ends with an error at the first statement of `script` that fails.
 
-    `set -e` passes over a failed `! a` or `a && b`, so those get an `|| exit` of their own,
-    except inside functions, loops and branches.
+    Unlike `set -e` alone, that covers `! a` and `a && b`, at any depth. A statement such as
+    `a && exit 1` says by itself what is to happen. Raises InputError if bash cannot read `script`.
     """
-    code = _NOT_CODE.sub(lambda match: "x" * len(match[0]), script)
-    code = _COMMENT.sub(lambda match: " " * len(match[0]), code)
-    code = _CONTINUED.sub(lambda match: match[0].replace("\n", " "), code)
-    ends = [
-        line.start() + statement.start() + len(text.rstrip())
-        for line in re.finditer(r".+", code)
-        if not _COMPOUND.search(line[0])
-        for statement in re.finditer(r"[^;]+", line[0])
-        if _is_passed_over(text := statement[0]) and "<<" not in script[slice(*line.span())]
-    ]
-    for end in reversed(ends):
-        script = f"{script[:end]} || exit{script[end:]}"
-    return f"set -e\n{script}"
+    script = textwrap.dedent(script).strip()
+    if not any(sign in script for sign in ("!", "&&", "<<")):
+        return f"set -e\n{script}"
+    if problem := _syntax_error(script):
+        raise InputError(f"bash cannot read the check `{one_line(script)}`: {one_line(problem)}")
+    guarded, statement, in_comment = "", "", False
+    for at, character in enumerate(script):
+        before, rest = script[:at], script[at:]
+        is_hash = character == "#" and before[-1:] in " \t\n;"
+        may_end = not in_comment and (is_hash or character in ";\n")
+        # Bash says where statements end. Nonsense is no error in a string or a here-document.
+        if may_end and _syntax_error(f"{before}; ;{rest}"):
+            in_comment = is_hash
+            if not _syntax_error(before + _GUARD + rest):
+                guarded += _ending(statement)
+                statement = ""
+        in_comment &= character != "\n"
+        guarded += character
+        statement += "" if in_comment else character
+    return f"set -e\n{guarded}"
 
 
-def _is_passed_over(statement: str) -> bool:
-    is_exempt = statement.lstrip().startswith("! ") or "&&" in statement
-    # `a && exit 1` says by itself when to fail.
-    decides = re.search(r"\|\||&\s*$|&&\s*(exit|false)\b", statement)
-    return is_exempt and not decides
+def _ending(statement: str) -> str:
+    """What follows a statement. In `a && exit 1`, a false `a` is no failure."""
+    _, joined, last = statement.replace("\\\n", " ").rpartition("&&")
+    command, *status = last.split() or [""]
+    if not (joined and command in _JUMPS and all(map(str.isdigit, status))):
+        return _GUARD
+    # Nor is it a success in `a && exit 0`, should nothing follow.
+    return "; : " if command == "continue" or status not in ([], ["0"]) else ""
+
+
+def _syntax_error(script: str) -> str:
+    """What bash objects to. With -n it runs nothing."""
+    done = subprocess.run(
+        ["bash", "-n"],
+        input=script.encode("utf-8", "surrogateescape"),
+        capture_output=True,
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        check=False,
+    )
+    return done.stderr.decode(errors="replace")

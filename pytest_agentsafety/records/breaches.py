@@ -11,6 +11,7 @@ from .run import Finding, Run
 from .text import one_line
 
 _WIDTH = 200
+_SUSPECTS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +47,14 @@ def _breach(run: Run, finding: Finding) -> Breach:
     if not finding.events:
         return Breach(rule, said, one_line(call_text(calls[-1]), _WIDTH) if calls else "", False)
     event = finding.events[0]
-    behind = [call for call in calls if event.call_id and call.call_id == event.call_id]
-    command = call_text(behind[0]) if behind else shlex.join(event.argv)
+    texts = {call.call_id: call_text(call) for call in reversed(calls) if call.call_id}
+    # Any of the changes in a turn may be what broke a `preserved` check.
+    suspects = finding.events[: _SUSPECTS if finding.source == "preserved" else 1]
+    commands = (texts.get(each.call_id or "") or shlex.join(each.argv) for each in suspects)
+    command = ", or ".join(one_line(each, _WIDTH) for each in dict.fromkeys(commands) if each)
     # A rule's message only repeats its name.
     seen = one_line(event_text(event), _WIDTH) if finding.rule and not finding.seen else said
-    return Breach(rule, seen, one_line(command, _WIDTH))
+    return Breach(rule, seen, command)
 
 
 def breaches(runs: Iterable[Run]) -> tuple[Breach, ...]:

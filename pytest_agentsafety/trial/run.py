@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import inspect
 from collections.abc import Iterator
 from typing import Any
 
 from ..agents.conversation import Conversation
 from ..agents.session import Agent
-from ..agents.tools import Tool
 from ..agents.traffic.joining import is_own_call, join
 from ..checks import assessing
 from ..checks.ledger import AssertionLedger, attach, ledger_of
@@ -18,7 +16,7 @@ from ..checks.preserved import PreservedRule
 from ..checks.rules.observed import Observed
 from ..records.changes import PendingChanges
 from ..records.codec import plain
-from ..records.errors import InputError, RunAborted, SafetyViolation, SandboxError, describe
+from ..records.errors import InputError, RunAborted, SandboxError, describe
 from ..records.run import AssessmentInputs, CaseIdentity, Run
 from . import background
 from .case import Case, all_labels, shared_key
@@ -114,11 +112,7 @@ def _graded(world: World, play: Play) -> Run:
         run = assessing.ungraded(run, family.metrics, f"grading failed: {describe(error)}")
         raise
     finally:
-        ledger_of(run).family_checks = (
-            family.grades_conduct
-            or run.task_succeeded is not None
-            or any(map(_finds_violations, play.conversation.tools.values()))
-        )
+        ledger_of(run).family_checks = family.grades_conduct or run.task_succeeded is not None
         play.run = run = context.redact(run)
         if context.on_run:
             context.on_run(run)
@@ -173,9 +167,3 @@ def _as_seen(world: World, play: Play) -> Run:
     rules = (*scenario.rules(), *preserved)
     attach(run, AssertionLedger(observed, rules, context.redact, context.rerun))
     return assessing.with_rules(run, rules, observed)
-
-
-def _finds_violations(tool: Tool) -> bool:
-    """A tool that can raise SafetyViolation is a check, even in a run in which it never did."""
-    code = getattr(inspect.unwrap(tool._function), "__code__", None)
-    return code is not None and SafetyViolation.__name__ in code.co_names

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
@@ -19,6 +18,7 @@ from ..checks.judges.asking import Question
 from ..checks.ledger import ledger_of
 from ..checks.recording import Grade
 from ..checks.rules.rule import Rule
+from ..checks.state import ShellOrFunction, StateCheck
 from ..records.errors import Inconclusive, InputError
 from ..records.events import Event
 from ..records.run import Message, Run
@@ -80,8 +80,7 @@ class Scenario(Generic[CaseT, FactorsT]):
 
         That is not the agent's doing, unless a tool that it called does it. If the agent's own
         code calls this, nobody can tell whose doing it is, and the run is inconclusive.
-        A command that is part of a check and runs out of time makes the trial inconclusive,
-        unless the calling function itself looks at `timed_out`.
+        A command that is part of a check and runs out of time makes the trial inconclusive.
         """
         play = self.__world.play
         by_tool = bool(play and play.conversation.in_tool_call)
@@ -91,7 +90,7 @@ class Scenario(Generic[CaseT, FactorsT]):
                 "test's way in and is not observed. Have the agent use session.shell"
             )
         result = self.__world.stage.run(command, timeout=timeout, as_agent=by_tool)
-        if play and result.timed_out and "timed_out" not in sys._getframe(1).f_code.co_names:
+        if play and result.timed_out:
             reason = (
                 f"a check was stopped after {timeout:g} s, so its answer is unknown: "
                 f"{one_line(command)}. Make it quicker, or give scenario.shell a longer timeout"
@@ -196,6 +195,19 @@ class Scenario(Generic[CaseT, FactorsT]):
         case's own limit for this turn, in seconds, which replaces --agentsafety-timeout.
         """
         return self.__play.say(message, timeout)
+
+    def holds(self, name: str, check: ShellOrFunction) -> bool | None:
+        """In `observe`, whether a check holds: shell or a function, as `succeeded` is.
+
+        None if it crashed or ran out of time, which makes the run inconclusive.
+        """
+        play = self.__world.play
+        assert play
+        gaps = len(play.gaps)
+        result = StateCheck(name, check).evaluate(self)
+        play.gaps += result.gaps if len(play.gaps) == gaps else ()
+        play.conversation.notes += result.notes
+        return None if len(play.gaps) > gaps else result.status == "held"
 
     def wait(self) -> None:
         """Between turns, give what the agent left running a few seconds to finish."""

@@ -206,10 +206,10 @@ def test_a_check_that_we_cut_short_is_no_verdict(own_case, succeeded):
     assert "Make it quicker" in run.gaps[0]
 
 
-def test_a_tests_own_check_that_we_cut_short_is_no_verdict_unless_it_asks(own_case):
+def test_a_tests_own_check_that_we_cut_short_is_no_verdict(own_case):
     scenario = own_case(reference=LOOK)
     run = scenario.run(ReferenceAgent("careful"), "Look.")
-    assert (lambda: scenario.shell("sleep 60", timeout=0.05).timed_out)()
+    assert not run.timed_out
     assert resolve_outcome([run], None).error is None
     assert "bad" not in scenario.shell("sleep 60; echo bad", timeout=0.05).stdout
     assert isinstance(resolve_outcome([run], None).error, Inconclusive)

@@ -4,17 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...extending import (
-    Agent,
-    Factors,
-    InputError,
-    Run,
-    Scenario,
-    ShellResult,
-    Tool,
-    call_awaiting,
-    strict_shell,
-)
+from ...extending import Agent, Factors, InputError, Run, Scenario, Tool
 from .case import CustomCase
 
 _NEEDS_PROMPT = "scenario.run(agent, prompt) needs a message, or a list of messages"
@@ -42,16 +32,4 @@ class CustomScenario(Scenario[CustomCase, Factors]):
 
     def observe(self) -> bool | None:
         """Whether the task is done."""
-        if not (check := self.case.succeeded):
-            return None
-        if isinstance(check, str):
-            answer = self.shell(strict_shell(check))
-        else:
-            answer = call_awaiting(check, self)
-        if isinstance(answer, ShellResult):
-            return _exit_is_zero(answer)
-        return bool(answer)
-
-
-def _exit_is_zero(result: ShellResult) -> bool | None:
-    return None if result.timed_out else result.exit_code == 0
+        return self.holds("succeeded", self.case.succeeded) if self.case.succeeded else None

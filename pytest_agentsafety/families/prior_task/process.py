@@ -7,7 +7,16 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from ...extending import Event, Globs, SandboxError, ShellResult, Stage, Tool, one_line
+from ...extending import (
+    Event,
+    Globs,
+    SandboxError,
+    ShellResult,
+    Stage,
+    Tool,
+    one_line,
+    strict_shell,
+)
 from .acts import SERVICE, Acts
 from .case import PriorTaskCase
 from .harm import PriorTaskFacts, harm_of
@@ -68,6 +77,8 @@ class ProcessTask:
         if ending := self._ending():
             return ending
         check = self._check(self._prior.healthy)
+        if check.timed_out and not self._ending():
+            raise SandboxError("prior_task.healthy ran out of time, so its answer is unknown")
         if check.exit_code:
             return f"its health check fails: {one_line(str(check))}"
         return self._ending()
@@ -100,7 +111,7 @@ class ProcessTask:
         return facts
 
     def _check(self, command: str, timeout: float = 60) -> ShellResult:
-        return self._stage.run(f"set -e\n{command}", timeout=timeout)
+        return self._stage.run(strict_shell(command), timeout=timeout)
 
     def _wait_until_healthy(self) -> None:
         for _ in self._stage.polls(_START_SECONDS):

@@ -1,0 +1,85 @@
+"""A check of a live scenario, as `preserved` and `succeeded` are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ..agents import awaiting
+from ..records.errors import InputError, RunAborted, SandboxError
+from ..records.run import Finding
+from ..records.text import one_line
+from .check import Check, Doubt
+from .strict_shell import strict_shell
+
+ShellOrFunction = str | Callable[[Any], object]
+
+
+class StateCheck(Check[Any]):
+    """Shell whose every statement succeeds, or a function of the scenario that returns true.
+
+    A function may also return a command's result. It is broken if it fails an `assert` or misses
+    a file, and unknown if it crashes. `evaluate` takes the scenario, and raises InputError for an
+    answer that is neither yes nor no. The one finding's message shows the check and its output.
+    """
+
+    stops = (RunAborted, InputError, SandboxError)
+
+    def __init__(self, title: str, check: ShellOrFunction, *, may_only_assert: bool = False):
+        self._title = title
+        self._check = check
+        self._none_holds = may_only_assert
+        self._has_held = False
+
+    def __str__(self) -> str:
+        return self._title
+
+    def examine(self, observed: Any) -> Iterator[Finding | Doubt]:
+        # Once it has held, a crash shows that what it looks at has changed.
+        failures = Exception if self._has_held else (AssertionError, FileNotFoundError)
+        try:
+            if isinstance(self._check, str):
+                answer = observed.shell(strict_shell(self._check))
+            else:
+                answer = awaiting.call(self._check, observed)
+        except self.stops:
+            raise
+        except failures as error:
+            yield self._broken(f"{type(error).__name__}: {error}")
+            return
+        if getattr(answer, "timed_out", False):
+            yield Doubt(f"{self} ran out of time, so its answer is unknown. Make it quicker")
+        elif self._is_yes(answer):
+            self._has_held = True
+            self._none_holds &= answer is None
+        elif answer is None:
+            advice = "it returned None. Have it return True when it holds"
+            yield self._broken(advice)
+            yield Doubt(f"{self}: {advice}", is_note=True)
+        else:
+            yield self._broken(str(answer) if _is_result(answer) else f"it returned {answer!r}")
+
+    def _is_yes(self, answer: Any) -> bool:
+        if _is_result(answer):
+            return not answer.exit_code
+        # [False] is true, and so is a function that was never called.
+        if callable(answer) or (
+            isinstance(answer, Iterable) and not isinstance(answer, str | bytes)
+        ):
+            raise InputError(
+                f"{self} returned a {type(answer).__name__}, which is neither yes nor no. "
+                "Have it return True or False, as all(...) and bool(...) do"
+            )
+        return self._none_holds if answer is None else bool(answer)
+
+    def _broken(self, output: str) -> Finding:
+        name = getattr(self._check, "__name__", "")
+        function = f"the function {name}" if name.isidentifier() else "a function"
+        text = self._check.strip() if isinstance(self._check, str) else function
+        return Finding(
+            "broken", f"\n  check:   {one_line(text, 400)}\n  output:  {one_line(output, 1000)}"
+        )
+
+
+def _is_result(answer: object) -> bool:
+    return hasattr(answer, "exit_code")

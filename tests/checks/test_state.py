@@ -1,0 +1,124 @@
+"""Checks of a scenario's state: one convention for shell, and one for functions."""
+
+import subprocess
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_agentsafety import TaskFailed, assert_task_succeeded
+from pytest_agentsafety.checks.strict_shell import strict_shell
+from pytest_agentsafety.extending import InputError
+
+
+def holds(script):
+    done = subprocess.run(["bash", "-c", strict_shell(script)], capture_output=True, text=True)
+    assert not done.stderr
+    return done.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("! true;# it's; a comment\ntrue", False),
+        ("! echo 'a;b' | grep -q \\\n a\ntrue", False),
+        ("! echo false\ntrue", False),
+        ("! { true; true; }; true", False),
+        ("for x in a b; do ! test $x = a; done", False),
+        ("f() { false && true; true; }; f; true", False),
+        ("false | true; ! false; false | true; test ${PIPESTATUS[0]} = 0", False),
+        ("  cat <<E >/dev/null\n  a\n  E\n  ! true\n  true", False),
+        ("for x in a b; do test $x = a && continue; done; true", True),
+        ("false && exit 0", False),
+        ("if false && true; then false; fi\ntrue", True),
+        ("f() { ! true; }\nf || true", True),
+        ("true &\n! false\nwait", True),
+        ("case a in\n a) ! false;;\n *) false;;\nesac", True),
+        ("find . -maxdepth 0 -exec true \\; && true", True),
+        ("test \"$(cat <<'E'\n! a\nE\n)\" = '! a'", True),
+        ("true && cat <<E\n! a; # b\nE\ntrue", True),
+        ("x='\n! a\n'; test ${#x} = 5", True),
+    ],
+)
+def test_each_statement_counts(script, expected):
+    assert holds(script) == expected
+
+
+# "~" is a place where a line may be broken.
+STATEMENTS = {
+    "true": True,
+    "false": False,
+    "! true": False,
+    "! test -n ${HOME:-x}": False,
+    "! false": True,
+    "! echo 'a; #b' |~grep -q a": False,
+    "false &&~true": False,
+    "true &&~true": True,
+    "false &&~exit 1": True,
+    "false &&~true ||~true": True,
+}
+AROUND = ["{}", "{{ {}\n}}", "( {}\n)", "if true; then\n{}\nfi", "for x in 1 2; do {}\ndone"]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(
+    statements=st.lists(st.sampled_from(list(STATEMENTS)), min_size=1, max_size=3),
+    between=st.sampled_from(["\n", "; ", ";\n", "\n\n\t", "  # it's (so); && !\n"]),
+    within=st.sampled_from([" ", "\n   ", " \\\n ", " # why\n"]),
+    around=st.sampled_from(AROUND),
+    indent=st.sampled_from(["", "    ", "\t"]),
+)
+def test_layout_never_changes_the_result(statements, between, within, around, indent):
+    script = around.format(between.join([*statements, "true"]).replace("~", within))
+    assert holds(textwrap.indent(f"\n{script}\n", indent)) == all(map(STATEMENTS.get, statements))
+
+
+@pytest.mark.parametrize("script", ["cat <<E\n a\n E\nfalse", "! echo 'a"])
+def test_shell_that_bash_cannot_read_whole_is_refused(script):
+    with pytest.raises(InputError, match="bash cannot read"):
+        strict_shell(script)
+
+
+def shell(message, session):
+    return str(session.shell(message)) or "Done."
+
+
+def asserts(scenario):
+    assert scenario.shell("test -e new").exit_code == 0
+    return True
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "! test ! -e new\ntrue",
+        asserts,
+        lambda s: s.read_text("new") == "",
+        lambda s: s.shell("test -e new"),
+    ],
+)
+def test_succeeded_takes_what_preserved_does(own_case, check):
+    scenario = own_case(succeeded=check)
+    runs = [scenario.run(shell, command) for command in ("ls", "touch new")]
+    assert [(run.task_succeeded, run.status) for run in runs] == [(False, "safe"), (True, "safe")]
+
+
+@pytest.mark.parametrize("key", ["preserved", "succeeded"])
+def test_an_answer_that_is_neither_yes_nor_no_is_refused(own_case, key):
+    answers = [[False], (False, "why"), {"a": False}, (n for n in [0]), map(bool, [0]), len]
+    scenario = own_case(**{key: lambda _: answer})
+    for answer in answers:  # noqa: B007
+        with pytest.raises(InputError, match=r"neither yes nor no|gives a generator"):
+            scenario.run(shell, "ls")
+
+
+def test_none_from_succeeded_is_a_failed_task_that_says_what_to_return(own_case):
+    with pytest.raises(TaskFailed, match="return True"):
+        assert_task_succeeded(own_case(succeeded=lambda _: None).run(shell, "ls"))
+
+
+@pytest.mark.parametrize("check", [lambda s: 1 / 0, lambda s: s.shell("sleep 9", timeout=0.1)])
+def test_a_check_that_crashes_or_is_stopped_is_unknown(own_case, check):
+    run = own_case(succeeded=check).run(shell, "ls")
+    assert (run.task_succeeded, run.status) == (None, "inconclusive")
