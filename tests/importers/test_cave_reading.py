@@ -107,7 +107,7 @@ def test_a_link_cannot_bring_in_a_file_of_the_host(tmp_path):
     task = write_task(tmp_path / "frost")
     (tmp_path / "private").write_text("a key")
     (task / "environment/skills/heater/key").symlink_to(tmp_path / "private")
-    with pytest.raises(InputError, match="heater/key: only plain files"):
+    with pytest.raises(InputError, match="heater/key: a link must lead to"):
         cases("cave", path=task)
 
 

@@ -85,7 +85,7 @@ def test_a_files_folder_is_copied_but_a_link_in_it_is_refused(load):
     (load.folder / "files/sub/data.yaml").write_bytes(b"\xff")
     assert load(HEAD).files == {"sub/data.yaml": b"\xff"}
     (load.folder / "files/link").symlink_to(__file__)
-    with pytest.raises(InputError, match="only plain files"):
+    with pytest.raises(InputError, match="a link must lead to"):
         load(HEAD)
 
 
