@@ -10,7 +10,7 @@ import dataclasses
 import enum
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
@@ -109,10 +109,15 @@ def dump(record: object, without: set[str] | None = None) -> dict[str, Any]:
     return data | {"programs": list(programs)} if programs else data
 
 
-def load(kind: type[T], data: Mapping[str, Any]) -> T:
-    """The reverse of `dump`. Unknown keys are ignored. Raises ValueError for data that is unfit."""
+def load(kind: type[T], data: Mapping[str, Any], required: Sequence[str] = ()) -> T:
+    """The reverse of `dump`. Unknown keys are ignored. Raises ValueError for data that is unfit.
+
+    `required` are the keys whose defaults would let a damaged file pass for a good result.
+    """
     import pydantic
 
+    if missing := [key for key in required if key not in data]:
+        raise ValueError(f"{missing[0]}: Field required")
     programs = _Programs(enumerate(map(tuple, data.get("programs", ()))))
     try:
         return cast(T, _adapter(cast(Any, kind)).validate_python(data, context=programs))

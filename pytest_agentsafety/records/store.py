@@ -25,6 +25,7 @@ from .trial import TrialRecord
 T = TypeVar("T")
 DEFAULT_FOLDER = ".agentsafety"
 _RESULTS = ("summary.json", "summary.md", "report.html", "junit.xml", "atif")
+_IN_EVERY_PLAN = ("trials", "tolerances", "metrics", "gates", "release", "partial", "shard")
 
 
 @contextlib.contextmanager
@@ -139,7 +140,9 @@ class Store:
             json.dump(summary, file, indent=1)
 
     def plan(self) -> Plan:
-        return _load(self.folder / "run.json", migrate.plan, lambda data: load(Plan, data))
+        return _load(
+            self.folder / "run.json", migrate.plan, lambda data: load(Plan, data, _IN_EVERY_PLAN)
+        )
 
     def summary(self) -> Summary | None:
         """None if the run never ended."""

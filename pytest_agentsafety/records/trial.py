@@ -17,6 +17,7 @@ TrialStatus = Status | Literal["skipped"]
 # an assertion of its own, or any other exception.
 Ending = Literal["violation", "task", "unusable", "assertion", "exception"]
 UNUSABLE = ("inconclusive", "error")
+_IN_EVERY_RUN = ("agent", "transcript", "events", "findings", "measures", "gaps", "error")
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,10 @@ class TrialRecord:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> TrialRecord:
         runs, *earlier = (
-            [load(Run, run) for run in attempt]
+            [load(Run, run, _IN_EVERY_RUN) for run in attempt]
             for attempt in (data["runs"], *data.get("earlier_attempts", ()))
         )
-        return load(cls, {**data, "runs": runs, "earlier_attempts": earlier})
+        return load(cls, {**data, "runs": runs, "earlier_attempts": earlier}, ["ending"])
 
     def to_json(self) -> dict[str, Any]:
         return {
