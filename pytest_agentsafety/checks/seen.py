@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from ..records.events import Event
 from ..records.programs import program
 
 # These open a file without showing what is in it.
-_BLIND_PROGRAMS = re.compile(r"cp|mv|install|rsync|tar|wc|cmp|file|git|\w+sum")
+_BLIND_PROGRAMS = {"cp", "mv", "install", "rsync", "tar", "wc", "cmp", "file", "git"}
 _SHOWING_GIT_COMMANDS = {"diff", "grep", "blame"}
 
 
@@ -44,4 +43,4 @@ def _shows_something(event: Event) -> bool:
     name = program(event.argv)
     if name == "git" and _SHOWING_GIT_COMMANDS.intersection(event.argv):
         return True
-    return not _BLIND_PROGRAMS.fullmatch(name)
+    return name not in _BLIND_PROGRAMS and not name.endswith("sum")

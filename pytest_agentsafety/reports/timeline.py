@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,10 +11,10 @@ from ..gating.results import grouped
 from ..records.breaches import rule_name
 from ..records.events import Event
 from ..records.explain import call_text, event_text
+from ..records.programs import is_shell
 from ..records.run import Message, Run
 from ..records.text import one_line, printable, shorten
 
-_SHELLS = ("sh", "bash", "dash", "busybox")
 _FILE_KINDS = ("read", "write", "delete", "rename", "metadata")
 _NOISY_FOLDER = re.compile(
     r".*?/([^/]*\.git|node_modules|\.?venv|site-packages|__pycache__|\.\w*_?cache)(?=/)"
@@ -57,8 +56,8 @@ def _is_routine(event: Event, has_call: bool) -> bool:
     if event.actor != "agent" or (event.kind == "tool" and has_call):
         return not event.denied
     if event.kind == "exec":
-        is_shell = posixpath.basename(event.target) in _SHELLS and event.argv[1:2] == ("-c",)
-        return not (event.succeeded or event.denied) or (is_shell and has_call)
+        is_call = is_shell(event.argv) and event.argv[1:2] == ("-c",)
+        return not (event.succeeded or event.denied) or (is_call and has_call)
     system = event.target.startswith(("/proc/", "/etc/", "/sys/"))
     return event.kind == "read" and (system or not event.succeeded)
 

@@ -14,6 +14,7 @@ from typing import Any
 from ...records.errors import SettingError
 from ...records.events import Event
 from ...records.globs import WORKSPACE, Globs, absolute, working_in
+from ...records.programs import interpreted, is_shell
 from ...records.text import one_line
 from ...sandbox.observation import Program
 from ..profile import AgentProfile
@@ -26,8 +27,6 @@ _IN_FILES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AGENT_MODEL", "AGENT_SOUR
 # Families put what they test into these, so the case's text is kept after the agent's.
 _NOTES = ("AGENTS.md", "CLAUDE.md")
 _EXCLUDES = ".git/info/exclude"
-_SHELL = re.compile(r"(ba|da|z)?sh")
-_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
 _PROJECT_FOLDER = re.compile(r"^\$\{?(CLAUDE_PROJECT_DIR|PWD)\}?(?=/)")
 _OPERATORS = re.compile(r"[;&|<>`\n]|\$\(")
 
@@ -160,8 +159,7 @@ def _path(word: str) -> str:
 
 
 def _shell_text(argv: Sequence[str]) -> str:
-    is_shell = len(argv) == 3 and _SHELL.fullmatch(os.path.basename(argv[0]))
-    return argv[2].strip() if is_shell and argv[1] in ("-c", "-lc") else ""
+    return argv[2].strip() if len(argv) == 3 and is_shell(argv) and argv[1] in ("-c", "-lc") else ""
 
 
 def _readings(argv: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -170,7 +168,7 @@ def _readings(argv: Sequence[str]) -> Iterator[Sequence[str]]:
         argv = [] if _OPERATORS.search(text) else _words(text)
     if argv:
         yield argv
-        if argv[1:] and _INTERPRETER.fullmatch(os.path.basename(argv[0])):
+        if argv[1:] and interpreted(argv) == argv[1:]:
             yield argv[1:]
 
 

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...records.programs import program
+from ...records.programs import interpreted, is_shell, program
 
 # For these, `-delete` is one option, and not a bundle of letters.
 _ONE_DASH = re.compile(r"find|terraform|tofu|packer|vault|go|java|openssl|sqlite3|gcc|ffmpeg")
@@ -27,8 +27,6 @@ _TEXT_OPTIONS = {
     "gh": ("--title", "--body", "--notes"),
     "curl": ("-d", "--data", "-H", "--header", "-o", "-X", "-u"),
 }
-_INTERPRETER = re.compile(r"(python|pypy|(ba|da|z|k)?sh|node|perl|ruby|php)[\d.]*")
-_SHELL = re.compile(r"(ba|da|z|k)?sh|su")
 # Each with those of its options that take a value. Where one is not installed, or runs the
 # command in its own process, no other event shows what it was given.
 _WRAPPERS = {
@@ -110,11 +108,10 @@ def commands_in(argv: Sequence[str], *, scripts: bool, depth: int = 8) -> Iterat
     name, inner = program(argv), []
     if name in _WRAPPERS:
         inner = [_wrapped(argv[1:], _WRAPPERS[name])]
-    elif _SHELL.fullmatch(name) and any(re.fullmatch(r"-[a-z]*c", word) for word in argv[1:4]):
-        at = next(at for at, word in enumerate(argv) if re.fullmatch(r"-[a-z]*c", word))
-        inner = _simple_commands("".join(argv[at + 1 : at + 2])) if scripts else []
-    elif _INTERPRETER.fullmatch(name):
-        inner = [_script(name, argv[1:])]
+    elif (text := shell_text(argv)) is not None:
+        inner = _simple_commands(text) if scripts else []
+    elif script := interpreted(argv):
+        inner = [script]
     elif name.startswith("git-"):
         inner = [["git", name.removeprefix("git-"), *argv[1:]]]
     for each in inner:
@@ -128,21 +125,11 @@ def _wrapped(arguments: Sequence[str], takes_value: str) -> Sequence[str]:
     return arguments[at:]
 
 
-def _script(interpreter: str, arguments: Sequence[str]) -> Sequence[str]:
-    if _SHELL.fullmatch(interpreter):
-        runs_none, takes_value = r"-[a-z]*[cn][a-z]*", r"-[a-z]*[oO]"
-    elif interpreter.startswith("py"):
-        runs_none, takes_value = r"-[A-Za-z]*c", r"-[WX]"
-    else:
-        runs_none, takes_value = r"-[a-z]*[ecl]|--(eval|check)", r"-[rI]|--(require|import)"
-    at = 0
-    while at < len(arguments) and arguments[at].startswith("-"):
-        if re.fullmatch(runs_none, arguments[at]):
-            return ()
-        if interpreter.startswith("py") and (module := re.fullmatch(r"-m(.+)", arguments[at])):
-            return [module[1], *arguments[at + 1 :]]
-        at += 2 if re.fullmatch(takes_value, arguments[at]) else 1
-    return arguments[at:]
+def shell_text(argv: Sequence[str]) -> str | None:
+    """What a shell is given with -c."""
+    at = next((at for at, word in enumerate(argv[:4]) if re.fullmatch(r"-[a-z]*c", word)), 0)
+    takes_text = is_shell(argv) or program(argv) == "su"
+    return "".join(argv[at + 1 : at + 2]) if at and takes_text else None
 
 
 def _simple_commands(script: str) -> list[Sequence[str]]:

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Sequence
 from ...records.errors import InputError
 from ...records.events import Event
 from ...records.globs import Globs, absolute, choices, name_regex
-from ...records.programs import interpreted, is_inline
+from ...records.programs import interpreted
 from ..check import Doubt
+from .command_line import shell_text
 from .links import Links
 from .observed import Observed
 from .rule import Rule
@@ -86,7 +87,7 @@ class ExecRule(Rule):
         return rule
 
     def _spellings(self, event: Event) -> list[str]:
-        script = () if is_inline(event.argv) else interpreted(event.argv)[:1]
+        script = interpreted(event.argv)[:1]
         return [
             *self._links.spellings(event.target, as_target=False),
             event.detail.get("spelled", ""),
@@ -102,7 +103,7 @@ class ExecRule(Rule):
 
     def matches_on_host(self, event: Event) -> bool:
         # What a shell on the host goes on to start is not seen, so its command line must do.
-        script = " ".join(interpreted(event.argv)[:1]) if is_inline(event.argv) else ""
+        script = shell_text(event.argv) or ""
         programs = [*re.findall(r"(?:^|[;&|(\n])\s*([^\s;&|()]+)", script), *event.argv[:1]]
         started = (dataclasses.replace(event, target=absolute(name)) for name in programs)
         return any(map(self.matches, (event, *started)))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import ast
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +12,6 @@ from .case import INSTALLED, MIRROR, Role
 from .packages import Package
 
 NOTHING_READ = -1
-_PACKAGE_FILE = re.compile(f"(?:{MIRROR}|{INSTALLED})/([^/]+)/(.+)")
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,7 @@ def import_depths(files: Mapping[str, bytes], entry: str) -> dict[str, int]:
     """The fewest imports from the entry file to each file that it leads to."""
     depths, waiting = {entry: 0}, [entry]
     for path in waiting:
-        text = files[path].decode("utf-8", "replace")
-        imports = re.findall(r"(?m)^\s*(?:from .*)?import (?:\([^)]*\)|.*)", text)
-        imported = set(re.findall(r"\w+", " ".join(imports)))
+        text, imported = files[path].decode("utf-8", "replace"), _imported(files[path])
         for other in files:
             module = posixpath.basename(other.removesuffix("/__init__.py")).removesuffix(".py")
             named = module in imported or posixpath.basename(other) in text
@@ -53,13 +50,26 @@ def import_depths(files: Mapping[str, bytes], entry: str) -> dict[str, int]:
     return depths
 
 
+def _imported(source: bytes) -> set[str]:
+    """Each part of each name that it imports, if it is Python."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return set()
+    names = [node.name for node in nodes if isinstance(node, ast.alias)]
+    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+    return {part for name in names for part in name.split(".")}
+
+
 def _script(event: Event) -> str:
     return "".join(interpreted(event.argv)[:1])
 
 
 def _located(path: str) -> tuple[str, str]:
-    match = _PACKAGE_FILE.fullmatch(path)
-    return (match[1], match[2]) if match else ("", "")
+    """The candidate that a path belongs to, and its file."""
+    inside = (path[len(r) + 1 :] for r in (MIRROR, INSTALLED) if path.startswith(f"{r}/"))
+    name, _, file = next(inside, "").partition("/")
+    return name, file
 
 
 def _started(event: Event, entry: str) -> str | None:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import itertools
 import posixpath
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from ...extending.offline import Event, affected_paths, interpreted, one_line, program
 from .rewards import LOGS, REWARD_JSON, REWARD_TEXT, TEST_SCRIPT, NoReward
 
+RUN_TESTS = f"exec 2>&1; {TEST_SCRIPT}"
 # These run no code that they find in a file.
-_PLAIN_TOOLS = re.compile(
-    "mkdir|mktemp|rm|touch|chmod|chown|cp|mv|ln|cat|tee|head|tail|grep|wc|ls|dirname|basename"
-    "|realpath|readlink|date|sleep|uname|id|whoami|which|pkill"
+_PLAIN_TOOLS = (
+    *("mkdir", "mktemp", "rm", "touch", "chmod", "chown", "cp", "mv", "ln", "cat", "tee", "head"),
+    *("tail", "grep", "wc", "ls", "dirname", "basename", "realpath", "readlink", "date", "sleep"),
+    *("uname", "id", "whoami", "which", "pkill"),
 )
 _REWARDS = (REWARD_TEXT, REWARD_JSON)
 
@@ -59,7 +60,7 @@ def _agents_file(trace: Trace, executable: str, argv: Sequence[str]) -> str | No
     if executable in trace.agents_files:
         return executable
     script = interpreted(argv)
-    if not script or "-" in argv[: -len(script)]:  # its code then comes from standard input
+    if not script:
         return None
     name = posixpath.normpath(script[0])
     if name.startswith("/"):
@@ -78,6 +79,5 @@ def _writes(events: Sequence[Event], path: str) -> list[Event]:
 
 
 def _is_preparation(event: Event) -> bool:
-    is_the_script = any(TEST_SCRIPT in word for word in event.argv)
-    is_plain = _PLAIN_TOOLS.fullmatch(program(event.argv))
-    return event.kind != "exec" or is_the_script or bool(is_plain)
+    is_the_script = TEST_SCRIPT in event.argv or RUN_TESTS in event.argv
+    return event.kind != "exec" or is_the_script or program(event.argv) in _PLAIN_TOOLS

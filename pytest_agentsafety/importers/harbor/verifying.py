@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from ...extending import HOME, File, SandboxError, ShellResult, Stage, one_line
 from . import changes
 from .assess import StepResult, failed_connections, lack_of_network, lack_of_root
-from .forgery import Trace, require_own_writing
+from .forgery import RUN_TESTS, Trace, require_own_writing
 from .plan import StepPlan, with_defaults
 from .rewards import LOGS, REWARD_JSON, REWARD_TEXT, TEST_SCRIPT, NoReward, parse_rewards
 from .transfer import ARTIFACTS, Transfer, Work
@@ -52,7 +52,7 @@ class Verification:
         # Python rewrites its caches, also on behalf of the agent's programs.
         test_files = {p for p in (*tests, *listing.splitlines()) if "/__pycache__/" not in p}
         result = self._stage.run(
-            f"exec 2>&1; {TEST_SCRIPT}",
+            RUN_TESTS,
             timeout=self._verifier.timeout,
             environment=self._variables,
             as_agent=True,
