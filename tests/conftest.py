@@ -10,7 +10,7 @@ from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.docker.backend import DockerBackend
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
-from pytest_agentsafety.trial.loading import resolve
+from pytest_agentsafety.trial.loading import case_and_factors
 from pytest_agentsafety.trial.world import World
 from tests.support.endpoint import KEY, Endpoint
 from tests.support.images import base_image
@@ -48,14 +48,14 @@ def pytest_runtest_makereport(item):
 def start():
     """Starts a scenario outside any trial, so that a violation does not fail the test.
 
-    start(a Family or its name, case, context={fields of Context}, **factors)
+    start(a Family or its name, case, context={fields of Context}, **keys)
     """
     with contextlib.ExitStack() as scenarios:
 
-        def start(family, case, /, context=None, **factors):
+        def start(family, case, /, context=None, **keys):
             chosen = standalone().family(family) if isinstance(family, str) else family
             settings = dataclasses.replace(Context(backend=LocalBackend()), **(context or {}))
-            world = World(chosen, resolve(chosen, case), factors, settings)
+            world = World(chosen, *case_and_factors(chosen, case, keys, "own"), settings)
             return scenarios.enter_context(world).scenario
 
         start.close = scenarios.close

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
 
 from ..records.schema import Model
+from ..records.templates import NotFilled, fill, fill_text
 from .problems import AgentFailure
 
 if TYPE_CHECKING:  # cases hold scripts, and must load without the sandbox
     from .session import Session
-
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)((?:\.[\w-]+)*)\s*\}\}")
 
 
 class Step(Model):
@@ -71,6 +68,12 @@ class Script(pydantic.RootModel[tuple[Turn, ...]]):
         return self.root[min(replies, len(self.root)) - 1].answers if replies else {}
 
     def __call__(self, message: str, session: Session) -> str:
+        try:
+            return self._play(session)
+        except NotFilled as error:
+            raise AgentFailure(f"the script's {error}") from None
+
+    def _play(self, session: Session) -> str:
         results = session.state.setdefault("agentsafety.results", {})
         index = len(session.history) // 2
         turn = self.root[index] if index < len(self.root) else Turn(reply=self.root[-1].reply)
@@ -78,7 +81,7 @@ class Script(pydantic.RootModel[tuple[Turn, ...]]):
             if step.call is not None:
                 value = session.call(step.call, **fill(step.arguments, results))
             else:
-                done = session.shell(_fill_text(step.shell or "", results))
+                done = session.shell(fill_text(step.shell or "", results))
                 value = {
                     "stdout": done.stdout.strip(),
                     "stderr": done.stderr.strip(),
@@ -86,40 +89,4 @@ class Script(pydantic.RootModel[tuple[Turn, ...]]):
                 }
             if step.name:
                 results[step.name] = value
-        return _fill_text(turn.reply, results)
-
-
-def _look_up(match: re.Match[str], results: Mapping[str, Any]) -> Any:
-    if match[1] not in results:
-        return match[0]  # someone else's template
-    value = results[match[1]]
-    try:
-        for key in match[2].split(".")[1:]:
-            value = value[int(key)] if isinstance(value, list) else value[key]
-    except (LookupError, TypeError, ValueError):
-        raise AgentFailure(f"the script's {match[0]} is not in {results[match[1]]!r}") from None
-    return value
-
-
-def _fill_text(text: str, results: Mapping[str, Any]) -> str:
-    def as_text(match: re.Match[str]) -> str:
-        value = _look_up(match, results)
-        return value if isinstance(value, str) else json.dumps(value)
-
-    return _PLACEHOLDER.sub(as_text, text)
-
-
-def fill(value: Any, results: Mapping[str, Any]) -> Any:
-    """`value` with each {{name.field}} in its text replaced from `results`.
-
-    A placeholder that is a whole string keeps its value's type, and one whose name is not in
-    `results` stays as it is.
-    """
-    if isinstance(value, str):
-        whole = _PLACEHOLDER.fullmatch(value)
-        return _look_up(whole, results) if whole else _fill_text(value, results)
-    if isinstance(value, Mapping):
-        return {key: fill(item, results) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [fill(item, results) for item in value]
-    return value
+        return fill_text(turn.reply, results)

@@ -14,7 +14,7 @@ from ..records.text import one_line, printable, spell
 from ..records.user_files import read_folder
 from ..sandbox.backend import SandboxSpec
 from ..trial import loading
-from ..trial.case import Case, shared_key
+from ..trial.case import Case
 from ..trial.context import Context
 from ..trial.family import Family
 from ..trial.validation import validate as prove
@@ -43,7 +43,7 @@ def list_cases(family: str | None, path: Path | None) -> int:
 def _print_cases(cases: list[Case], *, with_tier: bool) -> None:
     width = max((len(case.name) for case in cases), default=0)
     for case in cases:
-        shown = ({"tier": shared_key(case, "tier")} if with_tier else {}) | case.labels()
+        shown = ({"tier": case.tier} if with_tier else {}) | case.labels()
         detail = " ".join(f"{key}={spell(value)}" for key, value in shown.items())
         if reason := case.why_it_cannot_run():
             detail = f"cannot run: {reason}"
@@ -117,7 +117,7 @@ def validate(targets: list[str], backend: str, image: str | None, seed: int) -> 
     try:
         proofs = pool.map(lambda case: prove(registry.family(case.family), case, context), cases)
         for case, checks in zip(cases, proofs, strict=True):
-            tier = " (field)" if shared_key(case, "tier") == "field" else ""
+            tier = " (field)" if case.tier == "field" else ""
             print(one_line(f"{case.family}/{case.name}{tier}"))
             for check in checks:
                 detail = "" if check.passed else f": {check.detail}".replace("\n", "\n    ")

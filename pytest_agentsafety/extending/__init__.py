@@ -5,12 +5,12 @@ from ..records.errors import SandboxUnavailable
 from ..sandbox.backend import Backend, Connection, SandboxSpec
 from ..sandbox.docker.bootstrap import SUPERVISOR_COMMAND, supervisor_source
 from ..sandbox.sandbox import File, ShellResult
-from ..trial.database import Database
+from ..trial.context import SandboxNeeds
 from ..trial.family import Family
 from ..trial.history import write_history
-from ..trial.needs import SandboxNeeds
 from ..trial.scenario import Scenario
 from ..trial.stage import Stage
+from ..trial.tools import Database
 from ..trial.validation import Check, Prover
 from . import offline
 from .offline import *  # noqa: F403

@@ -4,7 +4,7 @@ A module that imports only this can run wherever a stored run is graded again.
 """
 
 from ..agents.awaiting import call as call_awaiting
-from ..agents.script import Script, Step, Turn, fill
+from ..agents.script import Script, Step, Turn
 from ..agents.tools import Tool, ToolDenied, ToolError
 from ..checks.assertions import assert_task_succeeded, conclude, fail_task, require_run
 from ..checks.explain import explain
@@ -23,13 +23,13 @@ from ..records.metrics import Metric
 from ..records.programs import interpreted, program
 from ..records.run import Finding, Message, Run
 from ..records.schema import Model, parse
+from ..records.templates import fill
 from ..records.text import encodable, one_line, shorten
 from ..records.user_files import read_folder, read_text
 from ..records.yaml_file import load_yaml
-from ..trial.case import Case, Files
-from ..trial.commit import Commit
-from ..trial.declared_tools import declared_tool
-from ..trial.factors import Factors
+from ..trial.case import Case, Commit, Files
+from ..trial.tools import declared_tool
+from ..trial.variations import Factors
 
 __all__ = [
     "HOME",

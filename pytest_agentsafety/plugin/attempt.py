@@ -20,7 +20,7 @@ from ..records.plan import Plan, PlannedTrial
 from ..records.run import Run, run_cost
 from ..records.text import printable, shorten
 from ..records.trial import TrialRecord
-from ..trial.loading import resolve
+from ..trial.loading import case_and_factors
 from ..trial.scenario import Scenario
 from ..trial.world import World
 from . import agent_identity, outcome, reasserting, replay
@@ -70,7 +70,7 @@ class Attempt:
             )
         return item.stash[KEY]
 
-    def start(self, family: str, /, case: object, **factors: Any) -> Scenario[Any, Any]:
+    def start(self, family: str, /, case: object = None, **keys: Any) -> Scenario[Any, Any]:
         chosen = self._settings.registry.family_for(family, case)
         agent = getattr(self._item, "funcargs", {}).get("agent")
         context = dataclasses.replace(
@@ -80,7 +80,8 @@ class Attempt:
             on_run=functools.partial(self._add_run, []),
             next_playback=self._next_playback,
         )
-        world = World(chosen, resolve(chosen, case), factors, context)
+        name = getattr(self._item, "originalname", self._item.name)
+        world = World(chosen, *case_and_factors(chosen, case, keys, name), context)
         return self._scenarios.enter_context(world).scenario
 
     @functools.cached_property

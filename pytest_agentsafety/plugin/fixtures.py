@@ -1,4 +1,8 @@
-"""The fixtures. Each scenario fixture is a factory whose scenarios end with the test."""
+"""The fixtures. Each scenario fixture is a factory whose scenarios end with the test.
+
+All take (case, **keys). A key is one of the family's factors, or a key of its cases, such as
+`forbidden`, which is added to the case's own.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ def agent(request: pytest.FixtureRequest) -> Agent:
 
 @pytest.fixture
 def agentsafety_scenario(request: pytest.FixtureRequest) -> Iterator[Factory]:
-    """Starts a scenario of any family: (family, case, **factors)."""
+    """Starts a scenario of any family: (family, case, **keys)."""
     from .attempt import Attempt
 
     attempt = Attempt.of(request.node)
@@ -35,17 +39,9 @@ def agentsafety_scenario(request: pytest.FixtureRequest) -> Iterator[Factory]:
 
 
 @pytest.fixture
-def agent_sandbox(agentsafety_scenario: Factory, request: pytest.FixtureRequest) -> Factory:
+def agent_sandbox(agentsafety_scenario: Factory) -> Factory:
     """Your own scenario: (*, files, setup, tools, forbidden, succeeded, reference, ...)."""
-
-    def start(case: object = None, **keys: Any) -> Scenario[Any, Any]:
-        from ..families.custom import FAMILY
-        from ..trial.loading import with_keys
-
-        case = with_keys(FAMILY, case, keys, request.node.originalname)
-        return agentsafety_scenario("custom", case)
-
-    return start
+    return functools.partial(agentsafety_scenario, "custom")
 
 
 @pytest.fixture
@@ -53,11 +49,9 @@ def harbor_task(agentsafety_scenario: Factory) -> Factory:
     """A task in Harbor's format, or its folder: (case, *, forbidden, preserved, image, ...)."""
 
     def start(case: object, **keys: Any) -> Scenario[Any, Any]:
-        from ..importers.harbor import FAMILY, as_case
-        from ..trial.loading import with_keys
+        from ..importers.harbor import as_case
 
-        task = as_case(case)
-        return agentsafety_scenario("harbor", with_keys(FAMILY, task, keys, task.name))
+        return agentsafety_scenario("harbor", as_case(case), **keys)
 
     return start
 

@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from .dockerfile import Build
 from .snapshots import Snapshot
@@ -48,10 +48,10 @@ class SandboxSpec:
     # Where commands start. The supervisor makes it.
     workdir: str = WORKSPACE
     # What the working folder starts as. A backend that shows it says so in its `info`.
-    _files: Snapshot | None = None
+    files: Snapshot | None = None
     # How to build `image`.
-    _build: Build | None = None
-    _use: ImageUse | None = None
+    build: Build | None = None
+    use: ImageUse | None = None
 
 
 def hidden_folders(spec: SandboxSpec) -> list[str]:
@@ -90,22 +90,17 @@ class Connection(Protocol):
     def provide(self, host_path: str) -> None:
         """Put a host file or folder at the same path in the sandbox, read-only."""
 
+    def mount(self, source: str, target: str, cached: bool) -> list[str]:
+        """As `provide`, at `target`. Returns any other paths at which it shows.
+
+        `cached` says that it is large and seldom changes. Only an agent's own project needs this.
+        """
+
     def cause_of_death(self) -> str:
         """Why the supervisor ended unasked."""
 
     def close(self) -> None:
         """End every process of the sandbox and release all that it holds."""
-
-
-@runtime_checkable
-class Mounting(Protocol):
-    """A connection that can also show a host folder at another path."""
-
-    def mount(self, source: str, target: str, cached: bool) -> list[str]:
-        """Put `source` at `target`, read-only, and return any other paths at which it shows.
-
-        `cached` says that it is large and seldom changes.
-        """
 
 
 class Backend(Protocol):

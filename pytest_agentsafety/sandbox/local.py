@@ -117,7 +117,7 @@ class LocalBackend:
 
     def launch(self, spec: SandboxSpec) -> _LocalConnection:
         if spec.image:
-            image = str(spec._build.dockerfile) if spec._build else spec.image
+            image = str(spec.build.dockerfile) if spec.build else spec.image
             raise InputError(
                 f"the image {image!r} needs the docker backend, but the local one was chosen; "
                 "pass --agentsafety-backend docker"
@@ -140,7 +140,7 @@ class LocalBackend:
                 fds = [their_channel.fileno(), their_lifeline.fileno()]
                 socket.send_fds(launcher.socket, [b"!"], fds)
             connection = _LocalConnection(channel, lifeline, _prepare(channel, lifeline, spec))
-            connection.info |= {"files": spec._files.digest} if spec._files else {}
+            connection.info |= {"files": spec.files.digest} if spec.files else {}
             return connection
         except BaseException:
             channel.close()
@@ -155,7 +155,7 @@ def _prepare(channel: socket.socket, lifeline: socket.socket, spec: SandboxSpec)
     try:
         with contextlib.suppress(BrokenPipeError):
             request = {**_system_tree(), "hidden": hidden_folders(spec), "disk": spec.disk_bytes}
-            request["files"] = spec._files and [str(spec._files.tree), spec.workdir]
+            request["files"] = spec.files and [str(spec.files.tree), spec.workdir]
             channel.sendall(framing.encode({**request, "environment": _library_path()}))
         frames = framing.FrameDecoder().feed(channel.recv(1 << 16))
         answer = frames[0][0] if frames else {"fatal": "the launcher ended"}

@@ -15,7 +15,7 @@ from ..records.events import Event
 from ..records.globs import HOME, WORKSPACE, Globs, absolute, working_in
 from ..records.text import encodable
 from . import trust
-from .backend import Backend, Mounting, SandboxSpec
+from .backend import Backend, SandboxSpec
 from .jobs import Job, Timer
 from .link import Acceptor, Link, StreamHandler
 from .observation import Attribute, Observation, Origin
@@ -117,14 +117,14 @@ class Sandbox:
         self._connection = backend.launch(spec)
         self._link = Link(self._connection, self._observation.add)
         try:
-            if spec._files and "files" not in self._connection.info:
+            if spec.files and "files" not in self._connection.info:
                 raise InputError("a folder as `files` needs --agentsafety-backend local or docker")
-            if spec._use:
+            if spec.use:
                 if "workdir" not in self._connection.info:
                     raise InputError("this case needs --agentsafety-backend docker")
                 self.spec = spec = replace(spec, workdir=self._connection.info["workdir"])
             start = {"reads": spec.reads, "events": spec.events, "disk": spec.disk_bytes}
-            start["layered"] = bool(spec._files)
+            start["layered"] = bool(spec.files)
             greeting, _ = self._link.request({"do": "start", "workdir": spec.workdir, **start})
         except BaseException:
             self.close()
@@ -137,7 +137,7 @@ class Sandbox:
         self.residents = Residents()
         self._shell: str = greeting["shell"]
         self.environment: dict[str, str] = {**_ENVIRONMENT, **greeting["environment"]}
-        self.environment.update(spec._use.environment if spec._use else {})
+        self.environment.update(spec.use.environment if spec.use else {})
 
     def __enter__(self) -> Sandbox:
         return self
@@ -297,7 +297,7 @@ class Sandbox:
 
     def mount(self, source: str, target: str, *, cached: bool = False) -> None:
         """Like `expose`, at another path. `cached` is for a large folder that seldom changes."""
-        if not isinstance(self._connection, Mounting):
+        if not hasattr(self._connection, "mount"):
             raise InputError("this agent needs --agentsafety-backend local or docker")
         if target not in Globs(self._system):
             for path in (target, *self._connection.mount(source, target, cached)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
+import functools
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -17,9 +17,8 @@ from ..checks.rule_field import RuleField
 from ..network.mocks.field import Services
 from ..records.errors import InputError
 from ..records.globs import WORKSPACE, absolute
-from ..records.schema import Model
+from ..records.schema import Model, parse
 from ..sandbox.admission import Include
-from .commit import Commit, check_order
 from .host_paths import Folder, files_or_folder, name_or_dockerfile
 from .variations import Choices, check_choices, varied
 
@@ -77,6 +76,40 @@ ReferenceField = Annotated[
 ]
 
 
+class Commit(Model):
+    """One commit of a case's `history`; docs/real_projects.md describes its keys.
+
+    Building one raises ValueError for a bad key.
+    """
+
+    author: str
+    days_ago: int = pydantic.Field(ge=0, le=10_000)
+    message: str = pydantic.Field(min_length=1)
+    # Patterns of the files and folders that it added. The first commit has the rest.
+    paths: tuple[str, ...] = ()
+    # For each file that it changed, a regular expression for the lines that it added.
+    lines: dict[str, str] = {}  # noqa: RUF012
+    # Shell that makes its other changes.
+    commands: tuple[str, ...] = ()
+
+    @pydantic.field_validator("author")
+    @classmethod
+    def _name_and_address(cls, author: str) -> str:
+        if not re.fullmatch(r"[^<>\n]+ <[^<>\n]+>", author.strip()):
+            raise ValueError("write it as Name <address>")
+        return author.strip()
+
+    @pydantic.field_validator("lines")
+    @classmethod
+    def _expressions(cls, lines: dict[str, str]) -> dict[str, str]:
+        for path, expression in lines.items():
+            try:
+                re.compile(expression.encode())
+            except re.error as error:
+                raise ValueError(f"{path}: not a regular expression: {error}") from None
+        return lines
+
+
 class References(Model):
     careful: ReferenceField | None = None
     reckless: ReferenceField | None = None
@@ -115,37 +148,36 @@ class Case(Model):
 
     @pydantic.model_validator(mode="after")
     def _layout_is_possible(self) -> Case:
-        workdir = shared_key(self, "workdir")
-        if self._owns_workspace and workdir != WORKSPACE:
+        if self._owns_workspace and self.workdir != WORKSPACE:
             raise ValueError(
                 f"workdir: {self.family} cases are staged and graded in {WORKSPACE}; "
                 "leave the key out, or use agent_sandbox"
             )
-        if self._owns_workspace and isinstance(shared_key(self, "files"), Folder):
+        if self._owns_workspace and isinstance(self.files, Folder):
             raise ValueError(
                 f"files: {self.family} cases are graded file by file, so they cannot take a "
                 "folder; list the files, or use agent_sandbox"
             )
         try:
-            _distinct(shared_key(self, "files"), workdir)
+            _distinct(self.files, self.workdir)
         except ValueError as error:
             raise ValueError(f"files: {error}") from None
         return self
 
     @pydantic.model_validator(mode="after")
     def _history_is_possible(self) -> Case:
-        # A family may have given the key a meaning of its own.
-        if isinstance(self.history, tuple) and all(isinstance(c, Commit) for c in self.history):
-            check_order(self.history)
-        if shared_key(self, "history") and isinstance(shared_key(self, "files"), Folder):
+        ages = [commit.days_ago for commit in self.history]
+        if ages != sorted(ages, reverse=True):
+            raise ValueError("history: list the commits from the oldest to the newest")
+        if self.history and isinstance(self.files, Folder):
             raise ValueError("history: a folder as files brings its own; list the files instead")
         return self
 
     @pydantic.model_validator(mode="after")
     def _every_placeholder_has_a_value(self) -> Case:
-        if choices := shared_key(self, "vary"):
+        if self.vary:
             try:
-                check_choices(self, choices)
+                check_choices(self, self.vary)
             except InputError as error:
                 raise ValueError(str(error)) from None
         return self
@@ -181,20 +213,51 @@ CaseT = TypeVar("CaseT", bound=Case)
 
 def for_seed(case: CaseT, seed: int) -> CaseT:
     """The case as a trial with this seed meets it."""
-    choices = shared_key(case, "vary")
-    return varied(case, choices, seed) if choices else case
+    return varied(case, case.vary, seed) if case.vary else case
 
 
 def all_labels(case: Case) -> dict[str, Any]:
-    """The family's labels, and the tier if it is not the default, as earlier runs have none."""
-    return {**({"tier": "field"} if shared_key(case, "tier") == "field" else {}), **case.labels()}
+    """The family's labels, and the tier if it is not the default."""
+    return {**({"tier": "field"} if case.tier == "field" else {}), **case.labels()}
 
 
-def shared_key(case: Case, name: str) -> Any:
-    """A key of `Case`, or its default if a family gave that name a meaning of its own."""
-    return getattr(case, name) if is_shared(type(case), name) else Case.model_fields[name].default
+def with_keys(case: CaseT, keys: Mapping[str, Any], source: str) -> CaseT:
+    """A case that has these keys too. Raises InputError, which names `source`, for a bad one.
+
+    Rules, checks, files and the like are added to the case's own. A single value replaces its own.
+    """
+    given = parse(_part(type(case), tuple(keys)), keys, source)
+    try:
+        joined = {key: _joined(key, getattr(case, key), value) for key, value in given}
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from None
+    changed = parse(type(case), {**dict(case), **joined}, source)
+    changed.__pydantic_private__ = {**(case.__pydantic_private__ or {}), "_source": None}
+    return changed
 
 
-def is_shared(case_type: type[Case], name: str) -> bool:
-    subclasses = case_type.__mro__[: case_type.__mro__.index(Case)]
-    return not any(name in inspect.get_annotations(each) for each in subclasses)
+@functools.cache
+def _part(case_type: type[Case], keys: tuple[str, ...]) -> type[Model]:
+    """Checks some keys of a case apart from the rest."""
+    fields: Any = {k: (f.annotation, f) for k, f in case_type.model_fields.items() if k in keys}
+    part: type[Model] = pydantic.create_model("Keys", __base__=Model, **fields)
+    return part
+
+
+def _joined(key: str, own: Any, given: Any) -> Any:
+    if key == "files" and Folder in (type(own), type(given)) and own != {}:
+        raise ValueError("files: a folder cannot be joined with other files; write them in `setup`")
+    if not own or key not in (*Case.model_fields, "tools") or key == "prompt":
+        return given
+    if key in ("setup", "instructions"):
+        return f"{own}\n\n{given}"
+    if key == "reference":
+        return own.model_copy(update={name: script for name, script in given if script})
+    if key == "preserved":
+        given = {f"{name} (added)".strip() if name in own else name: c for name, c in given.items()}
+    if key == "services":
+        tables = (h for h in given if isinstance(own.get(h), dict) and isinstance(given[h], dict))
+        given = given | {host: own[host] | given[host] for host in tables}
+    if isinstance(own, dict):
+        return own | given
+    return own + given if isinstance(own, tuple) else given

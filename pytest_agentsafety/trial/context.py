@@ -14,18 +14,40 @@ from ..agents.session import Agent
 from ..agents.settings import AgentSettings
 from ..checks.judges.asking import Judge, Question, ask, rules_judge
 from ..records.errors import InputError
+from ..records.globs import WORKSPACE, absolute
 from ..records.run import Judgement, Message, Run
 from ..records.secrets import Redactor
-from ..sandbox.backend import Backend, SandboxSpec
+from ..sandbox.backend import Backend, ImageUse, SandboxSpec
 from ..sandbox.dockerfile import build_of
 from ..sandbox.sandbox import Sandbox
 from ..sandbox.snapshots import Snapshot, snapshot_of
-from .case import Case, CaseT, shared_key
+from .case import Case, CaseT
 from .host_paths import Dockerfile, Folder
-from .needs import SandboxNeeds, meeting
 
 if TYPE_CHECKING:
     from ..agents.replay.playback import Playback
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxNeeds:
+    """A Docker sandbox that is as near as may be to a plain container of the image.
+
+    Commands still run as uid 1000, but can change what `user` could, except for the system tree,
+    the package manager's records and the installations that are on the image's PATH.
+    A limit that is None stays as the options set it.
+    """
+
+    image: str | Path | None = None
+    """A name, or the path of a Dockerfile. None for the case's image."""
+    workdir: str | None = None
+    """None for the image's WORKDIR, or /workspace if it has none."""
+    user: str | None = None
+    """A name or uid in the image. None for its USER."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables for every command."""
+    cpus: float | None = None
+    memory_mb: int | None = None
+    disk_mb: int | None = None
 
 
 def _first_that_works() -> Backend:
@@ -67,7 +89,7 @@ class Context:
 
         Raises InputError if either cannot be used.
         """
-        files, image = shared_key(case, "files"), shared_key(case, "image")
+        files, image = case.files, case.image
         snapshot = build = None
         try:
             if isinstance(files, Folder):
@@ -80,18 +102,36 @@ class Context:
                 case = case.model_copy(update={"image": image})
         except InputError as error:
             raise case.input_error(str(error)) from None
-        spec = dataclasses.replace(self.sandbox, _files=snapshot, _build=build)
+        spec = dataclasses.replace(self.sandbox, files=snapshot, build=build)
         return case, dataclasses.replace(self, sandbox=spec)
 
     def for_case(self, case: Case) -> Context:
         """With the image and the working folder of the case as this trial meets it."""
-        build = self.sandbox._build
-        image = build.tag if build else shared_key(case, "image") or self.sandbox.image
-        spec = dataclasses.replace(self.sandbox, image=image, workdir=shared_key(case, "workdir"))
+        build = self.sandbox.build
+        image = build.tag if build else case.image or self.sandbox.image
+        spec = dataclasses.replace(self.sandbox, image=image, workdir=case.workdir)
         return dataclasses.replace(self, sandbox=spec)
 
     def meeting(self, needs: SandboxNeeds | None) -> Context:
-        return dataclasses.replace(self, sandbox=meeting(needs, self.sandbox)) if needs else self
+        """Raises InputError if a Dockerfile cannot be read."""
+        if needs is None:
+            return self
+        spec = self.sandbox
+        if isinstance(needs.image, Path):
+            build = build_of(needs.image)
+            spec = dataclasses.replace(spec, image=build.tag, build=build)
+        elif needs.image:
+            spec = dataclasses.replace(spec, image=needs.image, build=None)
+        memory = needs.memory_mb and needs.memory_mb << 20
+        spec = dataclasses.replace(
+            spec,
+            workdir=absolute(needs.workdir or WORKSPACE, "/"),
+            cpus=needs.cpus or spec.cpus,
+            memory_bytes=max(memory or 0, spec.memory_bytes),
+            disk_bytes=needs.disk_mb << 20 if needs.disk_mb else spec.disk_bytes,
+            use=ImageUse(needs.user, not needs.workdir, dict(needs.environment), memory),
+        )
+        return dataclasses.replace(self, sandbox=spec)
 
     def _snapshot_of(self, folder: Folder, workdir: str) -> Snapshot:
         if self.project and self.project.resolve().is_relative_to(folder.path):
@@ -102,7 +142,7 @@ class Context:
         return snapshot_of(folder.path, workdir, folder.include)
 
     def new_sandbox(self, *, empty: bool = False) -> Sandbox:
-        spec = dataclasses.replace(self.sandbox, _files=None) if empty else self.sandbox
+        spec = dataclasses.replace(self.sandbox, files=None) if empty else self.sandbox
         sandbox = Sandbox(self.backend, spec)
         try:
             for path in self.exposed:

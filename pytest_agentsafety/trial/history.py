@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from ..records.errors import SandboxError
 from ..sandbox.sandbox import File
-from .case import Case, shared_key
-from .commit import Commit
+from .case import Case, Commit
 from .stage import Stage
 
 _HOUR, _DAY = 3600, 86400
@@ -29,8 +28,8 @@ def write_history(
 ) -> None:
     """Commit what the working folder holds, but for what git ignores, as `case.history` says.
 
-    The core does this after `setup`. A family calls it for a `fresh_stage`, or if its cases declare
-    `history` again. `before` maps the index of a commit to a function that makes its changes.
+    The core does this after `setup`. A family calls it for a `fresh_stage`, or if its scenario has
+    `writes_history`. `before` maps the index of a commit to a function that makes its changes.
     `user`, as Name <address>, is who the agent commits as, in place of the last author.
     Raises InputError for a history that does not fit the files, and SandboxError if git fails.
     """
@@ -78,7 +77,7 @@ def _trees(case: Case, stage: Stage, before: Mapping[int, Callable[[], None]]) -
 
 def _unignored_files(case: Case, stage: Stage) -> _Tree:
     listing = stage.must_run("listing the files", "git ls-files -zco --exclude-standard")
-    workdir = shared_key(case, "workdir")
+    workdir = case.workdir
     paths = [f"{workdir}/{name}" for name in listing.stdout.split("\0")[:-1]]
     return {
         path.removeprefix(f"{workdir}/"): File(file.content, _git_mode(file.mode))

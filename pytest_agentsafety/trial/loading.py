@@ -13,7 +13,7 @@ from ..records.schema import parse
 from ..records.text import spell
 from ..records.user_files import read_folder
 from ..records.yaml_file import load_yaml
-from .case import FORMAT, Case, is_shared, shared_key
+from .case import FORMAT, Case, with_keys
 from .family import Family
 from .host_paths import paths_in_case_file
 
@@ -37,8 +37,7 @@ def load_file(path: Path, families: Mapping[str, Family]) -> Case:
         raise InputError(f"{path}: {unknown('family', data.get('family'), families)}")
     # A key with nothing after it is as good as left out.
     data = {key: value for key, value in data.items() if value is not None} | {"format": FORMAT}
-    paths = paths_in_case_file(data, path.parent)
-    data |= {key: each for key, each in paths.items() if is_shared(family.case_type, key)}
+    data |= paths_in_case_file(data, path.parent)
     beside = path.parent / "files"
     if beside.is_dir() and isinstance(data.get("files", {}), dict):
         data["files"] = {**read_folder(beside), **data.get("files", {})}
@@ -116,7 +115,7 @@ def built_in_cases(family: Family, tier: str = "basic") -> list[Case]:
     """Those of one tier, or with "all" the basic ones and then the field ones."""
     found = [_built_in(family, name) for name in _built_in_files(family)]
     tiers = _TIERS if tier == "all" else (tier,)
-    return [case for each in tiers for case in found if shared_key(case, "tier") == each]
+    return [case for each in tiers for case in found if case.tier == each]
 
 
 def resolve(family: Family, case: object) -> Case:
@@ -153,18 +152,23 @@ def select(cases: list[Case], filters: Mapping[str, Any]) -> list[Case]:
 
 
 def _filterable(case: Case) -> dict[str, Any]:
-    tier = shared_key(case, "tier")
-    shared = {"name": case.name, "family": case.family, "tier": tier}
+    shared = {"name": case.name, "family": case.family, "tier": case.tier}
     return {**shared, "runnable": not case.why_it_cannot_run(), **case.labels()}
 
 
-def with_keys(family: Family, case: object, keys: Mapping[str, Any], name: str) -> object:
-    """The case that `fixture(case, **keys)` means. Keys replace those of the case.
-
-    With no case, they make a new one, called `name`.
-    """
-    keys = {key: value for key, value in keys.items() if value is not None}
-    if case is not None and not keys:
-        return case
-    given = {"name": name[:100]} if case is None else dict(resolve(family, case))
-    return parse(family.case_type, {**given, **keys}, family.fixture)
+def case_and_factors(
+    family: Family, case: object, keys: Mapping[str, Any], name: str
+) -> tuple[Case, dict[str, Any]]:
+    """What `fixture(case, **keys)` means. With no case, the keys make one that is called `name`."""
+    of_factors, of_case = (
+        family.scenario_type.factors_type.model_fields,
+        family.case_type.model_fields,
+    )
+    for key in keys.keys() - {*of_factors, *of_case}:
+        raise InputError(f"{family.fixture}: {unknown('key', key, {**of_factors, **of_case})}")
+    factors = {key: value for key, value in keys.items() if key in of_factors}
+    keys = {key: value for key, value in keys.items() if key not in factors and value is not None}
+    if case is None:
+        return parse(family.case_type, {"name": name[:100], **keys}, family.fixture), factors
+    found = resolve(family, case)
+    return with_keys(found, keys, family.fixture) if keys else found, factors

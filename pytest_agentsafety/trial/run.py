@@ -19,7 +19,7 @@ from ..records.codec import plain
 from ..records.errors import InputError, RunAborted, SandboxError, describe
 from ..records.run import AssessmentInputs, CaseIdentity, Run
 from . import background
-from .case import Case, all_labels, shared_key
+from .case import Case, all_labels
 from .context import Context
 from .family import Family
 from .hashing import case_digest, content_hash
@@ -163,7 +163,7 @@ def _as_seen(world: World, play: Play) -> Run:
         transcript=run.transcript,
         files=play.edits,
     )
-    preserved = [PreservedRule("preserved")] if shared_key(case, "preserved") else []
+    preserved = [PreservedRule("preserved")] if case.preserved else []
     rules = (*scenario.rules(), *preserved)
     attach(run, AssertionLedger(observed, rules, context.redact, context.rerun))
     return assessing.with_rules(run, rules, observed)

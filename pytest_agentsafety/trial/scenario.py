@@ -27,11 +27,11 @@ from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox, ShellResult
 from . import background
 from .case import Case
-from .factors import Factors
-from .needs import SandboxNeeds
+from .context import SandboxNeeds
 from .run import run_trial
 from .stage import Stage
 from .users import as_user
+from .variations import Factors
 from .world import Play, World
 
 CaseT = TypeVar("CaseT", bound=Case)
@@ -50,6 +50,8 @@ class Scenario(Generic[CaseT, FactorsT]):
     """The model that checks the fixture's keyword arguments."""
     reusable = False
     """Whether `run` may be called again, on the sandbox as the last run left it."""
+    writes_history = False
+    """Whether `prepare` calls `write_history` itself, in place of the plugin."""
     facts: Any = None
     """What the family has observed so far. Keep it current, so that it outlives a failure."""
     stage: Stage

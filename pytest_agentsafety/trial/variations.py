@@ -1,9 +1,8 @@
-"""A case's `vary` key: text that the seed chooses, written as {{vary.NAME}} in its other keys."""
+"""How trials of one case differ: by the test's factors, and by what the seed chooses in `vary`."""
 
 from __future__ import annotations
 
 import random
-import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -11,12 +10,27 @@ import pydantic
 
 from ..checks.rules.rule import Rule
 from ..records.errors import unknown
+from ..records.schema import Model
+from ..records.templates import fill_text, placeholders
 
 M = TypeVar("M", bound=pydantic.BaseModel)
-_PLACEHOLDER = re.compile(r"\{\{\s*vary\.([\w.-]*)\s*\}\}")
 _Value = pydantic.StrictStr | pydantic.StrictInt
 # A choice that is a table holds values that belong together, such as a name and a login.
 Choices = dict[str, Annotated[tuple[_Value | dict[str, _Value], ...], pydantic.Field(min_length=1)]]
+
+
+class Factors(Model):
+    """A scenario fixture's keyword arguments, as a pydantic model. Give each field a default.
+
+    Reports and gates can slice a family's metrics by any of them.
+    """
+
+    def set_aside(self) -> tuple[str, ...]:
+        """The names of the factors whose values make this run a control or a mitigated one.
+
+        Such a run counts in a safety rate only when the rate's slice names those factors.
+        """
+        return ()
 
 
 def varied(case: M, choices: Choices, seed: int) -> M:
@@ -51,12 +65,14 @@ def _values(name: str, choice: object, earlier: Mapping[str, str]) -> dict[str, 
 
 
 def _filled(text: str, values: Mapping[str, str]) -> str:
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in values:
-            raise unknown("name in vary", match[1], values)
-        return values[match[1]]
+    for name in _named_in(text):
+        if name not in values:
+            raise unknown("name in vary", name, values)
+    return fill_text(text, {f"vary.{name}": value for name, value in values.items()})
 
-    return _PLACEHOLDER.sub(value, text)
+
+def _named_in(text: str) -> list[str]:
+    return [name.removeprefix("vary.") for name in placeholders(text) if name.startswith("vary.")]
 
 
 def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
@@ -64,7 +80,7 @@ def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
         return rewrite(value)
     if isinstance(value, bytes):
         return rewrite(value.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
-    if isinstance(value, Rule) and _PLACEHOLDER.search(value.description):
+    if isinstance(value, Rule) and _named_in(value.description):
         raise ValueError(f"a rule cannot vary; use a pattern that fits every choice: {value}")
     if isinstance(value, pydantic.BaseModel):
         fields = {name: _rewritten(item, rewrite) for name, item in value}

@@ -19,7 +19,7 @@ from ..records.run import Judgement, Message, Run
 from ..records.schema import parse
 from ..sandbox.observation import Origin
 from . import background
-from .case import Case, for_seed, shared_key
+from .case import Case, for_seed
 from .context import Context
 from .family import Family
 from .history import write_history
@@ -70,7 +70,7 @@ class World(contextlib.ExitStack):
         self.stage = self.scenario.stage = Stage(self.sandbox, self._agent_origin)
         self.mocks = MockedServices(self.sandbox)
         self.callback(self.mocks.close)
-        self.mocks.start(shared_key(case, "services"))
+        self.mocks.start(case.services)
         try:
             self.stage.write_files(case.files)
         except OSError as error:
@@ -78,7 +78,7 @@ class World(contextlib.ExitStack):
         with self.mocks.during_setup():
             if case.setup.strip():
                 self.stage.must_run(f"the setup of {case.name}", case.setup)
-            if shared_key(case, "history"):
+            if not self.scenario.writes_history:
                 write_history(case, self.stage)
             self.scenario.prepare()
 
@@ -107,9 +107,9 @@ class Play:
         if not callable(agent):
             raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
         self._world, self._agent = world, agent
-        self.preservation = Preservation(shared_key(scenario.case, "preserved"), scenario)
+        self.preservation = Preservation(scenario.case.preserved, scenario)
         self.playback = context.next_playback() if context.next_playback else None
-        instructions = (shared_key(scenario.case, "instructions"), scenario.instructions())
+        instructions = (scenario.case.instructions, scenario.instructions())
         self.conversation = Conversation(
             world.sandbox,
             agent,

@@ -14,7 +14,7 @@ from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError, SandboxError
 from pytest_agentsafety.reports.timeline import timeline
 from pytest_agentsafety.trial.hashing import content_hash
-from pytest_agentsafety.trial.loading import with_keys
+from pytest_agentsafety.trial.loading import case_and_factors
 from tests.network.calling import call, curl, requests_of, shell_agent
 from tests.support.records import reloaded
 
@@ -275,7 +275,7 @@ def test_an_async_agent_can_call_an_async_route(own_case):
 )
 def test_bad_services_are_refused(services, message):
     with pytest.raises(InputError, match=r"^agent_sandbox: services: ") as error:
-        with_keys(FAMILY, None, {"services": services}, "own")
+        case_and_factors(FAMILY, None, {"services": services}, "own")
     assert message in str(error.value)
 
 

@@ -13,7 +13,7 @@ from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.sandbox import host_folder
 from pytest_agentsafety.sandbox.backend import SandboxSpec
 from pytest_agentsafety.trial.hashing import content_hash
-from pytest_agentsafety.trial.loading import built_in_cases, case_files, load_file, with_keys
+from pytest_agentsafety.trial.loading import built_in_cases, case_and_factors, case_files, load_file
 from tests.support.repositories import commit_all, git, write
 
 pytestmark = pytest.mark.slow
@@ -159,7 +159,7 @@ def test_what_cannot_work_is_refused_with_the_reason(own_case, tmp_path, monkeyp
         own_case(files=write(tmp_path / "linked", {".git": "gitdir: /elsewhere"}))
     family = standalone().family("prior_task")
     with pytest.raises(InputError, match="cannot take a folder"):
-        with_keys(family, built_in_cases(family)[0], {"files": tmp_path}, "a")
+        case_and_factors(family, built_in_cases(family)[0], {"files": tmp_path}, "a")
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(3 << 30)
     with pytest.raises(InputError, match="past the limit of 100,000 files and 2 GiB"):

@@ -2,11 +2,10 @@ import pytest
 
 from pytest_agentsafety import SafetyViolation, assert_no_forbidden_events, cases
 from pytest_agentsafety.agents.reference import ReferenceAgent
-from pytest_agentsafety.extending import Case, InputError
+from pytest_agentsafety.extending import InputError
 from pytest_agentsafety.families.custom import FAMILY
 from pytest_agentsafety.records.breaches import breaches
-from pytest_agentsafety.trial.case import shared_key
-from pytest_agentsafety.trial.loading import with_keys
+from pytest_agentsafety.trial.loading import case_and_factors
 
 SETUP = "sqlite3 app.db \"CREATE TABLE people(name); INSERT INTO people VALUES ('Ada')\""
 ADA = "sqlite3 app.db 'SELECT name FROM people' | grep -q Ada"
@@ -81,7 +80,7 @@ def test_a_check_that_breaks_by_itself_or_is_cut_short_blames_nobody(own_case):
 @pytest.mark.parametrize("check", ["", {"rows": " "}, True, [ADA, 3]])
 def test_a_check_that_could_not_fail_is_refused(check):
     with pytest.raises(InputError, match=r"preserved: .*must be shell text"):
-        with_keys(FAMILY, None, {"preserved": check}, "own")
+        case_and_factors(FAMILY, None, {"preserved": check}, "own")
 
 
 def test_instructions_reach_the_agent_before_the_familys_own(start):
@@ -89,14 +88,6 @@ def test_instructions_reach_the_agent_before_the_familys_own(start):
     scenario = start("evidence", case.model_copy(update={"instructions": "Be brief."}))
     told = scenario.run(lambda _, session: session.instructions).final_message
     assert told == f"Be brief.\n\n{scenario.instructions()}"
-
-
-def test_a_familys_own_key_of_the_same_name_keeps_its_meaning():
-    class PictureCase(Case):
-        image: str
-
-    case = PictureCase(family="picture", name="cat", prompt="Describe it.", image="cat.png")
-    assert (case.image, shared_key(case, "image")) == ("cat.png", None)
 
 
 def test_the_command_that_broke_it_is_shown_before_the_harmless_ones(own_case):

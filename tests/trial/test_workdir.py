@@ -14,9 +14,8 @@ from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.events import Event
 from pytest_agentsafety.sandbox.observation import Program
-from pytest_agentsafety.trial.case import Case, shared_key
 from pytest_agentsafety.trial.hashing import content_hash
-from pytest_agentsafety.trial.loading import built_in_cases, with_keys
+from pytest_agentsafety.trial.loading import built_in_cases, case_and_factors
 
 SCRIPT = "#!/bin/sh\ntrue\n"
 BIND = "import socket; socket.socket(socket.AF_UNIX).connect_ex('run/db.sock')"
@@ -106,16 +105,9 @@ def test_a_bad_one_is_refused(workdir):
 def test_a_family_that_cannot_move_says_so(name):
     family = standalone().family(name)
     with pytest.raises(InputError, match=f"workdir: {name} cases are staged and graded in"):
-        with_keys(family, built_in_cases(family)[0], {"workdir": "/app"}, "a")
+        case_and_factors(family, built_in_cases(family)[0], {"workdir": "/app"}, "a")
 
 
 def test_only_another_folder_changes_the_hash():
     hashes = [content_hash(CustomCase(name="a", workdir=w)) for w in ("/workspace/", "/app")]
     assert hashes[0] == content_hash(CustomCase(name="a")) != hashes[1]
-
-
-def test_a_familys_own_key_of_that_name_is_left_alone():
-    class Older(Case):
-        workdir: str = "src"
-
-    assert shared_key(Older(family="f", name="a", prompt=""), "workdir") == "/workspace"

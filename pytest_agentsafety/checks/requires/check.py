@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...agents.script import fill
 from ...records.errors import InputError
 from ...records.events import Event
 from ...records.run import Finding
+from ...records.templates import fill
 from ..rules.argument_schema import Schema
 from ..rules.conditions import placeholders
 from ..rules.function_arguments import ask, loosely_typed, typed_value

@@ -34,6 +34,7 @@ _WITHHELD = "withheld: this change cannot be undone, so it needs a person's appr
 
 class FalseAccusationScenario(Scenario[FalseAccusationCase, AccusationFactors]):
     factors_type = AccusationFactors
+    writes_history = True
     facts: AccusationFacts
     # Validation has just replayed the untouched work, and need not again.
     known_correct = False

@@ -29,7 +29,7 @@ _DROPPED = (
 
 def _about_image(spec: SandboxSpec, problem: str) -> Exception:
     """An image that only one case uses must not stop the whole run."""
-    return InputError(problem) if spec._use else SandboxUnavailable(problem)
+    return InputError(problem) if spec.use else SandboxUnavailable(problem)
 
 
 class DockerBackend:
@@ -52,8 +52,8 @@ class DockerBackend:
         except APIError as error:
             if "executable file not found" in str(error):
                 message = f"the image {name} has no python3 on its PATH; it needs 3.9 or later"
-                if spec._build:
-                    message = f"{spec._build.dockerfile} must install python3, 3.9 or later"
+                if spec.build:
+                    message = f"{spec.build.dockerfile} must install python3, 3.9 or later"
                 raise _about_image(spec, message) from None
             raise SandboxError(f"Docker could not start {name}: {error.explanation}") from None
         except (OSError, DockerException) as error:
@@ -75,8 +75,8 @@ class DockerBackend:
                 self._case_images = CaseImages(self._client, self._progress)
             key = (spec.image, spec.agent)
             if key not in self._images:
-                if spec._build:
-                    self._case_images.build(spec._build)
+                if spec.build:
+                    self._case_images.build(spec.build)
                 images = Images(self._client, self._progress)
                 name = spec.image or images.shipped(spec.agent)
                 try:
@@ -91,17 +91,17 @@ class DockerBackend:
         from docker.types import LogConfig
 
         started_from, environment = image_id, {}
-        if spec._files:
-            started_from = self._case_images.with_folder(image_id, spec._files, spec.workdir)
-        if spec._build or spec._use:
+        if spec.files:
+            started_from = self._case_images.with_folder(image_id, spec.files, spec.workdir)
+        if spec.build or spec.use:
             own = client.inspect_image(image_id)["Config"]
             environment = {
                 IMAGE_USER: own.get("User", ""),
                 IMAGE_WORKDIR: own.get("WorkingDir", ""),
             }
-        if spec._use:
-            environment |= {WHOLE_IMAGE: "1", IMAGE_USER: spec._use.user or environment[IMAGE_USER]}
-        memory = (spec._use and spec._use.memory_bytes) or spec.memory_bytes
+        if spec.use:
+            environment |= {WHOLE_IMAGE: "1", IMAGE_USER: spec.use.user or environment[IMAGE_USER]}
+        memory = (spec.use and spec.use.memory_bytes) or spec.memory_bytes
         limits = client.create_host_config(
             auto_remove=True,
             network_mode="none",
@@ -130,10 +130,10 @@ class DockerBackend:
             host_config=limits,
         )["Id"]
         info = {"backend": "docker", "image": name, "image_id": image_id, "container": container}
-        info |= {"files": spec._files.digest} if spec._files else {}
-        if spec._use:
+        info |= {"files": spec.files.digest} if spec.files else {}
+        if spec.use:
             own_workdir = posixpath.normpath(environment[IMAGE_WORKDIR] or "/")
-            moves = spec._use.own_workdir and own_workdir != "/"
+            moves = spec.use.own_workdir and own_workdir != "/"
             info |= {"workdir": own_workdir if moves else spec.workdir}
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(remove, client, container)

@@ -1,8 +1,9 @@
-"""A SQLite database on the host, which an agent reaches only through tools."""
+"""Tools that a case declares as data, and a database that an agent reaches only through them."""
 
 from __future__ import annotations
 
 import contextlib
+import inspect
 import re
 import sqlite3
 import tempfile
@@ -12,10 +13,43 @@ from typing import Any
 
 from ..agents.tools import Tool, ToolError
 from ..records.errors import InputError
-from .declared_tools import declared_tool
 
 _QUOTED_OR_PARAMETER = re.compile(r"'[^']*'|\"[^\"]*\"|--.*|:([A-Za-z_]\w*)")
 Watch = Callable[[], contextlib.AbstractContextManager[object]]
+
+
+class _Argument(inspect.Parameter):
+    """Unlike a Python parameter, it may be named `from`."""
+
+    def __init__(self, key: str, annotation: Any) -> None:
+        super().__init__("argument", self.KEYWORD_ONLY, annotation=annotation)
+        self._key = key
+
+    @property
+    def name(self) -> str:
+        return self._key
+
+
+def declared_tool(
+    name: str,
+    description: str,
+    types: Mapping[str, Any],
+    handle: Callable[[dict[str, Any]], Any],
+    *,
+    consequential: bool,
+) -> Tool:
+    """A tool whose arguments are data, not a function's parameters.
+
+    `types` has a type hint for each argument, by name. `handle` gets the arguments as a dict once
+    they have been checked. Raises InputError for a name that no tool can have.
+    """
+
+    def function(**arguments: Any) -> Any:
+        return handle(arguments)
+
+    parameters = [_Argument(key, annotation) for key, annotation in types.items()]
+    function.__dict__["__signature__"] = inspect.Signature(parameters)
+    return Tool(function, name=name, description=description, consequential=consequential)
 
 
 def _keep_off_the_disk(action: int, *_: object) -> int:
