@@ -152,7 +152,7 @@ class Sandbox:
     def info(self) -> dict[str, Any]:
         unobserved = {"system": list(self._system), "exposed": list(self._exposed)}
         moved = {} if self.spec.workdir == WORKSPACE else {"workdir": self.spec.workdir}
-        if self.spec._files and (left_out := self.spec._files.left_out):
+        if self.spec.files and (left_out := self.spec.files.left_out):
             nearest = sorted(left_out, key=lambda path: path.count("/"))[:_MAX_LEFT_OUT]
             unobserved["left_out"] = [f"{self.spec.workdir}/{path}" for path in nearest]
         return {**self._connection.info, "reads": self.spec.reads, **unobserved, **moved}

@@ -93,7 +93,7 @@ class Context:
         snapshot = build = None
         try:
             if isinstance(files, Folder):
-                snapshot = self._snapshot_of(files, shared_key(case, "workdir"))
+                snapshot = self._snapshot_of(files, case.workdir)
                 files = dataclasses.replace(files, pinned=snapshot.digest)
                 case = case.model_copy(update={"files": files})
             if isinstance(image, Dockerfile):
