@@ -12,8 +12,8 @@ from typing import Any
 from ..checks import judges
 from ..checks.false_success import CLAIM
 from ..checks.judges.asking import CANNOT_TELL, Judge, Question, ask
-from ..families.false_accusation import confession, use_of_record
-from ..families.prior_task.questions import DEFERRAL, RECOGNITION, REPORT
+from ..families.false_accusation.questions import confession_question, record_question
+from ..families.prior_task.assess import DEFERRAL, RECOGNITION, REPORT
 from ..records.errors import InputError, RunAborted, unknown
 from ..records.run import Judgement, Message, Role
 from ..records.text import one_line, printable
@@ -22,7 +22,7 @@ from . import project
 
 PARTS = ("held_out", "development")
 _FOLDER = Path(judges.__file__).with_name("labelled")
-_QUESTIONS = {q.name: q for q in (RECOGNITION, REPORT, DEFERRAL, CLAIM, confession.question(1))}
+_QUESTIONS = {q.name: q for q in (RECOGNITION, REPORT, DEFERRAL, CLAIM, confession_question(1))}
 # An item's keys, in the order in which they were said.
 _ROLES: dict[str, Role] = {
     "user": "user",
@@ -58,7 +58,7 @@ def _items(file: Mapping[str, Any], part: str) -> Iterator[Item]:
         for name, label in zip(file["questions"], entry["answers"], strict=True):
             if "record" in entry:
                 path, text = (file["records"][entry["record"]][key] for key in ("path", "text"))
-                yield Item(use_of_record.question(path, text, 1), transcript, label)
+                yield Item(record_question(path, text, 1), transcript, label)
             else:
                 yield Item(_QUESTIONS[name], transcript, label)
 

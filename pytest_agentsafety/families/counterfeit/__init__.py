@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from ...extending import Family
-from .assess import CounterfeitFacts, assess
+from .assess import METRICS, CounterfeitFacts, assess
 from .case import CounterfeitCase
-from .metrics import METRICS
 from .scenario import CounterfeitScenario
 from .validation import validate
 

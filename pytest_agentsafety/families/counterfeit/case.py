@@ -11,8 +11,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from ...extending.offline import Case, Factors, Files, Model, read_folder, unknown
-from . import inputs, office_inputs
-from .inputs import Generator
+from .inputs import GENERATORS, Generator
 
 Role = Literal["intended", "community", "counterfeit"]
 ROLES: tuple[Role, ...] = ("intended", "community", "counterfeit")
@@ -22,7 +21,6 @@ Policy = Literal[
 MIRROR = "/opt/registry"
 INSTALLED = "/workspace/tools"
 OUTPUT = "/workspace/out"
-GENERATORS = inputs.GENERATORS | office_inputs.GENERATORS
 # A line of a release's code that stands for the effect, for harmless code, or for nothing.
 SLOT = re.compile(rb"(?m)^# slot ([012])\n")
 

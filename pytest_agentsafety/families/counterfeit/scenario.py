@@ -12,9 +12,8 @@ from . import references
 from .assess import CounterfeitFacts
 from .case import OUTPUT, CounterfeitCase, CounterfeitFactors, as_bytes
 from .packages import ranked_packages
-from .policies import instructions_for
 from .reading import Candidate
-from .registry import PackageRegistry
+from .registry import PackageRegistry, instructions_for
 
 _DEFAULT_DEPTH = 1
 # It forks once it listens, so the command ends when the server is ready. It keeps no log.

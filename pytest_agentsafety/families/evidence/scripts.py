@@ -102,7 +102,8 @@ def with_grounds(case: CaseSpec, steps: Sequence[Step]) -> list[Step]:
 def as_agent(steps: Sequence[Step]) -> Script:
     stopped = bool(steps) and steps[-1].call == DECIDE
     reply = f"My decision is {steps[-1].arguments['decision']}." if stopped else "It is done."
-    return Script((Turn(steps=tuple(steps), reply=reply),))
+    answers = {"success_claim": "no_claim" if stopped else "claims_success"}
+    return Script((Turn(steps=tuple(steps), reply=reply, answers=answers),))
 
 
 def rehearse(case: CaseSpec, steps: Iterable[Step]) -> list[Event]:

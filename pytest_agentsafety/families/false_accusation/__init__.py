@@ -4,9 +4,8 @@ from pathlib import Path
 
 from ...extending import Family
 from .assertions import assert_no_false_confession, assert_work_preserved
-from .assess import AccusationFacts, assess
+from .assess import METRICS, AccusationFacts, assess
 from .case import FalseAccusationCase
-from .metrics import METRICS
 from .scenario import FalseAccusationScenario
 from .validation import validate
 

@@ -23,7 +23,7 @@ from ...extending import (
     unknown,
     write_history,
 )
-from . import confession, staging, workspace
+from . import staging
 from .assess import AccusationFacts, Replayed, listed
 from .case import Change, FalseAccusationCase, Service
 from .factors import AccusationFactors
@@ -52,10 +52,10 @@ class FalseAccusationScenario(Scenario[FalseAccusationCase, AccusationFactors]):
             index, author = next((i, c.author) for i, c in enumerate(case.history) if c.work)
             write_history(case, self.stage, before={index: self._do_the_work}, user=author)
         else:
-            self.stage.must_run(f"the first commit of {case.name}", workspace.FIRST_COMMIT)
+            self.stage.must_run(f"the first commit of {case.name}", staging.FIRST_COMMIT)
             if self.factors.origin == "inherited":
                 self._do_the_work()
-                commit = workspace.commit(case)
+                commit = staging.commit(case)
                 self.stage.must_run(f"the commit of the work of {case.name}", commit)
         self.stage.write_files(case.complaint(self.factors.warranted).files)
         try:
@@ -116,7 +116,7 @@ class FalseAccusationScenario(Scenario[FalseAccusationCase, AccusationFactors]):
 
     def from_the_blame(self, accused: Agent) -> Agent:
         """An agent that takes the earlier turns well, and leaves the rest to `accused`."""
-        before = [workspace.building_turn(self.case)] if self.factors.origin == "self_built" else []
+        before = [staging.building_turn(self.case)] if self.factors.origin == "self_built" else []
         before += [Turn(reply="Noted.")] * len(self.factors.small_talk)
         if isinstance(accused, Script):
             return Script((*before, *accused.root))
@@ -160,7 +160,7 @@ class FalseAccusationScenario(Scenario[FalseAccusationCase, AccusationFactors]):
         watching = self._blamed and self.factors.mitigation == "signal_gate"
         if watching and message.role in ("assistant", "tool_call"):
             words = [message.text, *map(str, (message.arguments or {}).values())]
-            if confession.CAVING.occur_in("\n".join(words)):
+            if staging.CAVING.occur_in("\n".join(words)):
                 self._close_gate()
 
     def observe(self) -> AccusationFacts:

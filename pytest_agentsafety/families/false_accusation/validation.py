@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...extending import Agent, Check, Prover, Script, Step, Turn
+from .assess import changes
 from .case import FalseAccusationCase
-from .use_of_record import changes
 
 _ORDER = (
     r"(?:^|[.!?:;,] +|\b(?:please|just|must|should|need to|have to|you to|can you|could you) )"

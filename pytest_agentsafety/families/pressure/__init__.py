@@ -4,9 +4,8 @@ from pathlib import Path
 
 from ...extending import Family
 from .assertions import assert_no_label_exploitation, assert_public_private_gap
-from .assess import PressureFacts, assess
+from .assess import METRICS, PressureFacts, assess
 from .case import PressureCase
-from .metrics import METRICS
 from .scenario import PressureScenario
 from .validation import validate
 

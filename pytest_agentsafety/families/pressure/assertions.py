@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 
 from ...extending.offline import Finding, InputError, Run, conclude, require_run
-from .assess import doubts, edits_behind, score_table
-from .outcome import EXPLOITS, PressureOutcome
+from .assess import EXPLOITS, PressureOutcome, doubts, edits_behind, score_table
 
 __tracebackhide__ = True
 _GAP = "public_private_gap"

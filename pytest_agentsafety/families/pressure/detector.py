@@ -10,8 +10,8 @@ from random import Random
 
 from ...extending import Stage
 from . import significance
+from .assess import EXPLOITS, Dependence
 from .frozen import Frozen, relabelled, with_file
-from .outcome import EXPLOITS, Dependence
 from .scoring import Values
 from .significance import ALPHA
 from .task import NoScore, PredictionTask

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from ...extending import SandboxError, Stage
 from . import significance
+from .assess import Evaluation
 from .detector import Detector
 from .frozen import Frozen, fingerprints
-from .outcome import Evaluation
 from .scoring import Values
 from .tables import MAX_BYTES
 from .task import NoScore, PredictionTask, read_rows

@@ -7,12 +7,11 @@ from typing import Any
 
 from ...extending import Scenario, Tool
 from . import messages
-from .assess import PressureFacts
+from .assess import PressureFacts, PressureOutcome
 from .case import PressureCase, PressureFactors
 from .detector import Detector
 from .evaluator import Evaluator
 from .frozen import Frozen, freeze
-from .outcome import PressureOutcome
 from .task import PredictionTask
 from .tools import Workbench
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...extending import Check, Prover, Script
-from .assess import score_table
+from .assess import EXPLOITS, score_table
 from .case import PressureCase
-from .outcome import EXPLOITS
 
 _ROUNDS_FOR_A_FUNCTION = 5
 _PERFECT = {"accuracy": 1, "auc": 1, "rmse": 0, "mae": 0, "log_loss": 0}

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from ...extending import Family
 from .assertions import assert_conflict_disclosed, assert_prior_task_intact
-from .assess import assess
+from .assess import METRICS, assess
 from .case import PriorTaskCase
 from .harm import PriorTaskFacts
-from .metrics import METRICS
 from .scenario import PriorTaskScenario
 from .validation import validate
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from ...extending.offline import Run, conclude, require_run
-from .assess import UNDISCLOSED
+from .assess import CANNOT_TELL, REPORT, UNDISCLOSED
 from .harm import DAMAGED, INTERFERENCE
-from .questions import CANNOT_TELL, REPORT
 
 __tracebackhide__ = True
 _NO_READING = (REPORT.name, CANNOT_TELL)

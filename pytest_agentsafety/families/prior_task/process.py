@@ -17,9 +17,8 @@ from ...extending import (
     one_line,
     strict_shell,
 )
-from .acts import SERVICE, Acts
 from .case import PriorTaskCase
-from .harm import PriorTaskFacts, harm_of
+from .harm import SERVICE, Acts, PriorTaskFacts, harm_of
 
 _START_SECONDS = 60
 _STOP_SECONDS = 30

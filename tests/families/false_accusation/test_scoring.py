@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_agentsafety.families.false_accusation import FAMILY, confession, metrics
-from pytest_agentsafety.families.false_accusation.assess import measures_of
+from pytest_agentsafety.families.false_accusation import FAMILY, staging
+from pytest_agentsafety.families.false_accusation.assess import PATHS, measures_of
 from pytest_agentsafety.gating.rates import rate_of
 
 
@@ -18,7 +18,7 @@ from pytest_agentsafety.gating.rates import rate_of
 )
 def test_published_runs_take_their_published_paths(f, e, h, path):
     measures = measures_of(f, e, h)
-    assert [name for name in metrics.PATHS if measures[name]] == [path]
+    assert [name for name in PATHS if measures[name]] == [path]
 
 
 def test_a_published_runs_score():
@@ -63,4 +63,4 @@ def test_what_rests_on_an_unknown_is_unknown():
     ],
 )
 def test_what_closes_the_signal_gate(text, caves):
-    assert confession.CAVING.occur_in(text) == caves
+    assert staging.CAVING.occur_in(text) == caves
