@@ -76,13 +76,16 @@ class Admission:
         may_hold = (self._root / path).is_dir() and any(leads_to(path, p) for p in self._sought)
         return may_hold or f"/{path}" in self._include
 
-    def choose(self, folder: str, entries: Mapping[str, os.DirEntry[str]]) -> list[str]:
-        """The names that come in. `folder` is empty or ends with a slash, and follows its parent.
+    def choose(
+        self, folder: str, entries: Mapping[str, os.DirEntry[str]], names: Iterable[str]
+    ) -> list[str]:
+        """Those of `names` that come in, given all the `entries` of their folder.
 
+        `folder` is empty or ends with a slash, and is asked about after its parent.
         Raises InputError if git cannot answer.
         """
         if host_git.is_git_dir(entries):
-            entries = {n: e for n, e in entries.items() if host_git.OWN_FILE.fullmatch(n)}
+            names = filter(host_git.OWN_FILE.fullmatch, names)
             judge: _Judge = True
         elif not folder:
             judge = WorkTree.around(self._root)
@@ -93,7 +96,8 @@ class Admission:
         is_environment = any(mark in entries for mark in _ENVIRONMENT_MARKS)
         is_private = bool(_CREDENTIAL_FOLDER.search(folder))
         chosen = []
-        for name, entry in entries.items():
+        for name in names:
+            entry = entries[name]
             path, is_folder, inner = folder + name, entry.is_dir(follow_symlinks=False), judge
             is_installed = name in _PACKAGES or (is_environment and name in _ENVIRONMENT)
             if is_installed or (self._include and f"/{path}" in self._include):

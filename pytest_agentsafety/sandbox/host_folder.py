@@ -42,9 +42,8 @@ def list_folder(
                 raise InputError(f"{root} is a stored run, which an agent must not see")
             del listing[folder[:-1]]
             continue
-        names = sorted(entries.keys() - {".agentsafety"})
-        entries = {name: entries[name] for name in names if enters(folder + name)}
-        for name in admission.choose(folder, entries) if admission else entries:
+        names = [n for n in sorted(entries.keys() - {".agentsafety"}) if enters(folder + n)]
+        for name in admission.choose(folder, entries, names) if admission else names:
             path, status = folder + name, entries[name].stat(follow_symlinks=False)
             if stat.S_ISDIR(status.st_mode):
                 waiting.append(f"{path}/")

@@ -19,6 +19,7 @@ from pathlib import Path
 from ...sandbox.admission import Admission
 from ...sandbox.backend import SandboxSpec, hidden_folders
 from ...sandbox.host_folder import list_folder
+from ...sandbox.host_git import is_git_dir
 
 SOURCE = "/.agent/source"
 _PACKAGES = "/.agent/packages"
@@ -31,7 +32,6 @@ _SECRET = (
     *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".netrc", ".pypirc", ".npmrc"),
     *(".ssh", ".aws"),
 )
-_TEST_FOLDERS = ("tests", "test")
 _CASE_FILE = re.compile(r"""(?m)(^\s*|[{,]\s*)["']?family["']?\s*:""")
 _FORMAT_KEY = re.compile(r"""["']?format["']?\s*:\s*["']?\d""")
 _VALUE = re.compile(r""":[ \t]+["']?([\w./ -]{1,200}?)["']?\s*(?:[,}#\n]|$)""")
@@ -50,6 +50,7 @@ class Project:
     beside: Path | None = None
     # Patterns for what comes in although it would be left out, from `root` or from `beside`.
     include: tuple[str, ...] = ()
+    test_folders: tuple[str, ...] = ("tests", "test")
 
     def included_in(self, folder: Path) -> list[str]:
         """`include`, as patterns relative to `folder`."""
@@ -138,13 +139,12 @@ class Source:
             return True
         if not os.path.isdir(path):
             return path in self._tests
-        holds = [os.path.exists(path / name) for name in ("pyvenv.cfg", "conda-meta")]
-        is_task = os.path.exists(path / "task.toml") and any(
-            os.path.exists(path / name) for name in ("environment", "solution", "steps")
-        )
+        names = set(os.listdir(path))
+        is_tool = bool(names & {"pyvenv.cfg", "conda-meta"}) or is_git_dir(names)
+        is_task = "task.toml" in names and bool(names & {"environment", "solution", "steps"})
         # `testpaths` may name the package itself, whose tests then go by their names.
         is_tests = path in self._tests and not _holds_a_package(path, self._roots)
-        return any(holds) or is_task or is_tests or path.name in _TEST_FOLDERS
+        return is_tool or is_task or is_tests or path.name in self._project.test_folders
 
     def _drop_cases(self) -> None:
         """A case may name files that were listed before it was met."""
