@@ -10,9 +10,9 @@ HARBORS_PYTHON = CACHE / "python3.12/bin/python3.12"
 
 
 @contextlib.contextmanager
-def alone(name):
+def alone(name, folder=CACHE):
     """Lets one xdist worker prepare something while the others wait."""
-    CACHE.mkdir(exist_ok=True)
-    with (CACHE / f"{name}.lock").open("a") as lock:
+    folder.mkdir(exist_ok=True)
+    with (folder / f"{name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

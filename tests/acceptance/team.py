@@ -1,0 +1,95 @@
+"""A team's project with a plain install of the plugin, far from this checkout."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from tests.support.endpoint import KEY, Call
+from tests.support.project import REPOSITORY
+
+PROJECT = Path(__file__).with_name("project")
+README, QUICKSTART = REPOSITORY / "README.md", REPOSITORY / "docs/quickstart.md"
+
+
+def run(*command, **options):
+    """Run an installer, with this machine's settings for package indexes."""
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def uv(*arguments, **options):
+    return run(find_uv_bin(), *arguments, **options)
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def commands(page):
+    """The page's shell commands, each on one line and without its comment."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [re.sub(r"\s+#.*", "", line) for line in lines]
+
+
+def command(page, words):
+    """The page's first command that has these words."""
+    return next(line for line in commands(page) if words in line)
+
+
+def assert_whole(environment):
+    """Every file of the source is installed, with those behind the link to `sandboxes/`."""
+    [site] = environment.glob("lib/*/site-packages")
+    walk = os.walk(REPOSITORY / "pytest_agentsafety", followlinks=True)
+    files = [
+        Path(parent, name).relative_to(REPOSITORY) for parent, _, names in walk for name in names
+    ]
+    assert Path("pytest_agentsafety/sandboxes/default.Dockerfile") in files
+    assert [each for each in files if each.suffix != ".pyc" and not (site / each).is_file()] == []
+
+
+def bash(command):
+    """A model's call of the tool that most of the project's agents have."""
+    return Call("bash", {"command": command})
+
+
+class Team:
+    """The folder `project`, with the code of the README and the quickstart copied into it."""
+
+    def __init__(self, path, environment, backend="local"):
+        self.path, self.environment, self.backend = path, environment, backend
+        shutil.copytree(PROJECT, path, dirs_exist_ok=True)
+        test, scripts = blocks(QUICKSTART, "python")
+        (path / "tests/test_quickstart.py").write_text(test)
+        (path / "tests/test_readme.py").write_text(blocks(README, "python")[0])
+        (path / "scripts.py").write_text(scripts)
+
+    def type(self, line, *more, model=None, exits=0):
+        """Run a command line as a user would, and return its output. No real key comes along."""
+        docker = {k: v for k, v in os.environ.items() if k.startswith(("AGENTSAFETY_", "DOCKER_"))}
+        variables = {
+            "PATH": f"{self.environment}/bin:{os.environ['PATH']}",
+            "HOME": str(self.path.parent),
+            "LANG": "C.UTF-8",
+            "PYTEST_ADDOPTS": f"--agentsafety-backend={self.backend}",
+            **(docker if self.backend == "docker" else {"DOCKER_HOST": f"unix://{self.path}/none"}),
+            **({"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": model.url} if model else {}),
+        }
+        done = subprocess.run(
+            ["bash", "-c", f"{line} {shlex.join(more)}"],
+            cwd=self.path,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+        print(f"$ {done.args[-1]}\n{done.stdout}")
+        assert done.returncode == exits
+        return done.stdout
