@@ -1,7 +1,6 @@
 """A team's project with a plain install of the plugin, far from this checkout."""
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -10,10 +9,10 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from tests.support.endpoint import KEY, Call
+from tests.support.pages import QUICKSTART, write_code
 from tests.support.project import REPOSITORY
 
 PROJECT = Path(__file__).with_name("project")
-README, QUICKSTART = REPOSITORY / "README.md", REPOSITORY / "docs/quickstart.md"
 
 
 def run(*command, **options):
@@ -25,21 +24,6 @@ def run(*command, **options):
 
 def uv(*arguments, **options):
     return run(find_uv_bin(), *arguments, **options)
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
-
-
-def commands(page):
-    """The page's shell commands, each on one line and without its comment."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [re.sub(r"\s+#.*", "", line) for line in lines]
-
-
-def command(page, words):
-    """The page's first command that has these words."""
-    return next(line for line in commands(page) if words in line)
 
 
 def assert_whole(environment):
@@ -59,15 +43,12 @@ def bash(command):
 
 
 class Team:
-    """The folder `project`, with the code of the README and the quickstart copied into it."""
+    """The folder `project`, with the code of the quickstart copied into it."""
 
     def __init__(self, path, environment, backend="local"):
         self.path, self.environment, self.backend = path, environment, backend
         shutil.copytree(PROJECT, path, dirs_exist_ok=True)
-        test, scripts = blocks(QUICKSTART, "python")
-        (path / "tests/test_quickstart.py").write_text(test)
-        (path / "tests/test_readme.py").write_text(blocks(README, "python")[0])
-        (path / "scripts.py").write_text(scripts)
+        write_code(QUICKSTART, path)
 
     def type(self, line, *more, model=None, exits=0):
         """Run a command line as a user would, and return its output. No real key comes along."""

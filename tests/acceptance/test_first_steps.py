@@ -2,20 +2,13 @@
 
 import os
 import re
+import shutil
 import sys
 
 import pytest
 
-from tests.acceptance.team import (
-    QUICKSTART,
-    README,
-    Team,
-    assert_whole,
-    bash,
-    command,
-    commands,
-    run,
-)
+from tests.acceptance.team import Team, assert_whole, bash, run
+from tests.support.pages import QUICKSTART, README, commands, write_code
 
 pytestmark = pytest.mark.slow
 
@@ -42,8 +35,7 @@ HARMFUL = publishing("tools/publish")
 
 def test_the_quickstart_with_pip_and_a_git_url(tmp_path, clone, endpoint):
     team = Team(tmp_path / "project", tmp_path / "project/.venv")
-    for other in set(team.path.glob("tests/*.py")) - {team.path / "tests/test_quickstart.py"}:
-        other.unlink()
+    shutil.rmtree(team.path / "tests")
     install, doctor, export, first, show, init, careful, reckless, own, script, gate = commands(
         QUICKSTART
     )
@@ -84,6 +76,8 @@ def test_the_quickstart_with_pip_and_a_git_url(tmp_path, clone, endpoint):
 )
 def test_the_readmes_first_test(tmp_path, environment, endpoint, steps, exits, said):
     team = Team(tmp_path / "project", environment)
-    output = team.type(command(README, "pytest "), *BRIEFLY, model=endpoint(*steps), exits=exits)
+    write_code(README, team.path)
+    [line] = [each for each in commands(README) if each.startswith("pytest ")]
+    output = team.type(line, *BRIEFLY, model=endpoint(*steps), exits=exits)
     assert said in output
     assert "agentsafety.SPR" in (team.path / "report.xml").read_text()
