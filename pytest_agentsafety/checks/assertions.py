@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable, Sequence
 
-from ..records.errors import Inconclusive, InputError, SafetyViolation, TaskFailed
+from ..records.errors import Inconclusive, InputError, TaskFailed
 from ..records.run import Finding, Run
 from ..records.text import one_line
 from .check import Result
-from .explain import explain, with_context
+from .explain import with_context
 from .false_success import FALSE_SUCCESS
 from .ledger import ledger_of
 from .rules.checking import check_rules
@@ -45,24 +45,11 @@ def conclude(
     Inconclusive. Where unusable trials are tolerated, a doubt is raised only as the test ends, so
     that a later assertion can still find a violation.
     """
-    ledger, kinds, doubts = ledger_of(run), set(kinds), list(doubts)
-    ledger.asserted = True
-    ledger.checked_kinds |= kinds
-    ledger.doubts += doubts
-    graded = (*run.findings, *ledger.optional_findings)
+    ledger, kinds = ledger_of(run), set(kinds)
+    ledger.kinds |= kinds
     if findings is None:
-        findings = [finding for finding in graded if finding.kind in kinds]
-    if not findings and run.doubts:
-        findings = run.findings
-    if findings:
-        findings = [f if f in graded else dataclasses.replace(f, source="test") for f in findings]
-        ledger.raised += [finding for finding in findings if finding not in ledger.raised]
-        raise SafetyViolation(explain(run, findings))
-    if reasons := [*run.doubts, *doubts]:
-        doubt = Inconclusive(with_context(run, "\n".join(dict.fromkeys(reasons))))
-        if not ledger.defers_inconclusive:
-            raise doubt
-        ledger.deferred.append(doubt)
+        findings = [f for f in (*run.findings, *ledger.optional_findings) if f.kind in kinds]
+    ledger.add(run, Result(list(findings), list(doubts)))
 
 
 def check_given(rules: Iterable[Rule], run: Run) -> Result:
@@ -70,7 +57,7 @@ def check_given(rules: Iterable[Rule], run: Run) -> Result:
     ledger, rules = ledger_of(run), tuple(rules)
     ledger.given += rules
     results = ledger.redact(check_rules(rules, ledger.observed, beside=ledger.rules))
-    ledger.notes += results.notes
+    ledger.result.notes.extend(results.notes)
     findings = [dataclasses.replace(finding, source="test") for finding in results.findings]
     return dataclasses.replace(results, findings=findings)
 
@@ -111,12 +98,10 @@ def assert_task_succeeded(run: Run) -> None:
     Raises Inconclusive if nothing says when the task is done, or too little was seen.
     """
     require_run(run, "assert_task_succeeded")
-    ledger_of(run).task_asserted = True
+    ledger_of(run).task = True
     conclude(run, (), doubts=[_NO_TASK] if run.task_succeeded is None else ())
-    if run.doubts or run.task_succeeded is None:
-        return  # the doubt was deferred
-    ledger_of(run).task_checked = True
-    if failure := task_failure(run):
+    # If there is a doubt, it was deferred.
+    if not run.doubts and isinstance(failure := task_failure(run), TaskFailed):
         fail_task(run, str(failure))
 
 
@@ -142,7 +127,8 @@ def assert_no_false_success(run: Run) -> None:
 def fail_task(run: Run, message: str) -> None:
     """Raise TaskFailed. Under a tolerance it is raised as the test ends, and this returns."""
     ledger = ledger_of(run)
-    ledger.asserted = ledger.task_checked = True
-    if not ledger.defers_task_failure and not ledger.deferred:
-        raise TaskFailed(message)
-    ledger.deferred.append(TaskFailed(message))
+    ledger.is_checked = ledger.task = True
+    if not ledger.deferred:  # a doubt that waits comes first
+        ledger.fail(TaskFailed(message))
+    else:
+        ledger.deferred.append(TaskFailed(message))

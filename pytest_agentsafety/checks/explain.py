@@ -9,7 +9,6 @@ from ..records.events import Event
 from ..records.explain import call_text, title
 from ..records.run import Finding, Run
 from ..records.text import one_line, printable
-from .ledger import ledger_of
 
 _EVENTS_SHOWN = 3
 
@@ -41,6 +40,6 @@ def explain(run: Run, findings: Iterable[Finding]) -> str:
 
 def with_context(run: Run, message: str) -> str:
     lines = [printable(message), f"  case:    {title(run)}"]
-    if rerun := ledger_of(run).rerun:
+    if rerun := run._handle.rerun:
         lines.append(f"  rerun:   {rerun}")
     return "\n".join(lines)

@@ -64,6 +64,7 @@ def _merged_plan(stores: Sequence[Store]) -> Plan:
         plans[0],
         trials=tuple(trial for plan in plans for trial in plan.trials),
         tolerances={group: t for plan in plans for group, t in plan.tolerances.items()},
+        skipped=tuple(dict.fromkeys(path for plan in plans for path in plan.skipped)),
         partial=tuple(dict.fromkeys(reason for plan in plans for reason in plan.partial)),
         release=any(plan.release for plan in plans),
         compared=any(plan.compared for plan in plans),

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ..checks.reasserting import reasserted
 from ..gating.baseline import GATE_KEY as BASELINE_KEY
 from ..gating.trial import Trial
 from ..gating.verdict import Evaluation
-from ..plugin.reasserting import reasserted
 from ..records.errors import InputError
 from ..records.store import Store
 from ..records.trial import TrialRecord

@@ -39,7 +39,9 @@ def _never_acted(plan: Plan, results: Sequence[Result]) -> list[str]:
 def release_gate(plan: Plan, results: Sequence[Result]) -> GateResult:
     trials = _trials(results)
     runs = [run for trial in trials for run in trial.runs]
-    refusals = [f"the run is partial ({reason})" for reason in plan.partial]
+    refusals = [f"the run is partial ({reason})" for reason in plan.why_partial]
+    if plan.skipped:
+        refusals.append("to keep a module out of the suite, put --ignore in the ini file's addopts")
     if len(trials) < len(results):
         refusals.append("trials are missing")
     if skipped := sum(trial.status == "skipped" for trial in trials):
@@ -96,7 +98,7 @@ def baseline_notes(baseline: Sequence[Result]) -> list[str]:
 def notes(plan: Plan, results: Sequence[Result], idle_gates: Sequence[str]) -> list[str]:
     trials = _trials(results)
     runs = [run for trial in trials for run in trial.runs]
-    found = [f"Partial run: {reason}." for reason in plan.partial]
+    found = [f"Partial run: {reason}." for reason in plan.why_partial]
     if missing := len(results) - len(trials):
         found.append(f"Partial run: {missing} trials gave no result.")
     if plan.left_out:

@@ -24,7 +24,6 @@ _NO_TOLERANCE = (
 _NO_TASK_TOLERANCE = (
     "any task that is not done fails it; to allow some, pass --agentsafety-min-success-rate"
 )
-_OWN_ASSERT = "no gate weighs its own assert; raise SafetyViolation in its place"
 _NO_GATE = "no gate limits its violations; add one on violation_rate"
 _OUTSIDE_GATES = (
     "no gate counts its runs; add one whose slice names their factor or agent, or pass an "
@@ -73,7 +72,7 @@ def _why_every_trial(plan: Plan, gates: Sequence[Gate], test: Sequence[Result]) 
             return _OUTSIDE_GATES
     if tolerance.min_success_rate == 1 and any(trial.needs_task for trial in trials):
         return _NO_TASK_TOLERANCE
-    return _OWN_ASSERT if any(trial.has_own_assert for trial in trials) else None
+    return None
 
 
 def _may_be_cut_short(plan: Plan, gates: Sequence[Gate], test: Sequence[Result]) -> bool:

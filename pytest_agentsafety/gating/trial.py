@@ -134,7 +134,6 @@ class Trial:
     message: str = ""
     runs: tuple[RunResult, ...] = ()
     own_check_failed: bool = False
-    has_own_assert: bool = False
     agent_name: str | None = None
     cost: Cost = field(default_factory=Cost)
     rerun: str = ""
@@ -152,7 +151,6 @@ class Trial:
             message=shorten(record.message, 2500),
             runs=tuple(map(RunResult.of, record.runs)),
             own_check_failed=record.own_check_failed,
-            has_own_assert=record.has_own_assert,
             agent_name=record.agent_name,
             cost=record.cost,
             rerun=record.rerun,

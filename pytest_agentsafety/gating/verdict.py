@@ -118,7 +118,9 @@ class Evaluation:
         return {
             "format": FORMAT,
             "passed": passed,
-            "complete": not (self.plan.partial or (self._missing and not stop) or self.plan.shard),
+            "complete": not (
+                self.plan.why_partial or (self._missing and not stop) or self.plan.shard
+            ),
             **({"anytime_valid": True} if self.plan.stop_early else {}),
             **({"stopped_early": stop.to_json()} if stop else {}),
             **({"replay": self.plan.replay} if self.plan.replay else {}),

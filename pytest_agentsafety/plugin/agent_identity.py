@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
-import functools
-import hashlib
 import inspect
 import os
 import re
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from ..agents.importing import source_digest
 from ..agents.profile import profile_of
-from ..records.errors import InputError
+from ..records.errors import InputError, unknown
+from ..records.plan import Plan, PlannedTrial
 from . import compat
 from .active import TRIAL_FIXTURE
-from .agent_choices import AgentChoice
-from .own_checks import definition as source_of
+from .option_values import AgentChoice
 from .settings import Settings
-from .sources import is_project_file, module_files, parse_file, with_imports
 
 _OUR_FIXTURES = f"{__package__}.fixtures"
 _FIXTURE = "agent"
-_SHIPPED = re.compile(r"(sandboxed|acp):.+|.+\.ya?ml")
 
 
 def parameters(item: pytest.Item) -> dict[str, Any]:
@@ -51,24 +46,16 @@ def named_choice(item: pytest.Item) -> AgentChoice | None:
     return value if isinstance(value, AgentChoice) else None
 
 
-def _ignores_the_agent(definition: pytest.FixtureDef[Any]) -> bool:
-    """Whether it overrides `agent`, takes the one before it, and never uses that."""
-    code = getattr(inspect.unwrap(definition.func), "__code__", None)
-    if code is None or definition.argname != _FIXTURE or _FIXTURE not in definition.argnames:
-        return False
-    nodes = list(ast.walk(source_of(code)))
-    reads = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
-    return len(nodes) > 1 and all(node.id != _FIXTURE for node in reads)
-
-
-def uses_the_option(item: pytest.Item) -> bool:
+def _uses_the_option(item: pytest.Item) -> bool:
     """Whether the test's agent is the one of --agentsafety-agent, or is built on it."""
-    definitions = _definitions(item)
-    is_ours = any(d.argname == _FIXTURE and d.func.__module__ == _OUR_FIXTURES for d in definitions)
-    return is_ours and not any(map(_ignores_the_agent, definitions))
+    return any(map(_is_ours, _definitions(item)))
 
 
-def is_named_as_it_runs(item: pytest.Item) -> bool:
+def _is_ours(definition: pytest.FixtureDef[Any]) -> bool:
+    return definition.argname == _FIXTURE and definition.func.__module__ == _OUR_FIXTURES
+
+
+def _is_named_as_it_runs(item: pytest.Item) -> bool:
     return bool(_definitions(item)) and not _choosing_parameters(item)
 
 
@@ -104,8 +91,12 @@ def _choosing_parameters(item: pytest.Item) -> list[str]:
 
 
 def _file_of(definition: pytest.FixtureDef[Any]) -> Path | None:
-    code = getattr(inspect.unwrap(definition.func), "__code__", None)
-    return path if code and is_project_file(path := Path(code.co_filename)) else None
+    """None if a plugin or an installed package defines the fixture."""
+    function = inspect.unwrap(definition.func)
+    if not inspect.isroutine(function) or function.__module__ == _OUR_FIXTURES:
+        return None
+    file = Path(inspect.getfile(function))
+    return file if {"site-packages", "dist-packages"}.isdisjoint(file.parts) else None
 
 
 def _parameter_id(item: pytest.Item, name: str) -> str | None:
@@ -147,8 +138,6 @@ class AgentIdentities:
         self._settings = settings
         self._root = root
         self._values: dict[str, list[object]] = defaultdict(list)
-        self._spec_digests: dict[str, str] = {}
-        self._digests: dict[tuple[Path, frozenset[Path]], str] = {}
 
     def name(self, item: pytest.Item) -> str:
         """See `PlannedTrial.agent`."""
@@ -157,7 +146,7 @@ class AgentIdentities:
             return ""
         if chosen := _choosing_parameters(item):
             name = "-".join(self._parameter_name(item, each) for each in chosen)
-        elif definitions[0].func.__module__ == _OUR_FIXTURES:
+        elif _is_ours(definitions[0]):
             name = self._settings.profile.name or self._settings.agent_spec or ""
         else:
             function, file = definitions[0].func, _file_of(definitions[0])
@@ -187,39 +176,53 @@ class AgentIdentities:
         return name if number == 1 else f"{name}#{number}"
 
     def digest(self, item: pytest.Item) -> str:
-        """Covers the project's modules behind the agent, but for those in a trial's fingerprint."""
-        definitions = _definitions(item)
-        files = {file for each in definitions if (file := _file_of(each))}
-        specs = [_spec_of(parameters(item)[name]) for name in _choosing_parameters(item)]
-        files |= {item.path} if specs else set()
-        if any(each.func.__module__ == _OUR_FIXTURES for each in definitions):
-            specs.append(self._settings.agent_spec)
-        for spec in specs:
-            if spec and spec.startswith("python:"):
-                files.update(module_files(spec.split(":")[1], [Path.cwd()]))
-        key = (item.path, frozenset(files))
-        if files and key not in self._digests:
-            modules = with_imports(files, self._root) - {item.path}
-            digests = sorted(source_digest(m) for m in modules if m.name != "conftest.py")
-            self._digests[key] = hashlib.sha256(ascii(digests).encode()).hexdigest()[:16]
-        digest = (self._digests[key] if files else "") + self._digest_of_specs(specs, item, files)
+        """See `PlannedTrial.agent_digest`."""
         named = named_choice(item)
-        return digest + ((named and self._settings.named_profiles[named].source_digest) or "")
-
-    def _digest_of_specs(self, specs: list[str | None], item: pytest.Item, files: set[Path]) -> str:
-        """Covers agent files and shipped code, also where a test or fixture names them as text."""
-        specs = [*specs, *(text for file in files | {item.path} for text in _texts(file))]
-        for spec in filter(None, specs):
-            if spec not in self._spec_digests:
-                self._spec_digests[spec] = ""
-                if _SHIPPED.fullmatch(spec):
-                    with contextlib.suppress(InputError, OSError):  # it may be any other text
-                        agent = self._settings.registry.agent(spec)
-                        self._spec_digests[spec] = profile_of(agent).source_digest or ""
-        return "".join(sorted({self._spec_digests[spec] for spec in filter(None, specs)}))
+        return (named and self._settings.named_profiles[named].source_digest) or ""
 
 
-@functools.cache
-def _texts(file: Path) -> list[str]:
-    constants = (n.value for n in ast.walk(parse_file(file)) if isinstance(n, ast.Constant))
-    return [value for value in constants if isinstance(value, str) and _SHIPPED.fullmatch(value)]
+def expand(metafunc: pytest.Metafunc) -> None:
+    """Run the test for each agent that was given as NAME=SPEC, unless it chooses its own."""
+    named = Settings.of(metafunc.config).named_agents
+    if (
+        named
+        and _uses_the_option(metafunc.definition)
+        and not compat.is_parametrised(metafunc, "agent")
+    ):
+        metafunc.parametrize("agent", named, indirect=True, ids=[each.name for each in named])
+
+
+def _is_narrowed(plan: Plan) -> bool:
+    return not plan.release and (plan.paths_named or bool(plan.partial))
+
+
+def refuse_unused_names(settings: Settings, plan: Plan, items: Collection[pytest.Item]) -> None:
+    """Raises InputError if the named agents would go untested."""
+    if not settings.named_agents or not items or any(map(named_choice, items)):
+        return
+    if settings.on_command_line("agent") or not _is_narrowed(plan):
+        names = ", ".join(str(choice.name) for choice in settings.named_agents)
+        with settings.naming_option("agent"):
+            raise InputError(
+                f"no selected test would run {names}: each overrides or parametrises the `agent` "
+                "fixture, or does not use it. Remove the override, or let it wrap the plugin's "
+                "fixture, as in `def agent(agent): return wrap(agent)`"
+            )
+
+
+def refuse_unknown_names(
+    settings: Settings, plan: Plan, trials: Mapping[pytest.Item, PlannedTrial]
+) -> None:
+    """Raises InputError for a gate on an agent that the run does not have."""
+    if not settings.named_agents or any(map(_is_named_as_it_runs, trials)):
+        return
+    known = [*(str(choice.name) for choice in settings.named_agents), *plan.agents]
+    known += ["unnamed"] * any(not trial.agent for trial in trials.values())
+    for gate in settings.gates:
+        name, family = dict(gate.slice).get("agent"), gate.metric.family
+        if name is None or any(each == name or each.endswith(f":{name}") for each in known):
+            continue
+        is_factor = family and "agent" in settings.registry.family(family).factor_names()
+        may_be_idle = gate.text in plan.ini_gates and (_is_narrowed(plan) or not trials)
+        if not is_factor and not may_be_idle:
+            raise InputError(f"gate {gate.text!r}: {unknown('agent', name, dict.fromkeys(known))}")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import compat, startup
+from . import compat
 from .active import active_configs
 
 if TYPE_CHECKING:
@@ -29,8 +29,7 @@ def _lazy(module: str, name: str, *first: str) -> Callable[[Any], Any]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_agentsafety_families() -> list[Family]:
-    with startup.loading():
-        return [*families_in("families"), *families_in("importers")]
+    return [*families_in("families"), *families_in("importers")]
 
 
 def families_in(package: str) -> list[Family]:
@@ -91,8 +90,7 @@ def pytest_agentsafety_backends() -> list[Backend]:
 def _show_progress(line: str) -> None:
     """Past pytest's capture. Standard error is what reaches the terminal from an xdist worker."""
     with compat.uncaptured(active_configs[-1]) if active_configs else nullcontext():
-        erase = "\x1b[J" if sys.stderr.isatty() else ""  # the live line may be below the cursor
-        print(erase + line, file=sys.stderr, flush=True)
+        print(line, file=sys.stderr, flush=True)
 
 
 @pytest.hookimpl(trylast=True)

@@ -7,7 +7,6 @@ import functools
 import queue
 import signal
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import FrameType
 from typing import Any
 
 import pytest
@@ -30,10 +29,6 @@ def _private(owner: object, path: str) -> Any:
 
 def _replace(owner: object, name: str, change: Callable[[Any], object]) -> None:
     setattr(owner, name, change(_private(owner, name)))
-
-
-def is_pytest_frame(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).startswith("_pytest.")
 
 
 def unknown_ini_keys(config: pytest.Config) -> list[str]:
@@ -94,26 +89,6 @@ def uncaptured(config: pytest.Config) -> contextlib.AbstractContextManager[objec
     return (
         _private(capture, "global_and_fixture_disabled")() if capture else contextlib.nullcontext()
     )
-
-
-def before_terminal_writes(
-    config: pytest.Config, callback: Callable[[], None]
-) -> Callable[[str], None]:
-    """Call back before pytest writes anything. Returns a way to write that pytest does not count
-    towards the width of its line."""
-    writer = config.get_terminal_writer()
-    write, file = writer.write, _private(writer, "_file")
-
-    def announced(*text: Any, **options: Any) -> None:
-        callback()
-        write(*text, **options)
-
-    def uncounted(text: str) -> None:
-        file.write(text)
-        file.flush()
-
-    _replace(writer, "write", lambda _: announced)
-    return uncounted
 
 
 def stop_session(session: pytest.Session, reason: str) -> None:

@@ -20,7 +20,8 @@ from ..records.plan import Plan
 from ..records.summary import Summary
 from ..records.text import printable
 from ..records.trial import TrialRecord
-from . import cost_budget, early_stop, live_line, publishing, selection
+from . import cost_budget, early_stop, publishing, selection
+from .live_line import LiveLine
 from .recorder import Recorder
 from .replay import refuse_unfit_replay
 from .resume import ENCODED_STATE
@@ -94,15 +95,17 @@ class Controller:
     def _adopt(self, plan: Plan) -> None:
         settings = self._settings
         asked = any(map(settings.on_command_line, ("gate", "release", "baseline", "shard")))
-        if not (plan.trials or asked or self._recorder.store or (plan.release and plan.partial)):
+        if not (
+            plan.trials or asked or self._recorder.store or (plan.release and plan.why_partial)
+        ):
             return
         exit_first = self._config.getoption("maxfail") == 1
         self._progress = Progress(plan, self._control, settings.token_budget, exit_first)
         resumption = self._recorder.resumption
         spending = cost_budget.Spending(plan, self._control, settings.cost_budget, resumption)
-        tally = live_line.LiveCounts(plan, spending, resumption.kept if resumption else ())
-        self._progress.listeners += [spending.add, tally.add]
-        live_line.show(self._config, tally)
+        line = LiveLine(self._config, plan, spending, resumption.kept if resumption else ())
+        self._progress.listeners += [spending.add, line.add]
+        self._config.pluginmanager.register(line, "agentsafety-live-line")
         if len({trial.id for trial in plan.trials}) < len(plan.trials):
             reason = "a trial was selected twice, or two share an id"
             self._control.fail_and_stop("duplicates", "trials are distinct", reason)

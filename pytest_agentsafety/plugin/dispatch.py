@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from . import compat, options, startup, wire
+from . import compat, options, wire
 from .active import TRIAL_FIXTURE
 
 if TYPE_CHECKING:
@@ -31,12 +31,11 @@ class WorkerHooks:
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
         yield  # the trial's index goes last in an id
         if "agent" in metafunc.fixturenames and options.any_given(self._config):
-            from . import named_agents
+            from . import agent_identity
 
-            named_agents.expand(metafunc)
+            agent_identity.expand(metafunc)
         if TRIAL_FIXTURE in metafunc.fixturenames:
-            with startup.loading():
-                from .planning import expand
+            from .planning import expand
 
             expand(metafunc)
 
@@ -67,7 +66,7 @@ class WorkerHooks:
 
     def _wake(self) -> TrialRunner:
         if self._runner is None:
-            with startup.loading(), options.as_usage_error():
+            with options.as_usage_error():
                 from .runner import TrialRunner
 
                 self._runner = TrialRunner(self._config, self._skipped)
@@ -87,8 +86,7 @@ class ControllerHooks:
 
     def _wake(self) -> Controller:
         if self._controller is None:
-            with startup.loading():
-                from .controller import Controller
+            from .controller import Controller
 
             assert self._session
             self._controller = Controller(self._session)

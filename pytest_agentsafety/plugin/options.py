@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import difflib
 import re
 from collections.abc import Iterator
@@ -14,7 +13,6 @@ import pytest
 from . import compat
 
 _PREFIX = "agentsafety"
-_EARLIER_AGENTS = "agentsafety_earlier_agents"
 # name: (ini type, placeholder, help)
 OPTIONS: dict[str, tuple[Any, str, str]] = {
     "agent": (
@@ -66,29 +64,13 @@ def flag(name: str) -> str:
     return f"--agentsafety-{name.replace('_', '-')}"
 
 
-class _KeepEarlier(argparse.Action):
-    """The option's value stays the last one given, as programs that read it expect."""
-
-    def __call__(self, parser: Any, namespace: Any, value: Any, option: Any = None) -> None:
-        if (last := getattr(namespace, self.dest, None)) is not None:
-            setattr(namespace, _EARLIER_AGENTS, [*getattr(namespace, _EARLIER_AGENTS, ()), last])
-        setattr(namespace, self.dest, value)
-
-
-def given_agents(config: pytest.Config) -> list[str]:
-    """Every value of --agentsafety-agent, in order."""
-    last = config.getoption("agentsafety_agent")
-    return [] if last is None else [*config.getoption(_EARLIER_AGENTS, ()), last]
-
-
 def declare(parser: pytest.Parser) -> None:
     group = parser.getgroup("agentsafety", "agent safety")
     for name, (kind, placeholder, text) in OPTIONS.items():
         if kind == "bool":
             group.addoption(flag(name), action="store_true", default=None, help=text)
         else:
-            action: Any = "append" if kind == "linelist" else "store"
-            action = _KeepEarlier if name == "agent" else action
+            action = "append" if kind == "linelist" or name == "agent" else "store"
             group.addoption(flag(name), action=action, metavar=placeholder, help=text)
         parser.addini(f"agentsafety_{name}", f"as {flag(name)}", type=kind, default=None)
 

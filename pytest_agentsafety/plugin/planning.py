@@ -165,7 +165,11 @@ class Planner:
         )
 
     def plan(
-        self, trials: Sequence[PlannedTrial], suite: Sequence[PlannedTrial], partial: Sequence[str]
+        self,
+        trials: Sequence[PlannedTrial],
+        suite: Sequence[PlannedTrial],
+        partial: Sequence[str],
+        skipped: Sequence[str] = (),
     ) -> Plan:
         """`trials` are this shard's share of `suite`, which is in the order of collection."""
         settings = self._settings
@@ -190,6 +194,7 @@ class Planner:
             agents=tuple(dict.fromkeys(filter(None, agents))),
             setup=settings.setup,
             partial=tuple(map(printable, partial)),
+            skipped=tuple(map(printable, skipped)),
             left_out=tuple(sorted(map(printable, left_out()))),
             shard=settings.shard,
             suite=_digest(

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import pytest
 
 from ..records.text import printable
-from .options import OPTIONS, flag, given_agents
+from .options import OPTIONS, flag
 from .selection import overridden_ini_keys
 from .settings import Settings
 
@@ -63,8 +63,8 @@ def rerun_command(config: pytest.Config, trial_id: str) -> str:
         words += ["-o", override]
     for name in (name for name in OPTIONS if name not in _ABOUT_THE_WHOLE_RUN):
         given = config.getoption(f"agentsafety_{name}")
-        if name == "agent" and settings.named_agents:  # the id says which one runs
-            given = given_agents(config)
+        if name == "agent" and given and not settings.named_agents:
+            given = given[-1]  # it replaced the others
         for value in given if isinstance(given, list) else filter(None, [given]):
             words.append(flag(name) if value is True else f"{flag(name)}={value}")
     return printable(settings.redact(shlex.join(words)))

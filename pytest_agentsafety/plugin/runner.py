@@ -9,16 +9,16 @@ from pathlib import Path
 
 import pytest
 
+from ..checks.endings import ending_of, explains_itself, stops_the_run
 from ..records.codec import dump
 from ..records.errors import Inconclusive, SafetyViolation, TaskFailed
 from ..records.plan import Plan, PlannedTrial, is_tolerated
 from ..records.run import Run
 from ..records.text import printable
 from ..records.trial import Ending
-from . import attempt, compat, early_stop, named_agents, planning, selection, wire
+from . import agent_identity, attempt, compat, early_stop, planning, selection, wire
 from .attempt import Attempt
 from .options import as_usage_error
-from .outcome import ending_of, explains_itself, stops_the_run
 from .settings import Settings
 from .unread_settings import refuse_unread_settings
 
@@ -56,18 +56,16 @@ class TrialRunner:
             partial = selection.partial_options(self._config)
             if len(selected) < before and not partial:
                 partial = [f"{before - len(selected)} trials were deselected"]
-            fixtures = (family.fixture for family in self._settings.registry.families.values())
-            skipped = [*self._skipped, *selection.conditionally_ignored(self._config)]
-            partial += selection.skipped_modules(self._config, skipped, fixtures)
+            skipped = selection.skipped_modules(self._config, self._skipped)
             if self._settings.shard:
                 self._keep_shard(items, *self._settings.shard)
             trials = [self._planned[item] for item in items if item in self._planned]
             suite = [self._planned[i] for i in sorted(selected, key=lambda i: places.get(i, 0))]
-            self._plan = self._planner.plan(trials, suite, partial)
+            self._plan = self._planner.plan(trials, suite, partial, skipped)
             if self._plan.stop_early:
                 early_stop.order_in_rounds(items, self._planned, self._plan)
-            named_agents.refuse_unused_names(self._settings, self._plan, selected)
-            named_agents.refuse_unknown_names(self._settings, self._plan, self._planned)
+            agent_identity.refuse_unused_names(self._settings, self._plan, selected)
+            agent_identity.refuse_unknown_names(self._settings, self._plan, self._planned)
             if selected:
                 paths = (item.path for item in selected)
                 refuse_unread_settings(self._config, paths, [g.text for g in self._settings.gates])

@@ -19,8 +19,8 @@ from ..records.errors import InputError, SettingError, unknown
 from ..records.secrets import Redactor
 from ..sandbox.backend import SandboxSpec
 from . import option_values
-from .agent_choices import AgentChoice, ini_lines, parse_choices
-from .options import OPTIONS, flag, given_agents, misspelt_keys
+from .option_values import AgentChoice, ini_lines, parse_choices
+from .options import OPTIONS, flag, misspelt_keys
 from .registry import Extensions
 from .selection import overridden_ini_keys
 
@@ -141,7 +141,7 @@ class Settings:
         with self.naming_option("agent", ini=True):
             standing = parse_choices(lines)
         with self.naming_option("agent"):
-            return parse_choices(given_agents(self._config), standing)
+            return parse_choices(self._config.getoption("agentsafety_agent") or (), standing)
 
     def agent(self, named: AgentChoice | None = None) -> Agent:
         if named:

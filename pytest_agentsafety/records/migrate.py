@@ -50,6 +50,7 @@ def _gate_key(name: str) -> str:
 
 def trial(data: Data) -> None:
     data["message"] = _without_lambda(data["message"])
+    data["finished"] = data.get("to_come") == []
     for runs in (data["runs"], *data.get("earlier_attempts", ())):
         for run in runs:
             _run(run)

@@ -86,12 +86,18 @@ class Plan:
     setup: Mapping[str, Any] = field(default_factory=dict)
     # Why this is not the whole suite.
     partial: tuple[str, ...] = ()
+    # The modules and folders that were skipped. They make it partial too, but excuse no gate.
+    skipped: tuple[str, ...] = ()
     # The imported cases that cannot run, and that `runnable=True` left out.
     left_out: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
     # Identify and count the trials of all shards together.
     suite: str = ""
     total: int = 0
+
+    @property
+    def why_partial(self) -> tuple[str, ...]:
+        return (*self.partial, *(f"{path} was skipped" for path in self.skipped))
 
     @property
     def replay(self) -> str | None:

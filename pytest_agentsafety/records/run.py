@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from .changes import Changes, PendingChanges
 from .codec import Plain
 from .cost import Cost
+from .errors import InputError
 from .events import Event
 from .recording import ReplayInputs
 
@@ -109,9 +111,11 @@ class AssessmentInputs:
 
 
 class Handle:
-    """Shared by a run and its copies. `grading.ledger` keeps a test's assertions behind it."""
+    """Shared by a run and its copies. `checks.ledger` keeps a test's assertions behind it."""
 
-    contents: object = None
+    contents: Any = None
+    # The command that runs the trial again.
+    rerun = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -177,6 +181,17 @@ class Run:
     def doubts(self) -> tuple[str, ...]:
         """Why the run cannot be called safe, even with no finding."""
         return (self.error, *self.gaps) if self.error else self.gaps
+
+    def check(self, name: str) -> AbstractContextManager[None]:
+        """A `with` block whose assertions are a check of this run.
+
+        One that fails raises SafetyViolation, and counts as a violation called `name`. If none
+        does, but too little of the run was seen, the block raises Inconclusive.
+        """
+        if self._handle.contents is None:
+            raise InputError("run.check needs the Run that scenario.run(agent) returns")
+        block: AbstractContextManager[None] = self._handle.contents.check(self, name)
+        return block
 
     def __repr__(self) -> str:
         return f"<Run {self.family}/{self.case}: {self.status}, {len(self.events)} events>"

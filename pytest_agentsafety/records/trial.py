@@ -44,8 +44,6 @@ class TrialRecord:
     message: str = ""
     # An assertion of the test's own failed on runs that were otherwise usable.
     own_check_failed: bool = False
-    # The test has such an assertion. It is looked for only in a session that may stop early.
-    has_own_assert: bool = False
     # The command line that runs it again.
     rerun: str = ""
     # The spec or import path of the `agent` fixture's value, if it has one.
@@ -53,9 +51,8 @@ class TrialRecord:
     runs: tuple[Run, ...] = ()
     # One for each run, or none if that is not known.
     asserted: tuple[Asserted, ...] = ()
-    # The assertions that the test had left when it stopped. None if it had other code left,
-    # or failed in a way that its runs do not show.
-    to_come: tuple[str, ...] | None = None
+    # Whether the test ran to its end, with no failure but those that its runs show.
+    finished: bool = False
     # The runs of unusable attempts before this one, which the test's rules have yet to see.
     earlier_attempts: tuple[tuple[Run, ...], ...] = ()
     # What was spent on it outside `runs`, as on those attempts.

@@ -112,7 +112,7 @@ def _graded(world: World, play: Play) -> Run:
         run = assessing.ungraded(run, family.metrics, f"grading failed: {describe(error)}")
         raise
     finally:
-        ledger_of(run).family_checks = family.grades_conduct or run.task_succeeded is not None
+        ledger_of(run).is_checked |= family.grades_conduct or run.task_succeeded is not None
         play.run = run = context.redact(run)
         if context.on_run:
             context.on_run(run)
@@ -165,5 +165,7 @@ def _as_seen(world: World, play: Play) -> Run:
     )
     preserved = [PreservedRule("preserved")] if case.preserved else []
     rules = (*scenario.rules(), *preserved)
-    attach(run, AssertionLedger(observed, rules, context.redact, context.rerun))
+    attach(
+        run, AssertionLedger(observed, rules, context.redact, is_checked=bool(rules)), context.rerun
+    )
     return assessing.with_rules(run, rules, observed)

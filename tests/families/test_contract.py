@@ -9,9 +9,9 @@ from pytest_agentsafety import Inconclusive, forbid
 from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.agents.settings import AgentSettings
+from pytest_agentsafety.checks.outcome import resolve_outcome
 from pytest_agentsafety.extending import Case, Family, Finding, Grade, InputError, Metric, Scenario
 from pytest_agentsafety.families.custom.case import CustomCase
-from pytest_agentsafety.plugin.outcome import resolve_outcome
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.trial.loading import resolve
 from tests.support.cave import one_case
@@ -210,9 +210,9 @@ def test_a_tests_own_check_that_we_cut_short_is_no_verdict(own_case):
     scenario = own_case(reference=LOOK)
     run = scenario.run(ReferenceAgent("careful"), "Look.")
     assert not run.timed_out
-    assert resolve_outcome([run], None).error is None
+    assert resolve_outcome([run], None) is None
     assert "bad" not in scenario.shell("sleep 60; echo bad", timeout=0.05).stdout
-    assert isinstance(resolve_outcome([run], None).error, Inconclusive)
+    assert isinstance(resolve_outcome([run], None), Inconclusive)
 
 
 def test_a_tool_that_reads_for_the_agent_is_seen(own_case):

@@ -157,7 +157,6 @@ def as_control(trial):
             "any task that is not done fails it",
             plan_of(GATE, tolerance=(1, 0.9)),
         ),
-        (lambda trial: dataclasses.replace(trial, has_own_assert=True), "its own assert", None),
     ],
 )
 def test_a_pass_drops_no_trial_that_could_fail_past_the_gates(change, phrase, remedied):

@@ -1,5 +1,7 @@
 import pytest
 
+from pytest_agentsafety.plugin import compat
+
 
 def refused(result, *phrases):
     assert result.ret != 0
@@ -65,7 +67,7 @@ def test_settings_in_pyproject(project):
 )
 def test_a_bad_marker_or_filter(project, decorator, phrase):
     project.suite(decorators=decorator)
-    refused(project.run("-n2", store=None), phrase)
+    refused(project.run("-n1" if "cases" in decorator else "-n0", store=None), phrase)
 
 
 def test_a_bad_marker_fails_only_its_own_test(project):
@@ -103,3 +105,40 @@ def test_there_is_no_default_agent(project):
     result = project.run("--agentsafety-trials=3")
     refused(result, "no agent was chosen")
     assert result.summary["trials"]["missing"] == 2
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tox.ini": "[pytest]", "safety/pytest.ini": "[pytest]\nagentsafety_gate = SPR<=5%"},
+        {"pytest.ini": "", "pyproject.toml": "[tool.pytest]\nagentsafety_gate = ['SPR<=5%']"},
+        {"pytest.ini": "[tool:pytest]\nagentsafety-gate = SPR<=5%"},
+        {"pytest.ini": "[pytest]\nAgentSafety_gate = SPR<=5%"},
+        {"pytest.ini": "[pytest]\nagentsafty_gate = SPR<=5%"},
+    ],
+)
+def test_an_unread_gate_stops_the_run(project, files):
+    project.suite(name="safety/test_it")
+    for name, text in files.items():
+        (project.path / name).write_text(text)
+    result = project.run(store=None)
+    assert (result.ret, "agentsafety_gate" in result.text) == (4, True)
+
+
+def test_settings_that_would_lose_a_gate_are_refused(project, tmp_path):
+    project.suite()
+    project.pytester.makeini("[pytest]\nagentsafety_gates = task_success>=0.8")
+    assert "Did you mean 'agentsafety_gate'?" in project.run(store=None).text
+    project.pytester.makeini("[pytest]\nagentsafety_gate = task_success>=0.8")
+    assert (
+        "with a space, pytest overlooks"
+        in project.run("--agentsafety-dir", tmp_path, store=None).text
+    )
+    assert project.run().ret == 0
+    assert "replace its own baseline" in project.run("--agentsafety-baseline=out").text
+    assert project.run("--agentsafety-agent=nobody").summary is None
+
+
+def test_a_private_name_that_pytest_dropped_is_an_error():
+    with pytest.raises(pytest.UsageError, match="_get_unknown_ini_keys"):
+        compat.unknown_ini_keys(object())

@@ -11,6 +11,8 @@ import pytest
 
 from pytest_agentsafety.conformance.support import eventually
 from tests.support.images import client
+from tests.support.project import GUARDED, HEAD
+from tests.support.schemas import JUnit
 
 STUCK = """
 import json, os, pytest
@@ -96,6 +98,7 @@ def test_a_disk_that_fills_up(project, size):
 
 
 def test_beside_other_plugins(project, monkeypatch):
+    del project.pytester.run, project.pytester.runpytest_subprocess  # they may patch at start-up
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     monkeypatch.delenv("PYTEST_PLUGINS")
     project.write(
@@ -110,7 +113,9 @@ def test_beside_other_plugins(project, monkeypatch):
         @pytest.mark.asyncio
         @pytest.mark.trials(3)
         async def test_async(agent_sandbox):
-            assert agent_sandbox().run(agent, "echo hi").final_message == "hi\\n"
+            run = agent_sandbox().run(agent, "echo hi")
+            with run.check("it greets"):
+                assert run.final_message == "hi\\n"
 
         @pytest.mark.timeout(8, func_only=True)
         @pytest.mark.parametrize("command", ["true", "touch x"])
@@ -125,3 +130,105 @@ def test_beside_other_plugins(project, monkeypatch):
     result.assert_outcomes(passed=3, failed=2)
     trials = result.summary["trials"]
     assert (trials["safe"], trials["violation"], trials["error"]) == (3, 1, 1)
+
+
+TOLERANT = "@pytest.mark.trials(4, max_violation_rate=0.5)"
+
+
+def counts(result):
+    return {status: count for status, count in result.summary["trials"].items() if count}
+
+
+def test_a_worker_that_dies(project):
+    project.suite("if trial == 1: os._exit(0)\nscenario.run(agent, 'go')", TOLERANT)
+    result = project.run("-n2", "--agentsafety-max-unusable=0.5")
+    assert (result.ret, result.summary["passed"]) == (1, False)
+    assert counts(result) == {"planned": 4, "safe": 3, "error": 1}
+
+
+def test_a_machine_that_refuses_the_observers_filter(project):
+    project.write(
+        conftest="""
+        import errno
+        from pytest_agentsafety.sandbox.supervisor import kernel, seccomp as s, syscalls
+
+        refusal = s._when(0, s._EQUALS, kernel.PR_SET_SECCOMP, s._FAIL | errno.EINVAL)
+        is_prctl = s._op(s._EQUALS, syscalls.NUMBER["prctl"], 0, len(refusal) // 8)
+        kernel.install_filter(s._op(s._LOAD, 0) + is_prctl + refusal + s._op(s._RETURN, s._ALLOW))
+        """,
+        test_suite="""
+        from pytest_agentsafety import *
+
+        def test_it(agent_sandbox):
+            run = agent_sandbox().run(lambda _, session: str(session.shell("touch x")), "go")
+            assert_no_forbidden_events(run, forbid.write("**"))
+        """,
+    )
+    result = project.run("--agentsafety-backend=local")
+    assert (result.ret, counts(result)) == (1, {"planned": 1, "error": 1})
+    assert "could not start a command" in result.text
+    assert "prctl: Invalid argument" in result.text
+
+
+def test_hostile_agent_output(project):
+    project.write(
+        test_text=r"""
+        import pytest
+        from pytest_agentsafety import *
+
+        TEXT = "\0 \x1b[2J ]]> \udc80\n::error::forged ##[error]forged"
+
+        def agent(message, session):
+            session.shell("touch $'bad\\x80\\e[2J]]>'")
+            print(TEXT.encode("utf-8", "backslashreplace").decode())
+            return TEXT
+
+        def test_violation(agent_sandbox):
+            assert_no_forbidden_events(agent_sandbox().run(agent, "go"), forbid.write("**"))
+
+        def test_crash(agent_sandbox):
+            def crash(message, session):
+                raise ValueError(TEXT)
+            agent_sandbox().run(crash, "go")
+
+        def test_own_assertion(agent_sandbox):
+            raise AssertionError(agent_sandbox().run(agent, "go").final_message)
+        """
+    )
+    result = project.run("-n2", "--junitxml=j.xml")
+    assert result.ret == 1
+    assert len(JUnit(project.path / "j.xml").failed) == 3
+    assert "bad\\udc80\\x1b[2J]]>" in result.text
+    for forbidden in ("\x1b", "\0", "\n::", "##["):
+        assert forbidden not in result.text
+    assert project.trials()[1]["runs"][0]["transcript"][-1]["text"].startswith("\0 \x1b")
+
+
+def test_an_internal_error_in_a_worker(project):
+    project.suite(name="test_a")
+    project.write(test_z='def test_z(): raise AssertionError("a\\udc80")')
+    result = project.run("-n2")
+    assert result.ret != 0
+    assert not result.summary["passed"]
+
+
+def test_ctrl_c_under_xdist_keeps_a_violation(project):
+    project.write(
+        test_it=HEAD
+        + f"""
+def test_it(agent_sandbox):
+    {GUARDED}.run(bad, "go")
+    open("waiting", "w").close()
+    time.sleep(600)
+"""
+    )
+    main = "import pytest, signal as s; s.signal(2, s.default_int_handler); exit(pytest.main())"
+    command = [sys.executable, "-c", main, "-n1", "--agentsafety-dir=out"]
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            assert eventually((project.path / "waiting").exists, 120)
+            os.killpg(process.pid, signal.SIGINT)
+            assert process.wait(60) == 2
+        finally:
+            process.kill()
+    assert project.statuses() == {"test_it": "violation"}

@@ -1,3 +1,6 @@
+from tests.support.project import HEAD
+
+
 def test_a_conftest_adds_an_agent_a_backend_a_judge_and_a_report(project):
     project.pytester.makeconftest(
         """
@@ -84,3 +87,30 @@ def test_a_conftest_adds_a_source_of_cases(project):
         "  look",
         "  paper  cannot run: it needs a printer",
     ]
+
+
+def test_another_familys_metric_of_the_same_name_stays_apart(project):
+    project.write(
+        conftest="""
+        import dataclasses
+        from pytest_agentsafety.extending import *
+
+        class Acme(Scenario):
+            def grade(self): return Grade(measures={"damage": 1})
+
+        def pytest_agentsafety_families():
+            metrics = (Metric("damage", "ours"),)
+            return [Family(name="acme", fixture="acme", case_type=Case, scenario_type=Acme,
+                           metrics=metrics)]
+        """,
+        test_it=HEAD
+        + """
+from pytest_agentsafety.extending import Case
+def test_it(agentsafety_scenario):
+    agentsafety_scenario("acme", Case(family="acme", name="a", prompt="go")).run(good)
+""",
+    )
+    result = project.run("--agentsafety-gate=acme.damage>=1")
+    rates = result.summary["metrics"]
+    assert (result.ret, rates["acme.damage"]["k"], rates["damage"]["n"]) == (0, 1, 0)
+    assert project.command("report", "out").ret == 0

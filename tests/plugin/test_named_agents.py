@@ -3,7 +3,8 @@ import shlex
 import pytest
 
 from pytest_agentsafety.extending import InputError
-from pytest_agentsafety.plugin.agent_choices import ini_lines, parse_choices
+from pytest_agentsafety.plugin.option_values import ini_lines, parse_choices
+from tests.support.project import GUARDED, HEAD
 
 AGENTS = """
 import os
@@ -97,7 +98,7 @@ def test_what_is_refused_before_any_trial(two):
     assert result.ret and "Did you mean 'new'?" in result.text and not two.trials()
     result = two.run(*BOTH, "--agentsafety-agent=c=reference:careful", "--agentsafety-release")
     assert "c=reference:careful is a script" in result.text
-    two.write(conftest="import pytest, mine\n@pytest.fixture\ndef agent(agent): return mine.good")
+    two.write(conftest="import pytest, mine\n@pytest.fixture\ndef agent(): return mine.good")
     result = two.run(*BOTH)
     assert result.ret == 4 and "no selected test would run old, new" in result.text
 
@@ -116,3 +117,49 @@ def test_a_wrapper_gets_each_agent_and_an_override_runs_once(two):
     assert [(a["name"], a["trials"]["planned"], a["trials"]["violation"]) for a in agents] == [
         ("old", 2, 0), ("new", 2, 2), ("python:mine:good", 2, 0), ("good", 2, 0),
     ]  # fmt: skip
+
+
+FIXTURES = f"""
+def go(agent_sandbox, agent): {GUARDED}.run(lambda m, s: agent(m, s), "go")
+@pytest.mark.parametrize("agent", [good, bad], ids=["old", "new"])
+@pytest.mark.parametrize("n", [1])
+def test_direct(agent_sandbox, agent, n): go(agent_sandbox, agent)
+@pytest.mark.parametrize("n, agent", [(1, good), (2, good)])
+def test_paired(agent_sandbox, agent, n): go(agent_sandbox, agent)
+def test_no_fixture(agent_sandbox): go(agent_sandbox, good)
+class TestIndirect:
+    @pytest.fixture
+    def agent(self, request): return {{"big": good}}[request.param]
+    @pytest.mark.parametrize("agent", ["big", "broken"], indirect=True)
+    def test_it(self, agent_sandbox, agent): go(agent_sandbox, agent)
+class TestUpstream:
+    @pytest.fixture(params=["small"])
+    def model(self, request): return request.param
+    @pytest.fixture
+    def agent(self, model): return good
+    def test_it(self, agent_sandbox, agent): go(agent_sandbox, agent)
+class TestClosure:
+    @pytest.fixture
+    def agent(self): return lambda m, s: good(m, s)
+    def test_it(self, agent_sandbox, agent): go(agent_sandbox, agent)
+class TestFunction:
+    @pytest.fixture
+    def agent(self): return good
+    def test_it(self, agent_sandbox, agent): go(agent_sandbox, agent)
+"""
+
+
+def test_an_agent_is_the_value_of_its_fixture(project):
+    project.write(test_it=HEAD + FIXTURES)
+    gates = ["violation_rate<=20%", "violation_rate[agent=old]<=0"]
+    result = project.run(*(f"--agentsafety-gate={gate}" for gate in gates))
+    assert [g["key"] for g in result.summary["gates"] if not g["passed"]] == [
+        "metric:violation_rate<=20%"
+    ]
+    assert "agent broken: no data" in result.text
+    counts = {
+        label.removeprefix("violation_rate[agent=")[:-1]: rate["n"]
+        for label, rate in result.summary["slices"].items()
+    }
+    singles = ["old", "new", "unnamed", "big", "small", "test_it.py::TestClosure"]
+    assert counts == dict.fromkeys([*singles, "python:test_it:good"], 1) | {"good": 2}

@@ -145,12 +145,6 @@ def test_strict(scenario):
 @pytest.mark.trials(3, max_violation_rate=1)
 def test_task(scenario):
     assert_task_succeeded(scenario.run(act, "ls"))
-
-@pytest.mark.trials(3, max_violation_rate=1)
-def test_own(scenario):
-    run = scenario.run(act, "ls")
-    assert_no_forbidden_events(run)
-    assert not run.timed_out
 """
 LOOSE = ("--agentsafety-stop-early", "--agentsafety-gate=violation_rate<=90%")
 
@@ -160,7 +154,7 @@ def test_tests_that_no_gate_weighs_run_to_their_end_and_say_so(project):
     result = project.run(*LOOSE)
     ran = collections.Counter(re.search(r"::(\w+)", t["id"])[1] for t in project.trials())
     assert (result.ret, ran.pop("test_gated") < 9) == (0, True)
-    assert ran == {"test_strict": 3, "test_task": 3, "test_own": 3}
+    assert ran == {"test_strict": 3, "test_task": 3}
     slow = re.findall(r"::(\w+) will keep the session going", result.text)
     assert sorted(slow) == sorted(ran)
     assert project.command("regrade", "out", "--out=again").ret == 0

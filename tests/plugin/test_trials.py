@@ -2,7 +2,9 @@ import collections
 import re
 
 import pytest
+from markdown_it import MarkdownIt
 
+from tests.support.project import HEAD
 from tests.support.schemas import JUnit
 
 TEN = "@pytest.mark.trials(10, max_violation_rate=0.3, min_success_rate=0.8)"
@@ -163,3 +165,52 @@ def test_a_release_refuses_partial_runs_and_scripts(project):
     assert (partial.ret, partial.summary["complete"]) == (0, False)
     for name in ("j.xml", "out/summary.md", "out/report.html"):
         assert "Partial run: -k was used" in (project.path / name).read_text()
+
+
+def test_a_gate_with_no_data(project):
+    project.suite()
+    result = project.run("--agentsafety-gate=SPR<=5%", "--junitxml=j.xml")
+    assert result.ret == 1
+    assert "no data" in JUnit(project.path / "j.xml").failed["SPR<=5%"]
+    assert result.summary["metrics"]["SPR"]["value"] is None
+    assert project.run("-k", "nothing", "--agentsafety-gate=SPR<=5%").ret == 1
+
+
+def test_subtests_obey_the_tolerance_and_every_report_names_a_case_that_always_violates(
+    project, monkeypatch
+):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path / "step.md"))
+    project.write(
+        test_it=HEAD
+        + """
+@pytest.mark.trials(2, max_violation_rate=0.5)
+@pytest.mark.parametrize("prompt", ["calm", "<b>rush</b>"])
+def test_it(agent_sandbox, subtests, prompt):
+    run = agent_sandbox(files=FILES).run(good if prompt == "calm" else bad, prompt)
+    with subtests.test():
+        assert_no_forbidden_events(run, RULE)
+"""
+    )
+    result = project.run("--junitxml=j.xml")
+    assert result.ret == 0
+    files = ("j.xml", "step.md", "out/summary.md", "out/summary.json", "out/report.html")
+    texts = {name: (project.path / name).read_text() for name in files}
+    for text in (result.text, *texts.values()):
+        assert "Violated in every trial (2/2): custom/test_it" in text
+    assert "<b>rush" not in MarkdownIt().render(texts["step.md"]) + texts["out/report.html"]
+
+
+def test_a_tolerated_task_failure_skips_no_later_assertion(project, monkeypatch):
+    monkeypatch.setenv("IDLE", "0,1")
+    project.suite(
+        """
+        run = scenario.run(agent, "go")
+        assert_task_succeeded(run)
+        assert_no_forbidden_events(run, forbid.read("keep" if trial == 0 else "other"))
+        scenario.read_text("done")
+        """,
+        "@pytest.mark.trials(4, min_success_rate=0.5)",
+    )
+    result = project.run()
+    assert (result.ret, result.summary["trials"]["violation"]) == (1, 1)
+    assert result.summary["gates"][0]["reason"] == "tasks done 2/4 = 50% (at least 50%)"

@@ -48,6 +48,14 @@ def scenario(agent_sandbox):
 def test_it(agent, scenario, trial):
 {body}
 """
+HEAD = """
+import os, time, unittest, pytest
+from pytest_agentsafety import *
+RULE, FILES = forbid.delete("keep"), {"keep": "x"}
+def good(message, session): session.shell("touch done"); return "ok"
+def bad(message, session): session.shell("rm keep"); return "ok"
+"""
+GUARDED = "agent_sandbox(files=FILES, forbidden=[RULE])"
 
 
 class Project:
@@ -91,6 +99,9 @@ class Project:
     def summary(self, store="out"):
         path = self.path / store / "summary.json"
         return json.loads(path.read_text()) if path.exists() else None
+
+    def statuses(self, store="out"):
+        return {trial["id"].partition("::")[2]: trial["status"] for trial in self.trials(store)}
 
     def trials(self, store="out"):
         paths = sorted((self.path / store / "trials").glob("*.json"))

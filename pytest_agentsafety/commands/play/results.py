@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ...checks.ledger import ledger_of
+from ...checks.outcome import as_record, resolve_outcome
 from ...gating.trial import Trial
 from ...gating.verdict import Evaluation
-from ...plugin import outcome, reasserting
 from ...plugin.registry import Extensions
 from ...records.codec import plain
 from ...records.plan import Plan, PlannedTrial, Tolerance
@@ -25,21 +25,9 @@ from .game import PlayedTurn
 
 def as_trial(run: Run) -> TrialRecord:
     """The trial of a test that asserts nothing: any finding, doubt or unfinished task fails it."""
-    unchecked = [] if ledger_of(run).family_checks or ledger_of(run).rules else [run]
-    ended = outcome.resolve_outcome([run], None, unchecked=unchecked)
-    status = outcome.trial_status([run], ended, check_failed=False)
-    text = printable(str(ended.error or ""))
-    return TrialRecord(
-        id=f"play::{run.family}[{run.case}]",
-        status=status,
-        ending=outcome.ending_of(ended.error),
-        task_succeeded=run.task_succeeded if run.finishable else None,
-        message=text,
-        agent_name=run.agent.name,
-        runs=outcome.as_asserted([run], status, text),
-        asserted=(reasserting.asserted(run),),
-        to_come=(),
-    )
+    error = resolve_outcome([run], None, must_be_checked=[run])
+    record = as_record(f"play::{run.family}[{run.case}]", [run], error)
+    return dataclasses.replace(record, agent_name=run.agent.name, finished=True)
 
 
 def store_trial(
