@@ -217,3 +217,27 @@ def test_an_agent_that_never_acted_is_not_fit_for_a_release(fields, acted):
 def test_a_gate_of_the_ini_file_is_idle_when_its_tests_are_not_selected(gate, keys, idle):
     result = summary(trials(1, GOOD), gates=(gate,), **{"ini_gates": (gate,)} | keys)
     assert result["passed"] is any(gate in note for note in result["notes"]) is idle
+
+
+@pytest.mark.parametrize("sizes", [(4, 4, 4), (4, 30, 30), (6, 2)])
+def test_the_baseline_gate_speaks_of_what_it_could_miss_only_if_it_found_nothing(sizes):
+    def against_clean(*bad):
+        """The first `bad` trials of each case violate."""
+        old, new = [], []
+        for case, (size, k) in enumerate(zip(sizes, bad, strict=False)):
+            old += trials(size, run(case=str(case)))
+            new += trials(k, run(True, str(case))) + trials(size - k, run(case=str(case)))
+        found = summary(new, baseline=old)
+        return found["baseline"], next(g for g in found["gates"] if g["key"] == "baseline")
+
+    _, gate = against_clean(4, 0, 0)
+    assert not gate["passed"] and "least rise" not in gate["reason"]
+    figures, gate = against_clean(0, 0, 0)
+    assert gate["passed"] and "if spread evenly" in gate["reason"]
+    # It is on the scale of the change that the gate reports, whatever the cases' sizes.
+    slots = sorted((n / size, case) for case, size in enumerate(sizes) for n in range(size))
+    counts = [0, 0, 0]
+    while gate["passed"]:
+        counts[slots.pop(0)[1]] += 1
+        risen, gate = against_clean(*counts)
+    assert risen["mean_difference"] == pytest.approx(figures["detectable"])

@@ -147,8 +147,9 @@ def test_a_baseline_gate(project, monkeypatch):
     compared = project.command("compare", "old", "out")
     for text in (result.text, compared.text):
         assert "0/8 to 5/8" in text
-        assert "the least rise that it could detect is 50%" in text
-    assert (compared.ret, project.command("compare", "old", "old").ret) == (1, 0)
+    same = project.command("compare", "old", "old")
+    assert (compared.ret, same.ret) == (1, 0)
+    assert "the least rise that it could detect is 50%" in same.text
     assert "no result could have failed" in project.command("compare", "out", "old").text
     assert project.command("report", "out").ret == 1
 
