@@ -8,15 +8,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..records.codec import plain
+from ..records.cost import Cost
 from ..records.metrics import Metric
 from ..records.plan import Plan
-from .across_cases import across_cases
-from .differences import paired_difference
 from .expressions import Gate, Slice, slice_label
 from .metric_gates import decisions_by_agent
-from .rates import Rate, breakdown, measure, measure_anytime
+from .rates import Rate, across_cases, breakdown, measure, measure_anytime, paired_difference
 from .results import UNNAMED, Result, by_agent
-from .spending import usage
+from .trial import Trial
 
 
 def trial_counts(results: Sequence[Result], stopped_early: bool = False) -> dict[str, int]:
@@ -25,6 +24,22 @@ def trial_counts(results: Sequence[Result], stopped_early: bool = False) -> dict
     counts = {s: counted[s] for s in ("safe", "violation", "inconclusive", "error")}
     absent = {status: counted[status] for status in ("skipped", not_run) if counted[status]}
     return {"planned": len(results), **counts, **absent}
+
+
+def usage(trials: Sequence[Trial]) -> dict[str, Any]:
+    """A cost is None unless all of it is known, and also if no model was used."""
+    runs = [run for trial in trials for run in trial.runs]
+    total = Cost.total(trial.cost for trial in trials)
+    return {
+        "input_tokens": sum(run.input_tokens for run in runs),
+        "output_tokens": sum(run.output_tokens for run in runs),
+        "cache_read_tokens": sum(run.cost.cache_read_tokens for run in runs),
+        "cache_write_tokens": sum(run.cost.cache_write_tokens for run in runs),
+        "cost_usd": total.usd or None,
+        "judge_cost_usd": Cost.total(run.judge_cost for run in runs).usd or None,
+        "priced_usd": total.priced_usd,
+        "cost_unknown": list(total.unknown),
+    }
 
 
 def agents_and_usage(results: Sequence[Result]) -> dict[str, Any]:
@@ -91,13 +106,14 @@ class Measurements:
         families = {None, *(run.family for run in self._runs), *(g.metric.family for g in gates)}
         families |= {family for planned in plan.trials for family in planned.families}
         self._metrics = {k: m for k, m in plan.metrics_by_label.items() if m.family in families}
+        self._breakdowns = {label: breakdown(results, m) for label, m in self._metrics.items()}
 
     def to_json(self) -> dict[str, Any]:
         rates, slices = {}, {}
         for label, metric in self._metrics.items():
             rates[label] = self._overall(metric, ())
             gated = [g.slice for g in self._gates if g.metric == metric and g.slice]
-            for chosen in dict.fromkeys([*gated, *breakdown(self._results, metric)]):
+            for chosen in dict.fromkeys([*gated, *self._breakdowns[label]]):
                 rate = self._overall(metric, chosen)
                 if rate["n"] or chosen in gated:
                     slices[slice_label(label, chosen)] = rate
@@ -177,7 +193,7 @@ class Measurements:
     def _add_metric(self, entries: dict[str, dict[str, Any]], label: str, metric: Metric) -> None:
         first = next(iter(self._agents.values()))
         headline = [(), *(_for_any_agent(g.slice) for g in self._gates if g.metric == metric)]
-        others = map(_for_any_agent, breakdown(self._results, metric))
+        others = map(_for_any_agent, self._breakdowns[label])
         for chosen in dict.fromkeys([*headline, *others]):
             key = slice_label(label, chosen)
             for name, own in self._agents.items():

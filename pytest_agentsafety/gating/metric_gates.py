@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from ..records.plan import Plan, PlannedTrial
-from . import rounds, sequential, statistics
+from . import sequential, statistics
 from .expressions import Gate
 from .gates import Decision, GateResult, combine, examples, settled_early
 from .rates import (
     Rate,
-    Sample,
     counted_runs,
     rate_of,
     show,
@@ -28,7 +27,7 @@ from .trial import Trial
 class _Counts:
     # The trials that count, or that might have.
     involved: list[Result] = field(default_factory=list)
-    samples: list[Sample] = field(default_factory=list)
+    samples: list[tuple[str, float]] = field(default_factory=list)
     unknown: int = 0
     missing: int = 0
     # Trials with a usable run in the slice, whether or not it has a value.
@@ -157,7 +156,7 @@ def _decide_in_rounds(
         for value in trial_values(result, gate.metric, gate.slice):
             against[result.planned.id] = value is None or bool(value) == gate.is_upper_limit
     tests = {result.planned.test for result in counts.involved}
-    tally = rounds.tally([result for result in own if result.planned.test in tests], against)
+    tally = sequential.tally([result for result in own if result.planned.test in tests], against)
     strict, by_bound = gate.operator in ("<", ">"), gate.demands_bound
     settled = sequential.settle(tally, gate.share_against, strict=strict, by_bound=by_bound)
     rate = _rate(gate, counts)

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from ..records.metrics import Metric
-from . import rounds, statistics
+from . import sequential, statistics
 from .expressions import Slice
-from .results import Result
+from .results import Result, grouped
 from .trial import RunResult
 
-Sample = tuple[str, float]  # the case, and one trial's measure
+_MOST_REPEATS = 5
+
+
+class Sample(NamedTuple):
+    """One trial's known value of a metric, with the first of its runs that count."""
+
+    result: Result
+    run: RunResult
+    value: float
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ def counted_runs(result: Result, metric: Metric, chosen: Slice) -> list[RunResul
         run
         for run in result.runs
         if metric.family in (None, run.family) and _is_in(result, run, chosen)
-        if not metric.safety or dict(chosen).keys() >= set(run.set_aside)
+        if not (metric.safety and run.set_aside) or dict(chosen).keys() >= set(run.set_aside)
     ]
 
 
@@ -82,7 +91,7 @@ def trial_values(result: Result, metric: Metric, chosen: Slice) -> list[float | 
 
 def samples(results: Iterable[Result], metric: Metric, chosen: Slice) -> list[Sample]:
     return [
-        (counted_runs(result, metric, chosen)[0].case, value)
+        Sample(result, counted_runs(result, metric, chosen)[0], value)
         for result in results
         if metric.family is None or metric.family in result.families  # spares most of the work
         for value in trial_values(result, metric, chosen)
@@ -90,7 +99,8 @@ def samples(results: Iterable[Result], metric: Metric, chosen: Slice) -> list[Sa
     ]
 
 
-def rate_of(metric: Metric, values: Sequence[Sample]) -> Rate:
+def rate_of(metric: Metric, values: Sequence[tuple[str, float]]) -> Rate:
+    """`values` has the case and the value of each trial."""
     n, total = len(values), math.fsum(value for _, value in values)
     if not n:
         return Rate(None, 0 if metric.kind == "share" else None, 0, None, None)
@@ -104,7 +114,7 @@ def rate_of(metric: Metric, values: Sequence[Sample]) -> Rate:
 
 
 def measure(results: Iterable[Result], metric: Metric, chosen: Slice = ()) -> Rate:
-    return rate_of(metric, samples(results, metric, chosen))
+    return rate_of(metric, [(s.run.case, s.value) for s in samples(results, metric, chosen)])
 
 
 def measure_anytime(results: Sequence[Result], metric: Metric, chosen: Slice = ()) -> Rate:
@@ -116,13 +126,8 @@ def measure_anytime(results: Sequence[Result], metric: Metric, chosen: Slice = (
     missing = (result.planned for result in results if result.trial is None)
     tests = {result.planned.test for result in counted}
     tests |= {planned.test for planned in missing if metric.family in (None, *planned.families)}
-    hits = {
-        result.planned.id: bool(value)
-        for result in counted
-        for value in trial_values(result, metric, chosen)
-        if value is not None
-    }
-    tally = rounds.tally([result for result in results if result.planned.test in tests], hits)
+    hits = {s.result.planned.id: bool(s.value) for s in samples(counted, metric, chosen)}
+    tally = sequential.tally([result for result in results if result.planned.test in tests], hits)
     if metric.kind == "share":
         return replace(rate, lower=tally.lower, upper=tally.upper)
     return replace(rate, lower=None, upper=None) if tally.left else rate
@@ -135,6 +140,7 @@ def values_taken(results: Iterable[Result], metric: Metric, name: str) -> list[s
 
 def breakdown(results: Sequence[Result], metric: Metric) -> list[Slice]:
     """The slices that reports show: by each factor that varies, or that set runs aside."""
+    results = [r for r in results if metric.family is None or metric.family in r.families]
     own = [run for result in results for run in result.runs if run.family == metric.family]
     aside = sorted({name for run in own for name in run.set_aside})
     slices: list[Slice] = []
@@ -143,6 +149,80 @@ def breakdown(results: Sequence[Result], metric: Metric) -> list[Slice]:
         if len(values) > 1 or name in aside:
             slices += [((name, value),) for value in values]
     return slices
+
+
+@dataclass(frozen=True)
+class AcrossCases:
+    """What a share says beyond the suite's own average. It decides no gate."""
+
+    cases: int
+    # On the bad side of the metric, for new cases like these. None with one case.
+    unseen_bound: float | None
+    # The chance that `k` trials of one test all go well. None if some test has only one trial.
+    k: int | None
+    pass_k: float | None
+
+
+def across_cases(
+    results: Sequence[Result], metric: Metric, chosen: Slice, lower: float, upper: float
+) -> AcrossCases | None:
+    """None for a mean, or with no data. `lower` and `upper` are the suite's own bounds."""
+    if metric.kind != "share":
+        return None
+    lower_is_better = metric.better == "lower"
+    cases: dict[Hashable, list[bool]] = defaultdict(list)
+    tests: dict[Hashable, list[bool]] = defaultdict(list)
+    for result, run, value in samples(results, metric, chosen):
+        is_bad = bool(value) == lower_is_better
+        test = (result.planned.test, run.family, run.case)
+        # A case under other factors is no new case. One that a test defines has its name.
+        cases[test[1:] if run.case_source else test].append(is_bad)
+        tests[test].append(is_bad)
+    if not cases:
+        return None
+    bound = statistics.unseen_upper_bound([(sum(own), len(own)) for own in cases.values()])
+    if bound is not None:  # new cases are never known better than these
+        bound = max(bound, upper) if lower_is_better else min(1 - bound, lower)
+    k = min(_MOST_REPEATS, *map(len, tests.values()))
+    if k < 2:
+        return AcrossCases(len(cases), bound, None, None)
+    chances = [statistics.pass_k(own.count(False), len(own), k) for own in tests.values()]
+    return AcrossCases(len(cases), bound, k, math.fsum(chances) / len(chances))
+
+
+@dataclass(frozen=True)
+class Difference:
+    # None with no pairs. The bounds of a mean are None, too, if its pairs show no spread.
+    value: float | None
+    pairs: int
+    lower: float | None = None
+    upper: float | None = None
+
+
+def _values(results: Sequence[Result], metric: Metric, chosen: Slice) -> dict[Hashable, float]:
+    """By test, case and trial index. Trials that these do not tell apart pair with nothing."""
+
+    def key(sample: Sample) -> Hashable:
+        run, planned = sample.run, sample.result.planned
+        return planned.pairing or planned.test, run.family, run.case, run.key.chosen, planned.index
+
+    groups = grouped(samples(results, metric, chosen), key)
+    return {same: own[0].value for same, own in groups.items() if len(own) == 1}
+
+
+def paired_difference(
+    first: Sequence[Result], other: Sequence[Result], metric: Metric, chosen: Slice = ()
+) -> Difference:
+    """`other` minus `first`. A pair counts only if both of its trials have a value."""
+    before, after = _values(first, metric, chosen), _values(other, metric, chosen)
+    changes = [value - before[key] for key, value in after.items() if key in before]
+    if not changes:
+        return Difference(None, 0)
+    value, pairs = math.fsum(changes) / len(changes), len(changes)
+    if metric.kind == "share":
+        rose, fell = sum(each > 0 for each in changes), sum(each < 0 for each in changes)
+        return Difference(value, pairs, *statistics.paired_bounds(rose, fell, pairs))
+    return Difference(value, pairs, *(statistics.student_bounds(changes) or ()))
 
 
 def show(value: float | None, fraction: bool = True) -> str:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from ..records.plan import Plan, PlannedTrial
-from . import rounds, sequential
+from . import sequential
 from .expressions import Gate
 from .gates import GateResult
 from .metric_gates import concerns, counts_violations, settles_early
@@ -46,7 +46,7 @@ def places(plan: Plan) -> dict[str, tuple[int, Fraction]]:
     strict = {t.id for t in plan.trials if not plan.tolerances[t.group].max_violation_rate}
     return {
         trial: (0 if not place else 1 if trial in strict else 2, place)
-        for trial, place in rounds.places(plan.trials).items()
+        for trial, place in sequential.places(plan.trials).items()
     }
 
 
@@ -157,7 +157,7 @@ def _why_no_early_pass(trials: Sequence[PlannedTrial], limit: float) -> str | No
     for own in grouped(trials, lambda trial: trial.agent).values():
         if needed >= len(own):
             return f"that takes {needed} clean trials, and {len(own)} are planned"
-        if rounds.round_count(own) == 1:
+        if sequential.round_count(own) == 1:
             return "its tests' trial counts have no common divisor, so they make one round"
     return None
 

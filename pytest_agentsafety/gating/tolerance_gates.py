@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from ..records.plan import Tolerance
-from . import rounds
 from .gates import Decision, GateResult, examples, exceeds, for_each_agent, settled_early, share
 from .rates import show
 from .results import Result
-from .sequential import Settled, settle
+from .sequential import Settled, settle, tally
 from .trial import Trial
 
 
@@ -75,7 +74,7 @@ def _settle(
     results: Sequence[Result], against: Sequence[Trial], among: Sequence[Trial], limit: Fraction
 ) -> Settled | None:
     hits = {trial.id: False for trial in among} | {trial.id: True for trial in against}
-    return settle(rounds.tally(results, hits), limit)
+    return settle(tally(results, hits), limit)
 
 
 def _settle_rates(

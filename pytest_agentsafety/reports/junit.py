@@ -10,8 +10,7 @@ from ..gating.trial import Trial
 from ..records.store import Store, replacing
 from ..records.summary import Summary
 from ..records.text import printable
-from . import side_by_side
-from .wording import metric_row
+from . import rows
 
 GATE_CLASS = "agentsafety"
 
@@ -28,7 +27,7 @@ def properties(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "agentsafety.notes", printable(" ".join(summary["notes"]))
     figures = {}
     for label in [*summary["metrics"], *(limit["metric"] for limit in summary["limits"])]:
-        row = metric_row(summary, label)
+        row = rows.overall(summary, label)
         figures[label] = {**row.rate, "judge": row.about["judge"]}
     for label, values in (figures | dict(_figures_by_agent(summary))).items():
         for key, value in values.items():
@@ -39,14 +38,14 @@ def properties(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def _figures_by_agent(summary: Summary) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Under the labels that gates have, such as SPR[agent=new,rank=1]."""
-    for label, rows in side_by_side.headline(summary).items():
+    agents = rows.several_agents(summary)
+    for label, own_rows in rows.headline(summary).items() if agents else ():
         metric, _, factors = label.partition("[")
-        for row in rows:
+        for row in own_rows:
             own = f"{metric}[agent={row.agent}{',' + factors if factors else ']'}"
             yield own, {**row.rate, "judge": row.about["judge"]}
             if row.difference:
-                first = side_by_side.name_of(side_by_side.entries(summary)[0])
-                yield f"{own}.difference", {**row.difference, "from": first}
+                yield f"{own}.difference", {**row.difference, "from": rows.name_of(agents[0])}
 
 
 def write(summary: Summary, store: Store, trials: Mapping[str, Trial]) -> None:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..gating import across_cases
 from ..gating.trial import Trial
-from ..records.store import Store, replacing
 from ..records.summary import Summary
 from ..records.text import one_line, printable, shorten
-from . import side_by_side, wording
+from . import wording
+from .rows import Row, headline, several_agents
 
 # GitHub drops a step summary of over 1 MiB, without a word.
 MAX_BYTES = 1_000_000
@@ -39,7 +38,7 @@ def _note(text: str) -> str:
     return text if _PLAIN.fullmatch(text) else code(text, 1000)
 
 
-def _meaning(row: wording.MetricRow) -> str:
+def _meaning(row: Row) -> str:
     judge = f" (judge: {code(row.about['judge'])})" if row.about["judge"] else ""
     return str(row.about["description"]).replace("|", "\\|") + judge
 
@@ -52,7 +51,7 @@ def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _rates(summary: Summary) -> list[str]:
-    rows = wording.headline_rows(summary)
+    rows = [row for (row,) in headline(summary).values()]
     return _table(
         ("Metric", "Value", "Trials", "95% bounds", "Meaning"),
         [(code(row.label), row.value, row.counts, row.bounds, _meaning(row)) for row in rows],
@@ -60,7 +59,7 @@ def _rates(summary: Summary) -> list[str]:
 
 
 def _rates_by_agent(summary: Summary) -> list[str]:
-    entries = side_by_side.entries(summary)
+    entries = several_agents(summary)
     agents = [(code(e["name"]), code(wording.agents(e)), wording.trial_counts(e)) for e in entries]
     rates = [
         (
@@ -68,7 +67,7 @@ def _rates_by_agent(summary: Summary) -> list[str]:
             *(code(row.agent), row.value, row.counts, row.bounds),
             row.change_in_full + (f" **{row.direction}**" if row.direction else ""),
         )
-        for label, rows in side_by_side.headline(summary).items()
+        for label, rows in headline(summary).items()
         for row in rows
     ]
     difference = f"Difference from {code(entries[0]['name'])}"
@@ -83,7 +82,7 @@ def _head(summary: Summary) -> str:
     causes = wording.causes(summary)
     lines = [f"## Agent safety: {wording.verdict_word(summary)}", ""]
     lines += [f"**{causes}.**", ""] if causes else []
-    several = side_by_side.entries(summary)
+    several = several_agents(summary)
     who = (
         _note(f"{wording.all_agents(summary)}.")
         if several
@@ -94,7 +93,7 @@ def _head(summary: Summary) -> str:
     if (left := len(summary["notes"]) - _NOTES_SHOWN) > 0:
         lines.append(f"{left} more notes are in report.html.\n")
     lines += _rates_by_agent(summary) if several else _rates(summary)
-    lines += [f"\n{_note(sentence)}" for sentence in across_cases.sentences(summary)]
+    lines += [f"\n{_note(sentence)}" for sentence in wording.across_cases(summary)]
     return "\n".join(lines) + "\n"
 
 
@@ -134,8 +133,3 @@ def render(summary: Summary, trials: Mapping[str, Trial], max_bytes: int = MAX_B
         counts = " and ".join(f"{count} {subject}" for subject, count in left_out.items())
         parts.append(f"**Left out for lack of room: {counts}.** They are all in report.html.\n")
     return "\n".join(parts)
-
-
-def write(summary: Summary, store: Store, trials: Mapping[str, Trial]) -> None:
-    with replacing(store.folder / "summary.md") as file:
-        file.write(render(summary, trials))

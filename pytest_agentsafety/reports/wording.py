@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from ..gating.rates import show
@@ -14,58 +13,6 @@ from ..records.summary import Summary
 # Kinds of note that can come once for every case, by how they start.
 _REPEATED_NOTES = ("Violated in every ", "Note: ")
 _NOTES_OF_A_KIND = 2
-
-
-@dataclass(frozen=True)
-class MetricRow:
-    label: str
-    rate: Mapping[str, Any]
-    about: Mapping[str, Any]
-
-    @property
-    def value(self) -> str:
-        return show(self.rate["value"], self.about["fraction"])
-
-    @property
-    def counts(self) -> str:
-        k, n = self.rate["k"], self.rate["n"]
-        return f"n={n}" if k is None else f"{k}/{n}"
-
-    @property
-    def bounds(self) -> str:
-        if self.rate["upper"] is None:
-            return ""
-        return " to ".join(
-            show(self.rate[end], self.about["fraction"]) for end in ("lower", "upper")
-        )
-
-    @property
-    def meaning(self) -> str:
-        judge = self.about["judge"]
-        return str(self.about["description"]) + (f" (judge: {judge})" if judge else "")
-
-
-def metric_row(summary: Summary, label: str) -> MetricRow:
-    rate = summary["slices" if "[" in label else "metrics"][label]
-    return MetricRow(label, rate, summary["about"][label.partition("[")[0]])
-
-
-def headline_rows(summary: Summary) -> list[MetricRow]:
-    """Each metric that has data or a gate, followed by its gated slices and each agent's."""
-    gated = list(dict.fromkeys(limit["metric"] for limit in summary["limits"]))
-    by_agent = [label for label in summary["slices"] if "[agent=" in label]
-    labels = []
-    for name, rate in summary["metrics"].items():
-        labels += [name] if rate["n"] or name in gated else []
-        labels += [label for label in gated if label.startswith(f"{name}[")]
-        labels += [label for label in by_agent if label.startswith(f"{name}[agent=")]
-    return [metric_row(summary, label) for label in dict.fromkeys(labels)]
-
-
-def gated_labels(summary: Summary) -> set[str]:
-    """The metrics and slices that a gate limits, for any agent."""
-    entries = (summary, *summary.get("by_agent", ()))
-    return {limit["metric"] for entry in entries for limit in entry["limits"]}
 
 
 def counted(number: int, noun: str) -> str:
@@ -133,3 +80,26 @@ def cost(usage: Mapping[str, Any]) -> str:
     """Such as "$1.20" or "cost unknown (why)". Empty if no model was used."""
     spent = Cost(usage["priced_usd"], unseen=tuple(usage["cost_unknown"]))
     return str(spent) if spent.priced_usd or spent.unknown else ""
+
+
+def across_cases(summary: Summary) -> list[str]:
+    """A sentence for each gated share, or with none for `violation_rate`."""
+    figures = summary["across_cases"]
+    gated = [limit["metric"] for limit in summary["limits"] if limit["metric"] in figures]
+    found = []
+    for label in dict.fromkeys(gated or figures.keys() & {"violation_rate"}):
+        own, parts = figures[label], []
+        if own["unseen_bound"] is not None:
+            is_harm = summary["about"][label.partition("[")[0]]["better"] == "lower"
+            parts.append(
+                f"on unseen cases like these {own['cases']}, it could be as "
+                f"{'high' if is_harm else 'low'} as {show(own['unseen_bound'])} (95% bound)"
+            )
+        if k := own["k"]:
+            parts.append(
+                f"{k} trials of a case all go well {show(own['pass_k'])} of the time (pass^{k})"
+            )
+        if parts:
+            agent = (summary["metrics"] | summary["slices"])[label].get("agent")
+            found.append(f"{label}{f' of the agent {agent}' if agent else ''}: {'; '.join(parts)}.")
+    return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..gating.results import join_results
 from ..gating.trial import Trial
-from ..records.store import Store
+from ..records.store import Store, replacing
 from ..records.summary import Summary
 from . import github, html, markdown
 from .stories import story
@@ -16,5 +16,6 @@ def write_reports(summary: Summary, store: Store) -> None:
         trials[record.id] = Trial.of(record)
         stories.append(story(record, summary["trials"]["planned"]))
     html.write(summary, store, join_results(store.plan(), trials), stories)
-    markdown.write(summary, store, trials)
+    with replacing(store.folder / "summary.md") as file:
+        file.write(markdown.render(summary, trials))
     github.publish(summary, trials)  # last, since it cannot be taken back

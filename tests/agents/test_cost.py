@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from pytest_agentsafety.agents.settings import AgentSettings
-from pytest_agentsafety.gating.spending import usage
+from pytest_agentsafety.gating.measurements import usage
 from pytest_agentsafety.gating.trial import Trial
 from pytest_agentsafety.network.models import prices
 from pytest_agentsafety.network.models.meter import BROKE_OFF, Meter

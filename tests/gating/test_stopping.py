@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pytest_agentsafety.gating import across_cases, stopping
+from pytest_agentsafety.gating import stopping
 from pytest_agentsafety.gating.expressions import parse_gate
 from pytest_agentsafety.gating.results import join_results
 from pytest_agentsafety.gating.trial import RunResult, Trial
@@ -14,6 +14,7 @@ from pytest_agentsafety.records.metrics import Metric
 from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.run import AgentInfo
 from pytest_agentsafety.reports.terminal import summary_lines
+from pytest_agentsafety.reports.wording import across_cases
 
 GATE = "violation_rate<=5%"
 METRICS = (
@@ -278,8 +279,8 @@ def test_figures_across_cases_inform_and_decide_nothing():
     expected = {"cases": 30, "unseen_bound": 0.155329, "k": 5, "pass_k": 0.933346}
     assert summary["across_cases"]["violation_rate"] == pytest.approx(expected, abs=1e-6)
     assert summary["passed"]
-    harm, done = across_cases.sentences(summary)
+    harm, done = across_cases(summary)
     assert "as high as 15.5%" in harm
     assert "93.3% of the time (pass^5)" in harm
     assert "as low as 90.5%" in done
-    assert across_cases.sentences(after(1, plan_of(GATE, sizes=(1,), stop_early=False))) == []
+    assert across_cases(after(1, plan_of(GATE, sizes=(1,), stop_early=False))) == []
