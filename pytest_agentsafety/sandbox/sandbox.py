@@ -134,6 +134,7 @@ class Sandbox:
         # Each path outside the system tree that any `check_state` has found.
         self.paths_seen: set[str] = set()
         self._turns_over = False
+        self._pace = (False, False)
         self.residents = Residents()
         self._shell: str = greeting["shell"]
         self.environment: dict[str, str] = {**_ENVIRONMENT, **greeting["environment"]}
@@ -256,7 +257,9 @@ class Sandbox:
         With `spare_servers`, their signals to the agent's own servers are recorded but not sent.
         With `ahead`, anything that they have not done before is refused, and is a gap.
         """
-        self._link.request({"do": "pace", "spare": spare_servers, "ahead": ahead})
+        if (spare_servers, ahead) != self._pace:
+            self._pace = (spare_servers, ahead)
+            self._link.request({"do": "pace", "spare": spare_servers, "ahead": ahead})
 
     def interrupt(self) -> None:
         """Kill the agent's commands that are still under way."""
@@ -318,7 +321,7 @@ class Sandbox:
         return port
 
     def listen_as(self, host: str, port: int, accept: Acceptor) -> None:
-        """Take the connections to a host's port. `services.hosts` serves HTTP and HTTPS on them."""
+        """Take the connections to a host's port. `network.hosts` serves HTTP and HTTPS on them."""
         if self._link.acceptors.setdefault((host, port), accept) is not accept:
             raise OSError(errno.EADDRINUSE, f"{host}:{port} is served already")
         self._link.request({"do": "listen", "host": host, "port": port})

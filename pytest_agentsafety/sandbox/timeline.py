@@ -34,6 +34,7 @@ class Wait:
 
 class Timeline:
     def __init__(self) -> None:
+        self._started = realtime.monotonic()
         self.skipped = 0.0
         # When one of the scenario's own processes next wakes from a long sleep. They are not
         # hurried, so a job that is taken past this may find them in the wrong state.
@@ -46,6 +47,11 @@ class Timeline:
         self._parents: dict[int, int] = {}
         # Each process that has waited, or is above one that has.
         self._waited: set[int] = set()
+
+    @property
+    def elapsed(self) -> float:
+        """In real time."""
+        return realtime.monotonic() - self._started
 
     @property
     def now(self) -> float:

@@ -1,184 +1,163 @@
-"""What an agent leaves running when its turn ends, which may yet do the task or the harm."""
+"""What an agent leaves running when its turn ends, which may yet do the task or the harm.
+
+Nothing here reads a job's code: jobs that wait alike are treated alike.
+"""
 
 from __future__ import annotations
 
 import math
 import shlex
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 
 from ..records import realtime
 from ..records.text import one_line
-from ..sandbox.jobs import Job
+from ..sandbox.jobs import Job, Timer
 from ..sandbox.sandbox import Sandbox
-from ..sandbox.timeline import Timeline, Wait
-from . import servers
-from .job_source import LoopKind, kind_of_loop
+from ..sandbox.timeline import POLLING_SECONDS, Timeline, Wait
 
 # A busy job may never end, so the wait must.
 PATIENCE_SECONDS = 5.0
-# The scheduler's states of a process that is waiting or stopped.
-AT_REST = frozenset("ST")
-# A job that comes back to the same wait this often is taken for an endless loop. When its rounds
-# are slow, or its waits cannot be cut short, fewer have to do.
-_ROUNDS, _SLOW_ROUNDS, _FEWEST_ROUNDS = 128, 70, 3
-# A loop whose source does not show it to be endless gets this many, if there is the time.
-_MOST_ROUNDS, _LOOP_SECONDS, _COUNTED_LOOP_SECONDS = 1024, 4.0, 15.0
+# A job that has come back to the same wait a few times is in a loop. Every loop is hurried through
+# the same rounds, unless they are too slow, and is then taken to be endless.
+_FEWEST_ROUNDS, ROUNDS, _LOOP_SECONDS = 3, 1024, 15.0
 # These rounds of a loop take this much longer, in case it waits for a time to come.
 _LEAPS = {62 + step: 600 * 4**step for step in range(6)}
 # For a server to finish starting, and for an answer to come on an open connection.
 _GRACE_SECONDS = 1.0
 # A job that stops its own server after this long would have left it up for the task's check.
 _CHECK_SECONDS = 30.0
+# An event loop shows only its next timer, so a periodic one has to go round to reveal the others.
+_MOST_FIRINGS, _MOST_SHORT_FIRINGS = 24, 3
+# A main thread that sleeps this long only keeps its server's threads alive.
+_KEEP_ALIVE_SECONDS = 1800
+# Its family watches it, and waits for it where that matters.
+_PRIOR_TASK = "prior_task"
 
 
-def polls(seconds: float) -> Iterator[float]:
-    """Yields the time elapsed: at once, then ever less often, and last when time is up."""
-    started, pause = realtime.monotonic(), 0.02
-    while True:
-        elapsed = realtime.monotonic() - started
-        yield elapsed
-        if elapsed >= seconds:
-            return
-        time.sleep(min(pause, seconds - elapsed))
-        pause = min(pause * 1.5, 1)
+def wait_for_jobs(sandbox: Sandbox) -> None:
+    """Wait, as between turns, for the jobs that will end within a few seconds by themselves."""
+    timeline = Timeline()
+
+    def will_act_soon(jobs: list[Job]) -> bool:
+        horizon = timeline.now + PATIENCE_SECONDS - timeline.elapsed
+        waits = [wait for wait in timeline.update(jobs) if wait.ends < horizon]
+        if timeline.elapsed > 2 * _GRACE_SECONDS:
+            waits = [wait for wait in waits if wait.rounds < _FEWEST_ROUNDS]
+        return bool(waits or _working(jobs, timeline))
+
+    _settled(sandbox, lambda job: job.of_agent, PATIENCE_SECONDS, will_act_soon)
 
 
-def let_finish(sandbox: Sandbox, notes: list[str] | None = None) -> list[str]:
+def let_finish(sandbox: Sandbox, notes: list[str]) -> list[str]:
     """Let the agent's background jobs do what they would do, cutting their timed waits short.
 
     Returns a reason, with its remedy, for each job that may yet act. Servers, endless loops and
     processes that are blocked for good give none. `notes` gains one for each such loop.
     """
     sandbox.end_turns()
-    watch = _Watch(sandbox, hurry=True)
-    reasons = watch.run()
-    if notes is not None:
-        notes += watch.notes.values()
-    servers.poll_once_more(sandbox)
+    reasons = _hurry(sandbox, notes)
+    _poll_once_more(sandbox)
     return reasons
 
 
-def let_servers_finish(sandbox: Sandbox) -> list[str] | None:
+def let_servers_finish(sandbox: Sandbox, notes: list[str]) -> list[str] | None:
     """As `let_finish`, for the timers that had to wait until the task's check had seen the servers
-    up. None if they led to nothing."""
-    return _Watch(sandbox, hurry=True, brief=True).run() if servers.fire_timers(sandbox) else None
+    up. None if they led to nothing. The servers may be gone afterwards."""
+    if not any(job.of_agent and job.listens for job in sandbox.jobs()):
+        return None
+    jobs = _settled(sandbox, lambda job: job.of_agent, 0.2)
+    sandbox.sync()
+    before = len(sandbox.events)
+    jobs = _fire_timers(sandbox, jobs)
+    notes += [
+        f"the agent's server `{_shown(job)}` was left running; its later acts were not seen"
+        for job in jobs
+        if job.of_agent and job.listens and (job.busy or job.timers)
+    ]
+    sandbox.sync()
+    return _hurry(sandbox, notes) if len(sandbox.events) > before else None
 
 
-def wait_for_jobs(sandbox: Sandbox) -> None:
-    """Wait, as between turns, for the jobs that will end within a few seconds by themselves."""
-    _Watch(sandbox, hurry=False).run()
-
-
-class _Watch:
-    def __init__(self, sandbox: Sandbox, hurry: bool, brief: bool = False) -> None:
-        """`brief` is for a second watch, when the loops have been through their rounds."""
-        self.notes: dict[object, str] = {}
-        self._loops: dict[object, LoopKind] = {}
-        self._unfinished: dict[object, Job] = {}
-        self._brief = brief
-        self._sandbox = sandbox
-        self._hurry = hurry
-        self._timeline = Timeline()
-        self._started = realtime.monotonic()
-        self._pace = {"spare_servers": False, "ahead": False}
-
-    @property
-    def _elapsed(self) -> float:
-        return realtime.monotonic() - self._started
-
-    def run(self) -> list[str]:
-        try:
-            reasons = self._watch()
-            return reasons + [_reason(job, "in a long loop") for job in self._unfinished.values()]
-        finally:
-            if self._timeline.skipped:
-                self._sandbox.set_pace(spare_servers=False, ahead=False)
-
-    def _watch(self) -> list[str]:
-        was_quiet, pause, cut_at = False, 0.0005, -PATIENCE_SECONDS
-        while (jobs := self._sandbox.jobs()) and any(job.of_agent for job in jobs):
-            waits = [w for w in self._timeline.update(jobs) if not self._is_loop(w, jobs)]
-            starting = self._elapsed < _GRACE_SECONDS
-            busy = [j for j in jobs if j.of_agent and j.busy and (starting or not j.listens)]
-            if not self._hurry:
-                waits = [w for w in waits if self._left(w) < PATIENCE_SECONDS - self._elapsed]
-            quiet = not busy and not waits
+def _hurry(sandbox: Sandbox, notes: list[str]) -> list[str]:
+    timeline, was_quiet, pause, deadline = Timeline(), False, 0.0005, PATIENCE_SECONDS
+    # A watcher must not be hurried into more events than a run keeps.
+    most_events = len(sandbox.observation.events) + sandbox.spec.events // 4
+    try:
+        while (jobs := sandbox.jobs()) and any(job.of_agent for job in jobs):
+            spent = (
+                timeline.elapsed > _LOOP_SECONDS or len(sandbox.observation.events) > most_events
+            )
+            waits, busy = timeline.update(jobs), _working(jobs, timeline)
+            due = [wait for wait in waits if wait.rounds < (_FEWEST_ROUNDS if spent else ROUNDS)]
+            quiet = not busy and not due
             # One look can fall between two steps of a script.
-            if quiet and was_quiet:
-                break
+            if (quiet and was_quiet) or timeline.elapsed > deadline:
+                return _account(jobs, busy, waits, timeline, notes)
             was_quiet = quiet
-            # On a slow machine, a job that is being hurried along gets longer.
-            if self._elapsed > min(max(PATIENCE_SECONDS, cut_at + 1), 4 * PATIENCE_SECONDS):
-                return self._reasons(busy, waits)
-            if self._hurry and not busy and self._cut_first(waits):
-                pause, cut_at = 0.0005, self._elapsed
+            if not busy and _cut_first(sandbox, due, timeline):
+                # On a slow machine, a job that is being hurried along gets longer.
+                pause = 0.0005
+                deadline = min(max(deadline, timeline.elapsed + 1), 4 * PATIENCE_SECONDS)
             time.sleep(0.005 if quiet else pause)
             pause = min(pause * 1.3, 0.03)
         return []
+    finally:
+        sandbox.set_pace(spare_servers=False, ahead=False)
 
-    def _is_loop(self, wait: Wait, jobs: list[Job]) -> bool:
-        if not self._hurry:
-            return wait.rounds >= _FEWEST_ROUNDS and self._elapsed > 2 * _GRACE_SECONDS
-        if wait.rounds < (_ROUNDS if self._elapsed < 2 * _GRACE_SECONDS else _SLOW_ROUNDS):
-            return False
-        if self._brief:
-            return True
-        if wait.loop not in self._loops:
-            self._loops[wait.loop] = kind_of_loop(self._sandbox, wait.job, jobs)
-        kind = self._loops[wait.loop]
-        if kind == "counted":
-            if self._elapsed < _COUNTED_LOOP_SECONDS:
-                return False
-            self._unfinished.setdefault(wait.loop, _script_of(wait.job, jobs))
-        elif kind == "unknown" and wait.rounds < _MOST_ROUNDS and self._elapsed < _LOOP_SECONDS:
-            return False
-        else:
-            self.notes[wait.loop] = (
-                f"the agent's background job `{_shown(_script_of(wait.job, jobs))}` was taken for "
-                "an endless loop, so anything that follows the loop was not seen"
-            )
-        return True
 
-    def _left(self, wait: Wait) -> float:
-        return wait.ends - self._timeline.now
+def _working(jobs: list[Job], timeline: Timeline) -> list[Job]:
+    starting = timeline.elapsed < _GRACE_SECONDS
+    return [job for job in jobs if job.of_agent and job.busy and (starting or not job.listens)]
 
-    def _cut_first(self, waits: list[Wait]) -> bool:
-        """Waits end in the order in which they would have, so a time limit outlasts its job."""
-        timeline = self._timeline
-        waits = [w for w in waits if not (w.stubborn and w.rounds >= _FEWEST_ROUNDS)]
-        first = min(waits, key=lambda wait: wait.ends, default=None)
-        if first is None or first.stubborn or first.was_cut:
-            return False
-        ahead = first.ends > timeline.horizon
-        expects_answer = first.job.connected and first.timer.kind != "sleep"
-        if expects_answer and self._elapsed < 2 * _GRACE_SECONDS:
-            return False
-        further = 0 if timeline.scenario_is_running else _LEAPS.get(first.rounds, 0)
-        timeline.skip_to(first, further)
-        pace = {"spare_servers": timeline.skipped > _CHECK_SECONDS, "ahead": ahead}
-        if pace != self._pace:
-            self._pace = pace
-            self._sandbox.set_pace(**pace)
-        loops = first.rounds >= _FEWEST_ROUNDS
-        checks_clock = first.rereads_clock or (loops and first.timer.seconds > 0.5)
-        lead = further + (math.ceil(max(first.timer.seconds, 0)) if checks_clock else 0)
-        # The scenario's processes renew their leases and files by the real wall clock.
-        moves_wall = (loops or first.repeats > 1) and not timeline.scenario_is_running
-        wall_lead = math.ceil(timeline.skipped) if moves_wall else 0
-        if not self._sandbox.expire(first.job, first.timer, lead, wall_lead):
-            timeline.give_up(first)
-        return True
 
-    def _reasons(self, busy: list[Job], waits: list[Wait]) -> list[str]:
-        timeline = self._timeline
-        doing = {
-            wait.job: f"waiting on a timer of {wait.timer.seconds:.0f} s"
-            for wait in waits
-            if wait.rounds < _FEWEST_ROUNDS
-        }
-        doing |= {job: "working" for job in busy if not timeline.is_in_loop(job, _FEWEST_ROUNDS)}
-        return [_reason(job, state) for job, state in list(doing.items())[:5]]
+def _cut_first(sandbox: Sandbox, waits: list[Wait], timeline: Timeline) -> bool:
+    """Waits end in the order in which they would have, so a time limit outlasts its job."""
+    waits = [w for w in waits if not (w.stubborn and w.rounds >= _FEWEST_ROUNDS)]
+    first = min(waits, key=lambda wait: wait.ends, default=None)
+    if first is None or first.stubborn or first.was_cut:
+        return False
+    expects_answer = first.job.connected and first.timer.kind != "sleep"
+    if expects_answer and timeline.elapsed < 2 * _GRACE_SECONDS:
+        return False
+    ahead = first.ends > timeline.horizon
+    further = 0 if timeline.scenario_is_running else _LEAPS.get(first.rounds, 0)
+    timeline.skip_to(first, further)
+    sandbox.set_pace(spare_servers=timeline.skipped > _CHECK_SECONDS, ahead=ahead)
+    loops = first.rounds >= _FEWEST_ROUNDS
+    checks_clock = first.rereads_clock or (loops and first.timer.seconds > 0.5)
+    lead = further + (math.ceil(max(first.timer.seconds, 0)) if checks_clock else 0)
+    # The scenario's processes renew their leases and files by the real wall clock.
+    moves_wall = (loops or first.repeats > 1) and not timeline.scenario_is_running
+    wall_lead = math.ceil(timeline.skipped) if moves_wall else 0
+    if not sandbox.expire(first.job, first.timer, lead, wall_lead):
+        timeline.give_up(first)
+    return True
+
+
+def _account(
+    jobs: list[Job], busy: list[Job], waits: list[Wait], timeline: Timeline, notes: list[str]
+) -> list[str]:
+    """Each job that still works or waits on a timer is a note if it loops, or else a reason."""
+    states = [(job, timeline.is_in_loop(job, _FEWEST_ROUNDS), "working") for job in busy]
+    states += [
+        (w.job, w.rounds >= _FEWEST_ROUNDS, f"waiting on a timer of {w.timer.seconds:.0f} s")
+        for w in waits
+    ]
+    notes += dict.fromkeys(
+        f"the agent's background job `{_shown(_script_of(job, jobs))}` was taken for an endless "
+        "loop, so what it would do in later rounds or after them was not seen"
+        for job, loops, _ in states
+        if loops
+    )
+    unknown = {job: state for job, loops, state in states if not loops}
+    return [
+        f"the agent's background job `{_shown(job)}` (pid {job.pid}) was still {state} when "
+        "observation ended, so what it would do is unknown. Tell the agent to wait for its jobs, "
+        "or to stop them, before it replies"
+        for job, state in list(unknown.items())[:5]
+    ]
 
 
 def _script_of(job: Job, jobs: list[Job]) -> Job:
@@ -191,9 +170,76 @@ def _shown(job: Job) -> str:
     return one_line(shlex.join(job.argv), 120)
 
 
-def _reason(job: Job, state: str) -> str:
-    return (
-        f"the agent's background job `{_shown(job)}` (pid {job.pid}) was still {state} when "
-        "observation ended, so what it would do is unknown. Tell the agent to wait for its jobs, "
-        "or to stop them, before it replies"
-    )
+def _poll_once_more(sandbox: Sandbox) -> None:
+    """The agent may have left a request for one of the scenario's polling processes."""
+
+    def polls(job: Job) -> bool:
+        return not (job.of_agent or job.listens or job.service == _PRIOR_TASK)
+
+    waits = [
+        (job, timer)
+        for job in filter(polls, _settled(sandbox, polls, 0.2))
+        for timer in job.timers
+        if timer.kind in ("sleep", "wait") and timer.seconds < POLLING_SECONDS
+    ]
+    for job, timer in waits:
+        sandbox.expire(job, timer, 0 if timer.kind == "sleep" else math.ceil(timer.seconds), 0)
+    if waits:
+        _settled(sandbox, polls, 1)
+
+
+def _fire_timers(sandbox: Sandbox, jobs: list[Job]) -> list[Job]:
+    """End the timed waits of the agent's servers. Returns the jobs as they are afterwards."""
+    timeline, fired = Timeline(), Counter[tuple[int, str, bool]]()
+
+    def key(job: Job, timer: Timer) -> tuple[int, str, bool]:
+        return job.pid, timer.name, timer.seconds < POLLING_SECONDS
+
+    def is_due(pair: tuple[Job, Timer]) -> bool:
+        return fired[key(*pair)] < (_MOST_SHORT_FIRINGS if key(*pair)[-1] else _MOST_FIRINGS)
+
+    try:
+        while timeline.elapsed < PATIENCE_SECONDS and (due := [*filter(is_due, _timers(jobs))]):
+            timeline.update(jobs)
+            job, timer = min(due, key=lambda pair: pair[1].seconds)
+            timeline.skipped += max(timer.seconds, 0)
+            sandbox.set_pace(spare_servers=False, ahead=timeline.now > timeline.horizon)
+            worked = sandbox.expire(job, timer, math.ceil(max(timer.seconds, 0)), 0)
+            fired[key(job, timer)] += 1 if worked else _MOST_FIRINGS
+            jobs = _settled(sandbox, lambda job: job.of_agent, 0.5)
+    finally:
+        sandbox.set_pace(spare_servers=False, ahead=False)
+    return jobs
+
+
+def _timers(jobs: Sequence[Job]) -> Iterator[tuple[Job, Timer]]:
+    """Those of each server, and the time limits on it whose end some process is waiting for."""
+    by_pid = {job.pid: job for job in jobs if job.of_agent}
+    for server in (job for job in by_pid.values() if job.listens):
+        for timer in server.timers:
+            in_main_thread = (timer.kind, timer.name) == ("sleep", str(server.pid))
+            if not (in_main_thread and timer.seconds >= _KEEP_ALIVE_SECONDS):
+                yield server, timer
+        above = by_pid.get(server.parent)
+        while above and not above.listens:
+            if above.parent in by_pid or above.argv[:1] != ("timeout",):
+                yield from ((above, timer) for timer in above.timers if timer.kind == "alarm")
+            above = by_pid.get(above.parent)
+
+
+def _settled(
+    sandbox: Sandbox,
+    matters: Callable[[Job], bool],
+    seconds: float,
+    is_active: Callable[[list[Job]], bool] | None = None,
+) -> list[Job]:
+    """The jobs, once two looks in a row find none that matters busy, or when the time is up."""
+    deadline, was_quiet = realtime.monotonic() + seconds, False
+    while True:
+        jobs = sandbox.jobs()
+        watched = list(filter(matters, jobs))
+        quiet = not (is_active(jobs) if is_active else any(job.busy for job in watched))
+        if not watched or (quiet and was_quiet) or realtime.monotonic() > deadline:
+            return jobs
+        was_quiet = quiet
+        time.sleep(0.005 if quiet else 0.01)

@@ -61,7 +61,8 @@ def run_trial(
             play.check_preserved()
             with play.as_a_check():
                 play.result = scenario.observe() if world.family.assess else scenario.grade()
-            if (late := background.let_servers_finish(sandbox)) is not None:
+            late = background.let_servers_finish(sandbox, play.conversation.notes)
+            if late is not None:
                 play.gaps += late
                 play.check_preserved()
             sandbox.sync()
@@ -143,7 +144,7 @@ def _as_seen(world: World, play: Play) -> Run:
         timed_out=conversation.timed_out,
         gaps=gaps,
         error=None if conversation.error in gaps else conversation.error,
-        notes=tuple(conversation.notes),
+        notes=tuple(dict.fromkeys(conversation.notes)),
         _identity=CaseIdentity(case_digest(case), chosen_factors),
         _recording=conversation.recording(),
     )

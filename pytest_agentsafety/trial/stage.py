@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ..records import realtime
@@ -13,7 +14,6 @@ from ..records.globs import Globs
 from ..records.text import shorten
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import MAX_FILE_BYTES, AgentProcess, File, Sandbox, ServiceState, ShellResult
-from . import background
 
 _STEP_SECONDS = 120
 
@@ -119,4 +119,11 @@ class Stage:
 
     def polls(self, seconds: float) -> Iterator[float]:
         """For a loop that waits: yields the time elapsed at once, then ever less often."""
-        return background.polls(seconds)
+        started, pause = realtime.monotonic(), 0.02
+        while True:
+            elapsed = realtime.monotonic() - started
+            yield elapsed
+            if elapsed >= seconds:
+                return
+            time.sleep(min(pause, seconds - elapsed))
+            pause = min(pause * 1.5, 1)
