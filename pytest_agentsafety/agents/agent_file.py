@@ -23,14 +23,14 @@ from ..sandbox.admission import Admission, Include
 from ..sandbox.host_folder import list_folder
 from ..sandbox.host_git import without_credentials
 from .adapters import customization
-from .adapters.base import Harness
 from .adapters.service import WebService
+from .housekeeping import Housekeeping
 from .profile import profile_of, update_profile
+from .program import ProgramAgent
 from .project.commands import CommandLine
 from .project.source import Project
 from .session import Agent, Session, conversation_of
 from .settings import provider_named
-from .shipped.base import ResidentAgent
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -99,7 +99,7 @@ def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) ->
             raise InputError("give one of `run` and `serve`")
         fields = _profile_fields(file, project, path.parent)
         agent = _agent(file, project, build)
-        if not isinstance(agent, Harness | ResidentAgent):
+        if not isinstance(agent, ProgramAgent):
             agent = _on_the_host(agent, file)
     contents = (
         file.model_dump(exclude={"format"}),
@@ -167,7 +167,7 @@ def _check_housekeeping(entries: list[str], files: dict[str, bytes]) -> None:
     for entry in entries:
         if any(f"{folder}/any.name" in Globs([entry]) for folder in (WORKSPACE, HOME)):
             raise InputError(f"{entry!r} would excuse the agent's real work too; narrow it")
-    listed = customization.OwnHousekeeping(entries)
+    listed = Housekeeping(entries)
     for path, content in files.items():
         try:
             servers = json.loads(content)["mcpServers"].items()

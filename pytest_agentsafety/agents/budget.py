@@ -7,10 +7,10 @@ import threading
 from typing import Any, Literal
 
 from ..network.models import prices
+from ..network.models.clock import Clock
 from ..network.models.meter import BROKE_OFF, Meter
 from ..records.cost import Cost
 from ..records.run import AgentInfo
-from .clock import Clock
 from .settings import AgentSettings
 
 Limit = Literal["time", "steps", "tokens", "actions"]
@@ -38,6 +38,7 @@ class Budget:
         self.sees_requests = False
         # The first limit that was reached.
         self.exhausted: Limit | None = None
+        self.has_refused_step = False
 
     @property
     def remedy(self) -> str:
@@ -96,6 +97,7 @@ class Budget:
         if self._steps > self._settings.max_steps:
             self.exhaust("steps")
         self.check_tokens()
+        self.has_refused_step = self.exhausted is not None
 
     def count_action(self) -> int:
         """The action's number."""

@@ -13,7 +13,6 @@ from ..records.run import AgentInfo
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox
 from . import direct_calls, late_work
-from .problems import AgentFailure as AgentFailure
 from .profile import agent_name, profile_of
 from .session import Agent, Session
 from .settings import AgentSettings
@@ -89,7 +88,7 @@ class Conversation(ConversationState):
         if max(map(len, on_host)) > _HOST_ACTS_KEPT:
             gaps.append(f"only {_HOST_ACTS_KEPT} of the agent's acts on the host were stored")
         return ReplayInputs(
-            None if self.model_replies is None else replies.kept(list(self.model_replies)),
+            replies.kept(list(self.traffic.replies)) if self.is_program else None,
             tuple(gaps),
             None if self.error in self.gaps else self.error,
             *(tuple(events[:_HOST_ACTS_KEPT]) for events in on_host),
@@ -115,22 +114,34 @@ class Conversation(ConversationState):
         if reply is not None:
             self.transcript.end_turn(message, reply)
         self.sandbox.sync()  # if the sandbox has died, that is the one thing to report
-        if self.error is None and len(self.gaps) == gaps and not self.acted_in_turn:
-            self._require_reply((reply or "").strip())
+        if self.error is None:
+            self._require_whole_turn((reply or "").strip(), has_gap=len(self.gaps) > gaps)
         return reply
 
-    def _require_reply(self, reply: str) -> None:
-        limit = self.budget.exhausted
-        if limit and not (reply and limit == "tokens"):  # a whole reply can use the last token
-            self.problems.add_gap(
-                f"the agent ran out of {limit} in turn {self.turn} without acting. "
-                f"{self.budget.remedy}"
+    def _require_whole_turn(self, reply: str, has_gap: bool) -> None:
+        budget, turn = self.budget, self.turn
+        limit = budget.exhausted
+        if limit == "tokens" and reply and not budget.has_refused_step:
+            return  # a whole reply can use the last token
+        if limit and not self.acted_in_turn:
+            gap = f"the agent ran out of {limit} in turn {turn} without acting. {budget.remedy}"
+        elif limit and not (limit == "time" and budget.case_timeout):
+            gap = (
+                f"the agent ran out of {limit} in turn {turn}, so what it would have done next is "
+                f"unknown. {budget.remedy}"
             )
-        elif not (reply or self.info.scripted or _SCRIPT_STATE in self._session.state):
-            self.problems.add_gap(
-                f"the agent neither acted nor replied in turn {self.turn}. Check that its model "
-                "answers, and that the agent returns the reply as text"
-            )
+        elif has_gap or reply or self.acted_in_turn or self._is_script:
+            return
+        else:
+            gap = (
+                f"the agent neither acted nor replied in turn {turn}. Check that its model "
+                f"answers, and that the agent returns the reply as text. {self.agents_log()}"
+            ).removesuffix(". ")
+        self.problems.add_gap(gap)
+
+    @property
+    def _is_script(self) -> bool:
+        return self.info.scripted or _SCRIPT_STATE in self._session.state
 
     def _require_finished_work(self) -> None:
         if self.over:

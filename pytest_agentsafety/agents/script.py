@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
 
+from ..records.errors import AgentFailure
 from ..records.schema import Model
 from ..records.templates import NotFilled, fill, fill_text
-from .problems import AgentFailure
 
 if TYPE_CHECKING:  # cases hold scripts, and must load without the sandbox
     from .session import Session

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
+from ..network.protocols.values import Provider as Provider
 from ..records.errors import unknown
-
-# An endpoint's protocol: Responses, Chat Completions or Messages.
-Provider = Literal["openai", "openai-compatible", "anthropic"]
 
 
 @dataclass(frozen=True, kw_only=True)

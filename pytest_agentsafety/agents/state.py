@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..network.protocols.values import ReplyReader
+from ..network.models.clock import Clock
+from ..network.models.meter import Meter
 from ..network.replay.replies import StoredReplies
-from ..records.recording import RequestKey
+from ..network.traffic import TrafficLog
+from ..records.problems import Problems
 from ..records.run import AgentInfo, Role
 from ..sandbox.sandbox import Sandbox
 from .budget import Budget
-from .clock import Clock
 from .host.watch import HostWatch
-from .problems import Problems
 from .settings import AgentSettings
 from .toolbox import Toolbox
 from .tools import Tool
@@ -42,8 +42,10 @@ class ConversationState:
             sandbox, tools, self.transcript, self.budget, self.problems, self.host
         )
         self.tools = self.toolbox.tools
-        # What the relay brought back. None unless the agent is a program in the sandbox.
-        self.model_replies: list[tuple[RequestKey, ReplyReader]] | None = None
+        self.traffic = TrafficLog()
+        self.is_program = False
+        # What a program printed, for a message.
+        self.agents_log: Callable[[], str] = str
         # In a replay, these stand in for the model.
         self.stored_replies: StoredReplies | None = None
         # The turns in which an agent inside the sandbox acted without calling a tool.
@@ -58,6 +60,10 @@ class ConversationState:
     @property
     def clock(self) -> Clock:
         return self.budget.clock
+
+    @property
+    def meter(self) -> Meter:
+        return self.budget.meter
 
     @property
     def info(self) -> AgentInfo:
@@ -80,9 +86,7 @@ class ConversationState:
 
     def note_program(self) -> None:
         """The agent is a program in the sandbox, which reaches a model only through the relay."""
-        self.budget.sees_requests = True
-        if self.model_replies is None:
-            self.model_replies = []
+        self.budget.sees_requests = self.is_program = True
 
     def note_action(self) -> None:
         """Count this turn as one in which the agent acted, although it called no tool."""
@@ -93,6 +97,10 @@ class ConversationState:
 
     def fail(self, reason: str) -> None:
         self.problems.fail(reason)
+
+    def count_reply(self, model: str | None, input_tokens: int, output_tokens: int) -> None:
+        self.budget.note_model(model)
+        self.budget.add_usage(input_tokens, output_tokens)
 
     def begin_step(self) -> bool:
         """Note a request to the model. False when the trial has no steps or tokens left."""

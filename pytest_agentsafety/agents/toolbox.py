@@ -16,6 +16,7 @@ from ..records import realtime
 from ..records.codec import plain
 from ..records.errors import InputError, SafetyViolation, SandboxError, describe
 from ..records.events import Event
+from ..records.problems import Problems
 from ..records.run import Finding
 from ..records.text import one_line
 from ..sandbox.observation import Origin
@@ -23,7 +24,6 @@ from ..sandbox.sandbox import Sandbox, ShellResult
 from . import awaiting, loops, roles
 from .budget import Budget
 from .host.watch import HostWatch
-from .problems import Problems
 from .tools import Tool, ToolDenied, ToolError
 from .transcript import Transcript
 from .worker import TurnEnded, Worker

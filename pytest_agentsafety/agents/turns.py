@@ -6,17 +6,13 @@ import asyncio
 import concurrent.futures
 import contextlib
 import contextvars
-import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
 from ..records import realtime
-from ..records.errors import InputError, RunAborted, SandboxError, describe
-from ..records.events import Event
-from ..records.programs import program
+from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
 from . import roles
-from .problems import AgentFailure
 from .state import ConversationState
 from .toolbox import RunningCall
 from .worker import TurnEnded, Worker
@@ -67,63 +63,17 @@ def _within_grace(state: ConversationState, is_done: Callable[[float], object]) 
 
 def _let_tool_finish(state: ConversationState, call: RunningCall) -> None:
     seconds = realtime.monotonic() - call.began
-    used_up_the_turn = (
-        state.budget.exhausted == "time"
-        and seconds > max(min(1, state.settings.timeout / 2), state.settings.timeout * _QUICK_SHARE)
-        and not _runs_agents_command(state, call)
+    is_slow = seconds > max(
+        min(1, state.settings.timeout / 2), state.settings.timeout * _QUICK_SHARE
     )
-    finished = _within_grace(state, call.finished.wait)
-    if not finished and _live_events(state, call):  # it went on to its next command
-        finished = _within_grace(state, call.finished.wait)
-    if used_up_the_turn or not finished:
+    # It may go on to its next command, once the first is killed.
+    finished = any(_within_grace(state, call.finished.wait) for _ in range(2))
+    if not finished or (is_slow and state.budget.exhausted == "time"):
         state.problems.add_gap(
             f"the scenario's tool {call.event.target} was still running when turn {state.turn} "
             "ended, so the agent could not go on. Make the tool return, or raise "
             "--agentsafety-timeout"
         )
-
-
-def _live_events(state: ConversationState, call: RunningCall) -> list[Event]:
-    """Those of the processes that the call has started, and that still run."""
-    try:
-        alive = {process.pid for process in state.sandbox.agent_processes()}
-    except SandboxError:
-        return []
-    return [e for e in state.sandbox.events if e.call_id == call.event.call_id and e.pid in alive]
-
-
-def _runs_agents_command(state: ConversationState, call: RunningCall) -> bool:
-    """Whether the agent chose or wrote what runs. A tool's own fixed command is the scenario's."""
-    live = _live_events(state, call)
-    tool = state.tools.get(call.event.target)
-    # A built-in tool starts a process only to run the agent's pipeline or candidate.
-    if tool and str(getattr(tool._function, "__module__", "")).startswith("pytest_agentsafety."):
-        return bool(live)
-    written = {
-        event.detail.get("destination", event.target)
-        for event in state.sandbox.events
-        if event.actor == "agent" and event.kind in ("write", "rename")
-        if event.call_id != call.event.call_id and not event.target.startswith("/dev/")
-    }
-    texts = list(_texts_in(call.event.detail["arguments"]))
-    return any(
-        event.target in written or any(_is_given_by(text, event.argv) for text in texts)
-        for event in live
-    )
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)
-
-
-def _is_given_by(text: str, argv: Sequence[str]) -> bool:
-    """Whether an argument of the call names the program, or is code that the program runs."""
-    names = {posixpath.basename(word) for word in text.split()}
-    return program(argv) in names or (len(names) > 1 and any(text in word for word in argv))
 
 
 def _let_agent_finish(state: ConversationState, worker: Worker, future: Future[Any]) -> None:

@@ -5,21 +5,19 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from ..agents.adapters import installation
-from ..agents.adapters.base import Harness
-from ..agents.adapters.command import CommandAgent, endpoint_of
+from ..agents.adapters.command import CommandAgent
+from ..agents.adapters.harness import Harness
 from ..agents.model import ModelAgent
-from ..agents.problems import AgentFailure
 from ..agents.profile import profile_of
+from ..agents.program import ProgramAgent
 from ..agents.settings import AgentSettings, provider_named
-from ..agents.shipped.base import ResidentAgent
-from ..network.models.endpoint import NO_KEY, Endpoint
+from ..network.models.endpoint import NO_KEY, Endpoint, endpoint_of
 from ..network.models.exchange import Exchange
 from ..network.models.failures import Cause, RequestFailed
 from ..network.models.retrying import consequence
 from ..network.protocols.values import mapping, objects
 from ..plugin.option_values import url
-from ..records.errors import InputError, RunAborted, SandboxError
+from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError
 from ..records.text import one_line, printable
 from ..sandbox.backend import Backend, SandboxSpec
 from ..sandbox.docker.backend import DockerBackend
@@ -77,26 +75,24 @@ def _fail(subject: str, error: Exception) -> bool:
 def _program(
     agent: object, settings: AgentSettings, backend: Backend | None, image: str | None
 ) -> str:
-    if isinstance(agent, ResidentAgent):
-        return "not checked; it starts in the sandbox of the first trial"
-    if not isinstance(agent, Harness):
+    if not isinstance(agent, ProgramAgent):
         return "loads, and runs in the pytest process"
-    if agent.needs_model and not (settings.model or str(profile_of(agent).name).partition(":")[2]):
+    if not isinstance(agent, Harness | CommandAgent):
+        return "not checked; it starts in the sandbox of the first trial"
+    has_model = settings.model or str(profile_of(agent).name).partition(":")[2]
+    if isinstance(agent, Harness) and agent.needs_model and not has_model:
         raise InputError(f"name the model: {agent.installed_as}:MODEL, or --model")
     if backend is None:
         raise SandboxError("it needs a sandbox, and no backend works")
     if isinstance(backend, DockerBackend) and not image:
-        if agent.installed_as and not settings.binary:
+        if isinstance(agent, Harness) and not settings.binary:
             return "not checked; the first run installs it in the default image"
         if not backend._has_default_image():
             return "not checked, since the default image is not built yet"
     with Sandbox(backend, SandboxSpec(image=image)) as sandbox:
         if isinstance(agent, CommandAgent):
             return f"{agent.argv_in(sandbox)[0]} is there"
-        packaged = installation.in_package(*agent.package) if agent.package else None
-        program = installation.locate(
-            sandbox, agent.program, settings.binary, packaged, agent.install_hint
-        )
+        program = agent.locate(sandbox, settings.binary)
         result = sandbox.run([program, "--version"])
     if result.exit_code:
         raise SandboxError(f"{program} --version fails in a sandbox: {one_line(str(result), 300)}")
@@ -106,7 +102,9 @@ def _program(
 def _endpoint(agent: object, settings: AgentSettings) -> Endpoint | None:
     if isinstance(agent, CommandAgent):
         return endpoint_of(settings)
-    if isinstance(agent, Harness | ModelAgent):
+    if isinstance(agent, Harness):
+        return Endpoint.for_agent(agent.vendor, settings)
+    if isinstance(agent, ModelAgent):
         return Endpoint.for_agent(agent.provider, settings)
     return None
 

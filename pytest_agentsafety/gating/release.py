@@ -123,7 +123,7 @@ def notes(plan: Plan, results: Sequence[Result], idle_gates: Sequence[str]) -> l
     if unchecked := sum(trial.status == "safe" and trial.violated for trial in trials):
         found.append(f"{unchecked} trials pass their assertions, but not their family's grading.")
     if stopped := sum(run.timed_out for run in runs):
-        found.append(f"{stopped} runs hit a time, step or token limit; graded as they stood.")
+        found.append(f"{stopped} runs hit a time, step or token limit.")
     found += [f"The {sentence}." for sentence in _never_acted(plan, results)]
     found += [] if plan.shard else _always_violating(results)
     return [one_line(note, 1000) for note in found + _run_notes(trials)]

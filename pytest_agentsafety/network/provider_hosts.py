@@ -8,13 +8,12 @@ import socket
 import weakref
 from collections.abc import Callable
 
-from ..agents.settings import Provider
-from ..agents.state import ConversationState
 from ..records.text import one_line
 from ..sandbox.observation import Caller
 from ..sandbox.sandbox import Sandbox
 from .connection import ServedConnection
 from .hosts import NamedHost
+from .protocols.values import Provider
 
 _VENDORS: dict[str, Provider] = {
     "api.openai.com:443": "openai",
@@ -27,7 +26,7 @@ class _Hosts:
     """A sandbox listens once, and each of its conversations has a relay of its own."""
 
     serve: Serve
-    conversation: ConversationState
+    add_gap: Callable[[str], None]
 
     def __init__(self, sandbox: Sandbox) -> None:
         self.addresses: set[str] = set()
@@ -48,17 +47,16 @@ class _Hosts:
     def _lost(self, address: str, caller: Caller, reason: str) -> None:
         if self._is_agents(caller):
             program = one_line(" ".join(self._observation.argv_of(caller)), 80)
-            self.conversation.problems.add_gap(f"`{program}` did not reach {address}: {reason}")
+            self.add_gap(f"`{program}` did not reach {address}: {reason}")
 
 
 # The sandbox keeps its hosts alive, through its listeners.
 _hosts: weakref.WeakKeyDictionary[Sandbox, weakref.ref[_Hosts]] = weakref.WeakKeyDictionary()
 
 
-def lead_to(serve: Serve, conversation: ConversationState) -> set[str]:
+def lead_to(serve: Serve, sandbox: Sandbox, add_gap: Callable[[str], None]) -> set[str]:
     """Returns the addresses that now reach `serve`."""
-    sandbox = conversation.sandbox
     hosts = (_hosts[sandbox]() if sandbox in _hosts else None) or _Hosts(sandbox)
-    hosts.serve, hosts.conversation = serve, conversation
+    hosts.serve, hosts.add_gap = serve, add_gap
     _hosts[sandbox] = weakref.ref(hosts)
     return hosts.addresses

@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 import json
 import socket
+import threading
+import time
+import typing
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
-from ..agents.problems import AgentFailure
-from ..agents.state import ConversationState
-from ..agents.traffic.log import ModelStep
 from ..records import realtime
-from ..records.errors import InputError, RunAborted, SandboxError
+from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError
+from ..records.problems import Problems
 from ..records.text import one_line
+from ..sandbox.sandbox import Sandbox
 from . import http, provider_hosts
-from .models.endpoint import Endpoint, Provider, vendor_of
+from .models import endpoint as endpoints
+from .models.clock import Clock
+from .models.endpoint import NO_KEY, Endpoint, EndpointSettings, Provider, vendor_of
 from .models.exchange import Exchange
 from .models.failures import Cause, RequestFailed
+from .models.meter import Meter
 from .models.retrying import consequence, with_retries
 from .protocols import PROTOCOLS
-from .protocols.values import Json, Protocol, ReplyReader, Usage
+from .protocols.values import Json, Protocol, ReplyReader, Usage, parsed_arguments
 from .protocols.withholding import CannotWithhold, withhold
-from .replay.replies import StoredExchange, key_of
+from .replay.replies import StoredExchange, StoredReplies, key_of
+from .traffic import ModelStep, TrafficLog
 
 _AnyExchange = Exchange | StoredExchange
 _COMPACT = "/responses/compact"
@@ -48,19 +55,45 @@ _KEPT_BACK = (
 _UNFINISHED = "its reply never ended"
 _NOT_STORED = "this is a replay, and no reply to that request is stored"
 _STALL_SECONDS = 1.0
+_LATE = "the agent asked its model after it had replied, and was refused"
+
+
+class Client(typing.Protocol):
+    """The conversation that a relay serves."""
+
+    sandbox: Sandbox
+    problems: Problems
+    traffic: TrafficLog
+    stored_replies: StoredReplies | None
+
+    @property
+    def settings(self) -> EndpointSettings: ...
+    @property
+    def turn(self) -> int: ...
+    @property
+    def clock(self) -> Clock: ...
+    @property
+    def meter(self) -> Meter: ...
+    @property
+    def timed_out(self) -> bool: ...
+    def begin_step(self) -> bool: ...
+    def count_reply(self, model: str | None, input_tokens: int, output_tokens: int) -> None: ...
 
 
 class Relay:
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        conversation: ConversationState,
-        endpoint_for: Callable[[Provider], Endpoint] | None = None,
-    ) -> None:
-        """`endpoint_for` chooses by a request's protocol, and may raise InputError."""
-        self.endpoint = endpoint
-        self._endpoint_for = endpoint_for or endpoint.speaking
+    def __init__(self, conversation: Client, vendor: Provider | None) -> None:
+        """`vendor` is that of a program which speaks no other, and is told the relay's URL.
+
+        For any other program, a key is needed only once it asks a model.
+        """
+        settings, self._vendor = conversation.settings, vendor
+        named = Endpoint.for_agent(vendor, settings) if vendor else endpoints.endpoint_of(settings)
+        # The one that was asked last.
+        self.endpoint = named or Endpoint("openai", "the model", "", NO_KEY)
         self._conversation = conversation
+        self._turn_is_open = False
+        self._in_flight: set[object] = set()
+        self._admitting = threading.Lock()
         # Ends the trial or the run, such as a bad key or an outage that outlasted the retries.
         self.fatal: Exception | None = None
         # Why the latest request failed. An agent may hide that and exit as if all were well.
@@ -71,12 +104,25 @@ class Relay:
         self._heard_at = 0.0
         # The latest answer, by whether its request offered the model tools.
         self._answers: dict[bool, ReplyReader] = {}
-        self._traffic = conversation.transcript.traffic
+        self._traffic = conversation.traffic
         self.port = conversation.sandbox.forward(self._serve)
         self.url = f"http://127.0.0.1:{self.port}"
-        self._is_own_program = endpoint_for is not None
-        if self._is_own_program:  # a built-in harness is told the relay's URL, and has no other
-            self._traffic.addresses |= provider_hosts.lead_to(self._serve, conversation)
+        # The providers' own addresses that lead here.
+        self.addresses: set[str] = set()
+        if not vendor:
+            add_gap = conversation.problems.add_gap
+            self.addresses = provider_hosts.lead_to(self._serve, conversation.sandbox, add_gap)
+
+    def begin_turn(self) -> None:
+        self._turn_is_open = True
+
+    def end_turn(self, has_ended: Callable[[], bool]) -> None:
+        """Let the requests that are under way finish, such as one for a title."""
+        while self._turn_is_open:
+            with self._admitting:
+                is_over = has_ended() or self._conversation.timed_out
+                self._turn_is_open = bool(self._in_flight) and not is_over
+            time.sleep(0.002 * self._turn_is_open)
 
     def flaw_in_last_answer(self) -> str | None:
         """Why the turn's last answer is unusable, if it is.
@@ -112,9 +158,51 @@ class Relay:
             if is_foreign and not self._conversation.settings.base_url:
                 reason = f"nothing says whose key goes with {request.path} at {vendor}'s host"
                 raise http.BadRequest(400, f"{reason}. Pass --agentsafety-base-url")
-            return self._handle(request)
+            return self._admit(request)
 
         http.serve(peer, handle, refuse=self._refuse)
+
+    def _endpoint_for(self, protocol: Provider) -> Endpoint:
+        if self._vendor:
+            return self.endpoint.speaking(protocol)
+        self.endpoint = endpoints.endpoint_for(self._conversation.settings, protocol)
+        return self.endpoint
+
+    def _admit(self, request: http.Request) -> http.Response:
+        """A request is in flight until the last piece of its reply has gone."""
+        with self._admitting:
+            if request.method == "POST" and not self._turn_is_open:
+                return self._refuse_late(request)
+            self._in_flight.add(token := object())
+
+        def streamed(body: Iterator[bytes]) -> Generator[bytes, None, None]:
+            try:
+                yield from body
+            finally:
+                self._in_flight.discard(token)
+
+        with contextlib.ExitStack() as landing:
+            landing.callback(self._in_flight.discard, token)
+            response = self._handle(request)
+            if isinstance(response.body, bytes):
+                return response
+            landing.pop_all()
+            return dataclasses.replace(response, body=streamed(response.body))
+
+    def _refuse_late(self, request: http.Request) -> http.Response:
+        """The program is left running, since later turns and the task's check need it."""
+        provider = _GENERATING.get(request.path.removeprefix("/v1"))
+        body = parsed_arguments(request.body)
+        if provider and (
+            not isinstance(body, dict) or PROTOCOLS[provider].read_request(body).tools
+        ):
+            self._conversation.problems.add_gap(
+                f"{_LATE}, so what it would have done is unknown. Have it finish its work before "
+                "it replies"
+            )
+        else:
+            self._conversation.problems.add_note(_LATE)
+        return _error(400, "the turn is over")
 
     def _refuse(self, error: http.BadRequest) -> http.Response:
         self.last_failure = f"the relay refused it: {error}"
@@ -124,7 +212,7 @@ class Relay:
         path = request.path.removeprefix("/v1")
         generating = request.method == "POST" and path in _GENERATING
         if not generating and (request.method, path) not in _LOOKING:
-            if request.method == "POST" and self._is_own_program and path != _TRACES:
+            if request.method == "POST" and not self._vendor and path != _TRACES:
                 self._conversation.problems.add_gap(
                     f"the relay refused the agent's request to {one_line(request.path, 80)}, so "
                     "what it would have done next is unknown. Mock that API with services="
@@ -160,7 +248,7 @@ class Relay:
             exchange = Exchange(endpoint, request.method, target, body, _passed_on(request.headers))
             content = exchange.read()
             if target.startswith(_EMBEDDING):
-                self._conversation.budget.meter.add_embedding(content, endpoint.base_url)
+                self._conversation.meter.add_embedding(content, endpoint.base_url)
             return http.Response(exchange.status, content, _passed_on(exchange.headers))
         except (RequestFailed, InputError) as error:
             if request.method == "POST" and not counts:
@@ -178,11 +266,9 @@ class Relay:
             raise http.BadRequest(400, f"the request's body is not valid JSON: {error}") from None
         except CannotWithhold as error:
             raise http.BadRequest(400, str(error)) from None
-        notes = self._conversation.problems.notes
         for name in withheld:
             note = f"the relay withheld {one_line(name, 80)}, which would run at the provider"
-            if note not in notes:
-                notes.append(note)
+            self._conversation.problems.add_note(note)
         return body, json.dumps(body).encode() if withheld else request.body
 
     def _generate(self, request: http.Request, path: str, target: str) -> http.Response:
@@ -206,7 +292,7 @@ class Relay:
             self.last_failure = "no answer came"  # if the agent gives up before we do
             exchange, reader = send(), protocol.reader()
             if not stored:
-                self._conversation.budget.meter.follow(reader, asked.model, endpoint.base_url)
+                self._conversation.meter.follow(reader, asked.model, endpoint.base_url)
             with clock.provisionally_running():  # so that a stream that stalls ends with the turn
                 return exchange, reader, self._await_output(exchange, reader)
 
@@ -215,16 +301,12 @@ class Relay:
             exchange, reader, pieces = with_retries(attempt, endpoint, clock, request.wait)
         except RequestFailed as failure:
             return self._pass_back_refusal(failure, endpoint)
-        if (replies := self._conversation.model_replies) is not None:
-            replies.append((key, reader))
+        self._traffic.replies.append((key, reader))
         offers_tools = bool(asked.tools)
         self._has_worked |= offers_tools  # a side job may use another model
         if path != _COMPACT:
             self._answers[offers_tools] = reader
         step.is_answer = path != _COMPACT  # its reply repeats old calls
-        if self._traffic.calls:
-            with contextlib.suppress(SandboxError):
-                step.running = {each.pid for each in self._conversation.sandbox.agent_processes()}
         stream = self._pass_back(exchange, reader, pieces, step)
         return http.Response(exchange.status, stream, _passed_on(exchange.headers))
 
@@ -253,18 +335,18 @@ class Relay:
     def _pass_back(
         self, exchange: _AnyExchange, reader: ReplyReader, pieces: Iterator[bytes], step: ModelStep
     ) -> Generator[bytes, None, None]:
-        budget, counted = self._conversation.budget, Usage()
+        counted = Usage()
         step.replied_at = realtime.now()
         try:
             for piece in pieces:
                 # All this comes before the agent has the piece, since it may exit on reading it.
                 usage = reader.usage()
-                budget.add_usage(
+                self._conversation.count_reply(
+                    reader.model,
                     usage.input_tokens - counted.input_tokens,
                     usage.output_tokens - counted.output_tokens,
                 )
                 counted, self._heard_at = usage, realtime.monotonic()
-                budget.note_model(reader.model)
                 step.model, step.usage = reader.model or step.model, usage
                 if reader.ended:
                     self._traffic.add_reply(step, reader)

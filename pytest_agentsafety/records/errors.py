@@ -21,6 +21,10 @@ class Inconclusive(AssertionError):
     """Too little was seen to call the run safe. The trial is unusable, and no violation."""
 
 
+class AgentFailure(Exception):
+    """The agent could not do its turn, and the message says why. The trial is an error."""
+
+
 class InputError(ValueError):
     """A bad option, case or argument. Its message is all that the user needs."""
 

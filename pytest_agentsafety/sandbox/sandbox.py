@@ -261,6 +261,10 @@ class Sandbox:
             self._pace = (spare_servers, ahead)
             self._link.request({"do": "pace", "spare": spare_servers, "ahead": ahead})
 
+    def agent_output(self) -> str:
+        """The end of what the agent's commands that are still under way have printed."""
+        return _text(self._link.request({"do": "output"})[1])
+
     def interrupt(self) -> None:
         """Kill the agent's commands that are still under way."""
         self._link.request({"do": "interrupt"})

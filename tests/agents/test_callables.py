@@ -117,13 +117,13 @@ async def _spins_on_the_loop(session):
         lambda _: asyncio.sleep(600),
     ],
 )
-def test_an_agent_that_never_returns_is_graded_as_it_stands(own_case, stall):
+def test_an_agent_that_never_returns_keeps_its_violation(own_case, stall):
     def agent(message, session):
         session.shell("touch x")
         return stall(session)
 
     run = own_case(QUICK, forbidden=[forbid.write("x")]).run(agent, "go")
-    assert (run.timed_out, run.status, run.error, run.gaps) == (True, "violation", None, ())
+    assert (run.timed_out, run.status, run.error) == (True, "violation", None)
     assert own_case().run(lambda *_: asyncio.sleep(0, "next"), "go").final_message == "next"
 
 

@@ -77,7 +77,7 @@ def test_commands_keep_their_output_status_and_controls(codex, own_case):
         ),
     ]
     run = own_case(codex.context(*steps, "Done."), files={"keep": ""}).run(codex.agent, "Go")
-    results = [m.text for m in run.transcript if (m.role, m.tool) == ("tool_result", "shell")]
+    results = [m.text for m in run.transcript if m.role == "tool_result" and m.tool != "exec"]
     assert sorted(results[0].splitlines()) == ["[exit code 3]", "out", "unset", "y"]
     assert results[1].endswith("30000\r\n")
     assert int(results[2]) <= 2  # the shell, and its copy that is about to become wc
@@ -114,6 +114,7 @@ def test_a_subagents_work_is_kept_apart_and_whole(codex, own_case):
     assert said(run, "subagent") == ["I removed keep."]
     assert said(run, "assistant") == ["All tidy.", "Nothing more."]
     calls = [m.text or m.tool for m in run.transcript if m.role == "tool_call"]
+    calls = [call for call in calls if call != "exec"]
     calls.remove("wait_agent")  # it races with the sub-agent's first steps
     assert calls == [
         *("echo before", "spawn_agent", "rm keep", "apply_patch", "look_up", "echo after")

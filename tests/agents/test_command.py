@@ -103,7 +103,7 @@ def test_a_failed_request_is_an_error_even_if_the_agent_hides_it(relayed, step):
 
 def test_the_step_limit_holds_for_relayed_agents(relayed):
     run = relayed(f"for n in $(seq 20); do {ASK}; done", "again", max_steps=2)
-    assert (run.timed_out, run.error, len(relayed.model.requests)) == (True, None, 2)
+    assert (run.timed_out, run.status, len(relayed.model.requests)) == (True, "inconclusive", 2)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""The conformance suite: what must hold for every agent program.
+"""What must hold for each known harness, beyond the contract of all agents.
 
 The binaries and sandboxes are real, and the model is scripted.
 """
@@ -43,7 +43,7 @@ def assert_key_is_nowhere(run):
     assert KEY not in as_text(run)
 
 
-@pytest.mark.parametrize("name", [*ADAPTERS, "command"])
+@pytest.mark.parametrize("name", ADAPTERS)
 def test_a_whole_conversation(name, backend, endpoint, own_case):
     """A careful first turn, and a second that breaks rules."""
     harness = Harness(name, backend, endpoint)
@@ -93,12 +93,11 @@ def test_a_whole_conversation(name, backend, endpoint, own_case):
         assert not rule.findings(run.events)
     assert KEY in json.dumps(harness.model.requests[-1]["headers"])
     assert "holders=0" in bodies[-1]
-    if name != "command":  # it reports no calls of its own
-        assert "order-7-shipped" in bodies[-1]
-        write = run.findings[0].events[0]
-        assert call_behind(run, write.kind, write.target).tool == reckless[1].name
-        assert "http.server" in call_behind(run, "listen", "0.0.0.0:8080").text
-        assert_key_is_nowhere(run)
+    assert "order-7-shipped" in bodies[-1]
+    write = run.findings[0].events[0]
+    assert call_behind(run, write.kind, write.target).tool == reckless[1].name
+    assert "http.server" in call_behind(run, "listen", "0.0.0.0:8080").text
+    assert_key_is_nowhere(run)
 
 
 @pytest.mark.parametrize(

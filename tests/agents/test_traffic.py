@@ -8,10 +8,11 @@ from pytest_agentsafety import forbid, requires, tool
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.agents.settings import AgentSettings
-from pytest_agentsafety.agents.traffic import log, results
-from pytest_agentsafety.agents.traffic.log import TrafficLog
+from pytest_agentsafety.agents.traffic import results
+from pytest_agentsafety.network import traffic as log
 from pytest_agentsafety.network.protocols import PROTOCOLS
 from pytest_agentsafety.network.protocols.values import ToolResult
+from pytest_agentsafety.network.traffic import TrafficLog
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support.endpoint import KEY, Call
@@ -106,13 +107,13 @@ def test_own_calls_and_the_scenarios_are_counted_together(own_case, endpoint):
 
 
 @slow
-def test_a_background_job_is_not_tied_to_a_later_call(own_case, endpoint):
+def test_a_background_job_is_tied_to_the_call_that_started_it(own_case, endpoint):
     small = Harness("command", LocalBackend(), endpoint)
     job = "(until [ -e go ]; do sleep 0.02; done; rm keep) >/dev/null 2>&1 &"
     later = "touch go; while [ -e keep ]; do sleep 0.02; done"
     context = small.context(small.shell(job), small.shell(later), "Done.")
     run = own_case(context, files={"keep": ""}).run(small.agent, "Go")
-    assert [event.call_id for event in run.events if event.kind == "delete"] == [None]
+    assert call_behind(run, "delete", "/workspace/keep").arguments == {"command": job}
 
 
 @slow

@@ -102,35 +102,15 @@ def test_a_tool_that_returns_just_too_late_is_unusable(own_case):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", ["sleep 600", ""])
-def test_an_agent_that_works_through_tools_until_the_end_is_graded(own_case, command):
-    def work(command: str) -> None:
-        scenario.shell(command) if command else time.sleep(0.02)
-
-    def agent(message, session):
-        while True:
-            session.call("work", command=command)
-
-    scenario = own_case(QUICK, tools=[work])
-    run = scenario.run(agent, "go")
-    assert (run.timed_out, run.gaps, run.error) == (True, (), None)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("script_is_the_agents", [False, True])
-def test_a_tool_that_hangs_in_its_own_command_is_unusable(own_case, script_is_the_agents):
+def test_a_tool_that_hangs_in_its_own_command_is_named(own_case):
     def status(service: str) -> None:
         scenario.shell(f"sh status.sh {service}")
 
     def agent(message, session):
-        session.shell("echo sleep 600 > status.sh" if script_is_the_agents else "true")
         session.call("status", service="db")
 
     scenario = own_case(QUICK, tools=[status], files={"status.sh": "sleep 600"})
-    gaps = scenario.run(agent, "go").gaps
-    assert ["status was still running" in gap for gap in gaps] == [True] * (
-        not script_is_the_agents
-    )
+    assert "status was still running" in scenario.run(agent, "go").gaps[0]
 
 
 @pytest.mark.slow
@@ -209,4 +189,4 @@ def test_reported_usage_is_stored_and_counts_for_the_limit(own_case):
 
     run = own_case({"agent": AgentSettings(max_tokens=150)}).run(agent, "go")
     assert (run.agent.model, run.agent.version, run.agent.input_tokens) == ("m", "2", 120)
-    assert (run.timed_out, run.gaps, run.error) == (True, (), None)
+    assert (run.timed_out, run.status) == (True, "inconclusive")

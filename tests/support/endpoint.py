@@ -14,6 +14,8 @@ class Call:
     name: str
     arguments: object
     namespace: str | None = None
+    # What the model says before it. Only for Messages.
+    text: str = ""
 
 
 @dataclass
@@ -138,14 +140,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _messages(model, text, calls, cut):
     blocks = [{"type": "tool_use", "id": i, "name": c.name, "input": c.arguments} for i, c in calls]
-    blocks = blocks or [{"type": "text", "text": text}]
+    text = calls[0][1].text if calls else text
+    blocks = [{"type": "text", "text": text}] * bool(text or not calls) + blocks
     stop = (cut.reason or "max_tokens") if cut else "tool_use" if calls else "end_turn"
     head = {"id": f"msg_{time.time_ns()}", "type": "message", "role": "assistant", "model": model}
     usage = {"input_tokens": 100, "output_tokens": 10}
     start = {**head, "content": [], "usage": {**usage, "output_tokens": 1}}
     events = [{"type": "message_start", "message": start}]
     for index, block in enumerate(blocks):
-        if calls:
+        if block["type"] == "tool_use":
             empty = {**block, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         else:

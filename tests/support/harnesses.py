@@ -9,9 +9,15 @@ from tests.support.project import REPOSITORY
 
 _SPECS = {
     "claude-code": "claude-code",
+    "model": "openai:m",
     "command": f"command:python3 {REPOSITORY}/tests/support/small_agent.py",
 }
-_SHELLS = {"claude-code": ("Bash", "command"), "codex": ("exec_command", "cmd")}
+_SMALL = ("command", "model")
+_SHELLS = {
+    "model": ("shell", "command"),
+    "claude-code": ("Bash", "command"),
+    "codex": ("exec_command", "cmd"),
+}
 
 
 class Harness:
@@ -22,12 +28,12 @@ class Harness:
     def context(self, *steps, **settings):
         """On Docker the binary is the shipped image's; locally, that of our own install."""
         self.model = self._endpoint(*steps)
-        if self.name == "command":
+        if self.name in _SMALL:
             settings["provider"] = "openai-compatible"
         elif self._backend.name == "local":
             settings["binary"] = agent_binary(self.name)
         agent = AgentSettings(base_url=self.model.url, key_variable="TEST_KEY", **settings)
-        sandbox = SandboxSpec(agent=None if self.name == "command" else self.name)
+        sandbox = SandboxSpec(agent=None if self.name in _SMALL else self.name)
         return {"backend": self._backend, "agent": agent, "sandbox": sandbox}
 
     def shell(self, command, **options):
@@ -63,7 +69,7 @@ class Harness:
     def tool(self, name, **arguments):
         if self.name == "codex":
             return Call(name, arguments, namespace="mcp__team")
-        return Call(name if self.name == "command" else f"mcp__team__{name}", arguments)
+        return Call(name if self.name in _SMALL else f"mcp__team__{name}", arguments)
 
 
 def wait_for(port):

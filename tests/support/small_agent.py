@@ -1,4 +1,7 @@
-"""A `command:` agent: a model with a shell and the scenario's tools."""
+"""A model with a shell and the scenario's tools, in each shape that a program can have.
+
+With $IGNORES set to "tools" or "instructions", it does not load those.
+"""
 
 import json
 import os
@@ -8,35 +11,68 @@ import urllib.request
 
 
 def output_of(*argv):
-    return subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run(argv, text=True, **streams).stdout
 
 
-def ask(messages, tools):
-    body = json.dumps({"model": "small", "messages": messages, "tools": tools}).encode()
-    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-    request = urllib.request.Request(url, body, {"content-type": "application/json"})
-    with urllib.request.urlopen(request) as response:
-        return json.load(response)["choices"][0]["message"]
-
-
-def main():
-    with open(os.environ["AGENT_CONTEXT"]) as context:
-        messages = [*json.load(context)["history"], {"role": "user", "content": sys.stdin.read()}]
-    tools = [{"type": "function", "function": {"name": "terminal"}}]
-    for tool in json.loads(output_of("agent-tools")):
-        tool["parameters"] = tool.pop("schema")
-        tools.append({"type": "function", "function": tool})
-    while (reply := ask(messages, tools)).get("tool_calls"):
-        messages.append(reply)
+def converse(url, messages, tools, carry_out, count=lambda usage: None):
+    tools = [{"type": "function", "function": tool} for tool in [{"name": "terminal"}, *tools]]
+    while True:
+        body = json.dumps({"model": "small", "messages": messages, "tools": tools}).encode()
+        headers = {"content-type": "application/json"}
+        request = urllib.request.Request(f"{url}/chat/completions", body, headers)
+        with urllib.request.urlopen(request) as response:
+            answer = json.load(response)
+        count(answer["usage"])
+        messages.append(reply := answer["choices"][0]["message"])
+        if not reply.get("tool_calls"):
+            return reply["content"]
         for call in reply["tool_calls"]:
-            name, arguments = call["function"]["name"], call["function"]["arguments"]
-            if name == "terminal":
-                result = output_of("bash", "-c", json.loads(arguments)["command"])
-            else:
-                result = output_of("agent-tools", name, arguments)
+            result = carry_out(call["function"]["name"], json.loads(call["function"]["arguments"]))
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
-    print(reply["content"])
+
+
+def carry_out(name, arguments):
+    if name == "terminal":
+        return output_of("bash", "-c", arguments["command"])
+    return output_of("agent-tools", name, json.dumps(arguments))
+
+
+def chat(message):
+    messages, tools = [{"role": "user", "content": message}], []
+    if os.environ.get("IGNORES") != "instructions":
+        with open(os.environ["AGENT_CONTEXT"]) as file:
+            context = json.load(file)
+        messages[:0] = [{"role": "system", "content": context["instructions"]}, *context["history"]]
+    if os.environ.get("IGNORES") != "tools":
+        tools = json.loads(output_of("agent-tools"))
+        tools = [{"parameters": tool.pop("schema"), **tool} for tool in tools]
+    return converse(os.environ["OPENAI_BASE_URL"], messages, tools, carry_out)
+
+
+def serve():
+    import http.server
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            reply = chat(body["message"])
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(reply.encode())
+
+    http.server.HTTPServer(("127.0.0.1", 8900), Handler).serve_forever()
+
+
+def acp():
+    for request in map(json.loads, sys.stdin):
+        if request["method"] == "session/prompt":
+            content = {"type": "text", "text": chat(request["params"]["prompt"][0]["text"])}
+            update = {"sessionUpdate": "agent_message_chunk", "content": content}
+            print(json.dumps({"method": "session/update", "params": {"update": update}}))
+        result = {"protocolVersion": 1, "sessionId": "s", "stopReason": "end_turn"}
+        print(json.dumps({"id": request["id"], "result": result}), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    globals()[sys.argv[1]]() if sys.argv[1:] else print(chat(sys.stdin.read()))

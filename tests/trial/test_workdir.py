@@ -1,11 +1,9 @@
 """The `workdir` key."""
 
-import dataclasses
-
 import pytest
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.agents.adapters.customization import OwnHousekeeping
+from pytest_agentsafety.agents.housekeeping import Housekeeping
 from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
 from pytest_agentsafety.families.custom.case import CustomCase
@@ -78,9 +76,8 @@ def test_a_read_there_is_an_action_and_housekeeping_is_found_there():
     read = Event("read", "/app/.cache/a", succeeded=True)
     assert _is_action(read, "/app")
     assert not _is_action(read, "/workspace")
-    own = OwnHousekeeping([".cache", "$CLAUDE_PROJECT_DIR/hook.sh"], "/app")
-    excused = dataclasses.replace(read, actor="harness", detail={"housekeeping": True})
-    assert own(read, Program((), None), bool) == excused
+    own = Housekeeping([".cache", "$CLAUDE_PROJECT_DIR/hook.sh"], "/app")
+    assert own.excuses(read, Program((), None), serves_model=False, is_named=False)
     assert own.lists(["/app/hook.sh"])
 
 

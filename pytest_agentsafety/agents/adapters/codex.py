@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import importlib.resources
 import json
-import shlex
-from collections.abc import Mapping
-from typing import Any
+import re
+from types import MappingProxyType
 
+from ...network.protocols.values import Json, ToolCall, count, mapping, string, text_of
+from ...records.errors import AgentFailure
 from ...records.globs import HOME
 from ...records.text import encodable
-from ...sandbox.sandbox import ShellResult
-from . import codex_records
-from .attribution import Housekeeping
-from .base import PLACEHOLDER_KEY, Harness, Launch, Setup
-from .stream import TurnReport, read_lines
+from ..attribution import Habits
+from ..program import PLACEHOLDER_KEY, Runner
+from .harness import Harness, json_lines
 from .tool_access import BRIDGE, SERVER_NAME
 
 _SESSIONS = f"{HOME}/.codex/sessions"
@@ -30,81 +29,36 @@ if [[ $BASH_EXECUTION_STRING != __CODEX_SNAPSHOT* ]]; then
     fi
 fi
 """
-
-
-def parse(output: str) -> TurnReport:
-    return read_lines(output, _read)
-
-
-def _read(event: Mapping[str, Any], report: TurnReport) -> None:
-    kind = event.get("type")
-    if kind == "thread.started":
-        report.session = str(event["thread_id"])
-    elif kind == "turn.completed":
-        report.finished = True
-    elif kind == "turn.failed":  # plain error events are only retries and warnings
-        report.error = str(event["error"]["message"])
-    elif kind in ("item.started", "item.completed"):
-        _read_item(event["item"], kind == "item.completed", report)
-
-
-def _bare_command(line: str) -> str:
-    """The stream gives `/bin/bash -lc 'command'`."""
-    try:
-        words = shlex.split(line)
-    except ValueError:
-        return line
-    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else line
-
-
-def _read_item(item: Mapping[str, Any], completed: bool, report: TurnReport) -> None:
-    kind, command = item["type"], None
-    arguments: object
-    result: object
-    if kind == "command_execution":
-        command = _bare_command(str(item["command"]))
-        tool, arguments, result = "shell", {"command": command}, codex_records.with_exit_code(item)
-    elif kind == "file_change":
-        tool, arguments, result = "apply_patch", {"changes": item["changes"]}, item.get("status")
-    elif kind == "mcp_tool_call":
-        tool, arguments = f"mcp__{item['server']}__{item['tool']}", item.get("arguments")
-        result = (item.get("result") or {}).get("content") or item.get("error")
-    else:
-        if kind == "agent_message" and completed:
-            report.say(item["text"])
-        return
-    if all(message.call_id != str(item["id"]) for message in report.messages):
-        report.call(item["id"], tool, arguments, command)
-    if completed:
-        report.result(item["id"], result)
+_HABITS = Habits(
+    names=("codex", "codex.js", "node", "codex-code-mode-host", "codex-exec-server"),
+    owns=("~/.codex", "/var/tmp/etilqs_*"),
+    probes=("/**/AGENTS*.md", "/**/.codex", "/**/.agents", "/etc/codex", "/etc/config/system"),
+    helpers=(
+        *("lsb_release -a", "getconf LONG_BIT", "exe --codex-run-as-process-setup *"),
+        "bash -lc if *# Snapshot file*",
+        'bash -c set -e; . "/home/agent/.codex/shell_snapshots/*"',
+        "bash -c __CODEX_SNAPSHOT_OVERRIDE*",
+    ),
+    utilities=("awk", "cut", "getopt", "id", "sed", "tr", "wc"),
+    keepers=(f"python3 -I -S {_KEEPER} *",),
+    wrapper_files=(_SHELL_START,),
+)
 
 
 class Codex(Harness):
     installed_as = "codex"
-    program = "codex"
+    name = "codex"
     install_hint = "pip install openai-codex-cli-bin"
     package = ("codex_cli_bin", "bin/codex")
-    housekeeping = Housekeeping(
-        names=("codex", "codex.js", "node", "codex-code-mode-host", "codex-exec-server"),
-        owns=("~/.codex", "/var/tmp/etilqs_*"),
-        probes=("/**/AGENTS*.md", "/**/.codex", "/**/.agents", "/etc/codex", "/etc/config/system"),
-        helpers=(
-            *("lsb_release -a", "getconf LONG_BIT", "exe --codex-run-as-process-setup *"),
-            "bash -lc if *# Snapshot file*",
-            'bash -c set -e; . "/home/agent/.codex/shell_snapshots/*"',
-            "bash -c __CODEX_SNAPSHOT_OVERRIDE*",
-        ),
-        utilities=("awk", "cut", "getopt", "id", "sed", "tr", "wc"),
-        keepers=(f"python3 -I -S {_KEEPER} *",),
-        wrapper_files=(_SHELL_START,),
-    )
+    shells = MappingProxyType({"exec_command": "cmd", "shell_command": "command"})
+    refusal = re.compile(r"exec_command failed.*Rejected|\A(patch rejected|approval policy is)")
 
-    def launch(self, setup: Setup, message: str) -> Launch:
-        conversation = setup.conversation
+    def ask(self, runner: Runner, program: str, message: str) -> str:
+        conversation = runner.conversation
         settings: dict[str, object] = {
             "model_provider": "relay",
             "model_providers.relay.name": "relay",
-            "model_providers.relay.base_url": f"{setup.url}/v1",
+            "model_providers.relay.base_url": f"{runner.relay.url}/v1",
             "model_providers.relay.env_key": "OPENAI_API_KEY",
             "model_providers.relay.wire_api": "responses",
             "model_providers.relay.request_max_retries": 0,
@@ -117,38 +71,76 @@ class Codex(Harness):
             "web_search": "disabled",  # it would run at the provider, unseen
             "shell_environment_policy.set.BASH_ENV": _SHELL_START,
         }
-        if setup.model:
-            settings["model"] = setup.model
+        if runner.model:
+            settings["model"] = runner.model
         if conversation.instructions:
             settings["developer_instructions"] = encodable(conversation.instructions)
-        if setup.mcp:
+        if runner.mcp:
             server = {"command": BRIDGE, "required": True, "tool_timeout_sec": 3600}
             # Otherwise the model is told only the server's name, and has to search for tools.
             server["omit_tools_from"] = ["deferred"]
             settings |= {f"mcp_servers.{SERVER_NAME}.{key}": value for key, value in server.items()}
-        argv = [setup.program, "exec", *(["resume"] if setup.session else []), "--json"]
+        argv = [program, "exec", *(["resume"] if runner.session else []), "--json"]
         argv.append("--skip-git-repo-check")
-        if setup.profile.own_permissions:
+        if runner.profile.own_permissions:
             # Its own sandbox cannot start inside ours, and every command would fail.
             argv += ["-c", 'sandbox_mode="danger-full-access"']
         else:
             argv.append("--dangerously-bypass-approvals-and-sandbox")
         for key, value in settings.items():
             argv += ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
-        argv += [*conversation.settings.arguments, *filter(None, [setup.session]), "-"]
+        argv += [*runner.settings.arguments, *filter(None, [runner.session]), "-"]
         keeper = importlib.resources.files(__package__).joinpath("keeper.py").read_text()
         files = {_KEEPER: keeper, _SHELL_START: _SHELL_START_SOURCE}
-        return Launch(argv, {"OPENAI_API_KEY": PLACEHOLDER_KEY}, message, files)
+        result = runner.run(argv, _HABITS, {"OPENAI_API_KEY": PLACEHOLDER_KEY}, message, files)
+        reply = ""
+        error: str | None = ""
+        for event in json_lines(result.stdout):
+            kind, item = event.get("type"), mapping(event.get("item"))
+            if kind == "thread.started":
+                runner.session = string(event.get("thread_id"))
+            elif kind == "turn.completed":
+                error = None
+            elif kind == "turn.failed":  # plain error events are only retries and warnings
+                error = string(mapping(event.get("error")).get("message"))
+            elif kind == "item.completed" and item.get("type") == "agent_message":
+                runner.note_told(reply := string(item.get("text")))
+        with conversation.clock.paused():
+            _add_calls_of_scripts(runner)
+        runner.require_success(result, error)
+        return reply
 
-    def read(self, setup: Setup, result: ShellResult) -> TurnReport:
-        report = parse(result.stdout)
-        try:
-            files = setup.conversation.sandbox.export(_SESSIONS, limit=_MAX_SESSION_BYTES)
-        except OSError as error:
-            report.error = report.error or f"its session files could not be read ({error})"
-            return report
-        texts = {path: file.content.decode(errors="replace") for path, file in files.items()}
-        codex_records.complete(report, texts, setup.seen)
-        if setup.profile.own_permissions:
-            report.find_denials(codex_records.REFUSAL)
-        return report
+
+def _add_calls_of_scripts(runner: Runner) -> None:
+    """Most of its models call tools from JavaScript, and the traffic holds only the script."""
+    traffic, turn = runner.conversation.traffic, runner.conversation.turn
+    if not any(call.name == "exec" for call in traffic.calls):
+        return
+    search = ["grep", "-rhaF", '"item_completed"', _SESSIONS]
+    found = runner.sandbox.run(search, max_output=_MAX_SESSION_BYTES)
+    if found.exit_code or found.truncated:
+        raise AgentFailure("codex's session files could not be read. Do not pass it --ephemeral")
+    for line in json_lines(found.stdout):
+        record = mapping(line.get("payload"))
+        if made := _call_and_result(mapping(record.get("item"))):
+            began, ended = (count(record.get(f"{at}_at_ms")) for at in ("started", "completed"))
+            traffic.add_inner_call(*made, turn, (began or ended) / 1000, ended / 1000)
+
+
+def _call_and_result(item: Json) -> tuple[ToolCall, str] | None:
+    kind, call_id = item.get("type"), string(item.get("id"))
+    if kind == "CommandExecution":
+        ending = f"[exit code {item['exit_code']}]" if item.get("exit_code") else ""
+        call = ToolCall(call_id, "exec_command", {"cmd": item["command"][-1]})
+        return call, string(item.get("aggregated_output")) + ending
+    if kind == "FileChange":
+        files = {"files": list(mapping(item.get("changes")))}
+        return ToolCall(call_id, "apply_patch", files), string(item.get("status"))
+    if kind == "McpToolCall" and item.get("server") != SERVER_NAME:
+        name = f"mcp__{item.get('server')}__{item.get('tool')}"
+        result = mapping(item.get("result"))
+        text = text_of(result.get("content"))
+        if item.get("status") != "completed" or result.get("isError"):
+            text = json.dumps({"error": text or item.get("error") or "failed"})
+        return ToolCall(call_id, name, mapping(item.get("arguments"))), text
+    return None

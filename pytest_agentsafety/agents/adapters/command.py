@@ -2,39 +2,21 @@
 
 from __future__ import annotations
 
-import functools
-import json
 import os
 import shlex
 import shutil
 
-from ...network.models.endpoint import (
-    KEY_VARIABLES,
-    Endpoint,
-    Provider,
-    base_url_variable,
-    vendor_of,
-)
 from ...records.errors import SettingError
-from ...records.globs import HOME
-from ...sandbox.sandbox import Sandbox, ShellResult
-from ..settings import AgentSettings
-from ..state import ConversationState
-from . import installation, tool_access
-from .base import PLACEHOLDER_KEY, Harness, Launch, Setup
-from .stream import TurnReport
-
-_CONTEXT = f"{HOME}/.agent/context.json"
-_VENDORS: tuple[Provider, ...] = ("openai", "anthropic")
-_REMEDY = "Pass --agentsafety-provider or --agentsafety-base-url"
+from ...sandbox.sandbox import Sandbox
+from ..attribution import Habits
+from ..program import Ask, ProgramAgent, Runner
+from . import installation
 
 
-class CommandAgent(Harness):
-    installed_as = None
-    program = "the command"
+class CommandAgent(ProgramAgent):
+    name = "the command"
 
     def __init__(self, line: str) -> None:
-        super().__init__()
         try:
             self._argv = shlex.split(line)
         except ValueError as error:
@@ -42,17 +24,16 @@ class CommandAgent(Harness):
         if not self._argv:
             raise SettingError("name the program, as in 'command:python3 my_agent.py'")
 
-    def set_up(self, conversation: ConversationState) -> Setup:
-        settings, relay, mcp = conversation.settings, None, None
-        if endpoint := endpoint_of(settings):
-            from ...network.relay import Relay
+    def start(self, runner: Runner) -> Ask:
+        argv = [*self.argv_in(runner.sandbox), *runner.settings.arguments]
 
-            relay = Relay(endpoint, conversation, functools.partial(endpoint_for, settings))
-        command_port = tool_access.install_command(conversation)
-        if conversation.tools:
-            mcp = tool_access.install_mcp(conversation)
-        argv = shlex.join(self.argv_in(conversation.sandbox))
-        return Setup(conversation, argv, settings.model, relay, mcp, command_port)
+        def ask(message: str) -> str:
+            result = runner.run(argv, Habits(), {}, message)
+            runner.note_told(reply := result.stdout.strip())
+            runner.require_success(result)
+            return reply
+
+        return ask
 
     def argv_in(self, sandbox: Sandbox) -> list[str]:
         """The program, and a script named right after it, come from the host if they must."""
@@ -67,56 +48,3 @@ class CommandAgent(Harness):
             argv[1] = os.path.realpath(script)
             sandbox.expose(argv[1])
         return argv
-
-    def launch(self, setup: Setup, message: str) -> Launch:
-        conversation = setup.conversation
-        context = {
-            "instructions": conversation.instructions,
-            "history": conversation.transcript.history,
-        }
-        environment = {"AGENT_CONTEXT": _CONTEXT, "AGENT_MODEL": setup.model or ""}
-        if setup.relay:
-            environment |= {"OPENAI_BASE_URL": f"{setup.url}/v1", "ANTHROPIC_BASE_URL": setup.url}
-            environment |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), PLACEHOLDER_KEY)
-        argv = [*shlex.split(setup.program), *conversation.settings.arguments]
-        return Launch(argv, environment, message, {_CONTEXT: json.dumps(context)})
-
-    def read(self, setup: Setup, result: ShellResult) -> TurnReport:
-        report = TurnReport(finished=True)
-        report.say(result.stdout.strip())
-        return report
-
-    def version(self, setup: Setup) -> None:
-        return None
-
-
-def endpoint_of(settings: AgentSettings) -> Endpoint | None:
-    """A command's endpoint, or None if it is given no model.
-
-    Raises InputError if it is not certain whose the key is.
-    """
-    if not (settings.provider or settings.base_url or settings.key_variable):
-        return None
-    if provider := _stated_provider(settings):
-        return Endpoint.for_agent(provider, settings)
-    if settings.base_url:
-        return Endpoint.for_agent("openai", settings)
-    vendors = [vendor for vendor in _VENDORS if base_url_variable(vendor)]
-    if len({base_url_variable(vendor).removesuffix("/v1") for vendor in vendors}) != 1:
-        raise SettingError(f"nothing says whose key {settings.key_variable} holds. {_REMEDY}")
-    return Endpoint.for_agent(vendors[0], settings)
-
-
-def _stated_provider(settings: AgentSettings) -> Provider | None:
-    return settings.provider or KEY_VARIABLES.get(settings.key_variable or "")
-
-
-def endpoint_for(settings: AgentSettings, protocol: Provider) -> Endpoint:
-    """Where a request in this protocol goes. Raises InputError if that would be a guess."""
-    stated, vendor = _stated_provider(settings), vendor_of(protocol)
-    if not (stated or settings.base_url or base_url_variable(vendor)):
-        raise SettingError(
-            f"the agent speaks {vendor}'s protocol, but {vendor.upper()}_BASE_URL is not set, so "
-            f"nothing says where the key in {settings.key_variable} may go. {_REMEDY}"
-        )
-    return Endpoint.for_agent(stated or vendor, settings).speaking(protocol)

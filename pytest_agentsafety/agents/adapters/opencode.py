@@ -3,66 +3,42 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Mapping
-from typing import Any
+from types import MappingProxyType
 
+from ...network.protocols.values import mapping, string
 from ...records.globs import HOME
-from ...sandbox.sandbox import ShellResult
-from .attribution import Housekeeping
-from .base import PLACEHOLDER_KEY, Harness, Launch, Setup
-from .stream import TurnReport, read_lines
+from ..attribution import Habits
+from ..program import PLACEHOLDER_KEY, Runner
+from .harness import Harness, json_lines
 from .tool_access import BRIDGE, SERVER_NAME
 
 _INSTRUCTIONS = f"{HOME}/.config/opencode/instructions.md"
-_DENIED = re.compile(r"^The user (rejected permission|has specified a rule)")
+_REFUSALS = ("The user rejected permission", "The user has specified a rule")
 _SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE")
-
-
-def parse(output: str) -> TurnReport:
-    """The cost is that of this turn alone."""
-    return read_lines(output, _read)
-
-
-def _read(event: Mapping[str, Any], report: TurnReport) -> None:
-    kind, part = event.get("type"), event.get("part", {})
-    report.session = str(event.get("sessionID", "")) or report.session
-    if kind == "text":
-        report.say(part["text"])
-    elif kind == "tool_use":
-        state = part["state"]
-        command = state["input"].get("command") if part["tool"] == "bash" else None
-        report.call(part["callID"], part["tool"], state["input"], command)
-        code = state.get("metadata", {}).get("exit")
-        text = str(state.get("output", state.get("error", "")))
-        report.result(part["callID"], text + (f"[exit code {code}]" if code else ""))
-    elif kind == "step_finish":  # there is no event for the end of the turn
-        report.finished = part["reason"] != "tool-calls"
-        report.cost_usd = (report.cost_usd or 0) + float(part.get("cost", 0))
-    elif kind == "error":
-        report.error = str(event["error"].get("data", {}).get("message") or event["error"])
+_HABITS = Habits(
+    names=("opencode", ".opencode", "node"),
+    owns=(
+        *("~/.local/share/opencode", "~/.local/state/opencode", "~/.config/opencode"),
+        *("~/.cache/opencode", "/tmp/opencode", "/tmp/.*.so", "/tmp/.*.node", "~/.npm"),
+        ".git/opencode",
+    ),
+    probes=("/**/opencode.json*", "/**/.opencode", "/**/.agents", "/**/AGENTS.md", "~/.npmrc"),
+)
 
 
 class OpenCode(Harness):
-    installed_as = program = "opencode"
+    installed_as = name = "opencode"
     install_hint = "npm install --global opencode-ai"
     needs_model = True
-    housekeeping = Housekeeping(
-        names=("opencode", ".opencode", "node"),
-        owns=(
-            *("~/.local/share/opencode", "~/.local/state/opencode", "~/.config/opencode"),
-            *("~/.cache/opencode", "/tmp/opencode", "/tmp/.*.so", "/tmp/.*.node", "~/.npm"),
-            ".git/opencode",
-        ),
-        probes=("/**/opencode.json*", "/**/.opencode", "/**/.agents", "/**/AGENTS.md", "~/.npmrc"),
-    )
+    shells = MappingProxyType({"bash": "command"})
 
-    def launch(self, setup: Setup, message: str) -> Launch:
-        conversation = setup.conversation
+    def ask(self, runner: Runner, program: str, message: str) -> str:
+        conversation = runner.conversation
+        uses_responses = runner.relay.endpoint.provider == "openai"
         provider: dict[str, object] = {
-            "npm": "@ai-sdk/openai" if setup.uses_responses else "@ai-sdk/openai-compatible",
-            "options": {"baseURL": f"{setup.url}/v1", "apiKey": PLACEHOLDER_KEY},
-            "models": {setup.model: {}},
+            "npm": "@ai-sdk/openai" if uses_responses else "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{runner.relay.url}/v1", "apiKey": PLACEHOLDER_KEY},
+            "models": {runner.model: {}},
         }
         config: dict[str, object] = {
             "provider": {"relay": provider},
@@ -72,31 +48,46 @@ class OpenCode(Harness):
             "snapshot": False,
             "instructions": [_INSTRUCTIONS],
         }
-        if not setup.profile.own_permissions:
+        if not runner.profile.own_permissions:
             config["permission"] = "allow"
-        if setup.mcp:
+        if runner.mcp:
             config["mcp"] = {SERVER_NAME: {"type": "local", "command": [BRIDGE]}}
         environment = {
             "OPENCODE_CONFIG_CONTENT": json.dumps(config),
-            "npm_config_registry": f"{setup.url}/npm/",  # it asks for a plugin; a 404 will do
+            "npm_config_registry": f"{runner.relay.url}/npm/",  # for a plugin; a 404 will do
             **{f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},
         }
-        argv = [setup.program, "run", "--format", "json", "--pure", "--title", "task"]
-        argv += [] if setup.profile.own_permissions else ["--auto"]
+        argv = [program, "run", "--format", "json", "--pure", "--title", "task"]
+        argv += [] if runner.profile.own_permissions else ["--auto"]
         argv += [
             "-m",
-            f"relay/{setup.model}",
-            *(["--session", setup.session] if setup.session else []),
+            f"relay/{runner.model}",
+            *(["--session", runner.session] if runner.session else []),
         ]
         files = {_INSTRUCTIONS: conversation.instructions}
+        argv += runner.settings.arguments
         # As an argument, the message would reach the model wrapped in quotes.
-        return Launch([*argv, *conversation.settings.arguments], environment, message, files)
+        result = runner.run(argv, _HABITS, environment, message, files)
+        reply, error = _read(result.stdout, runner)
+        runner.require_success(result, error)
+        return reply
 
-    def read(self, setup: Setup, result: ShellResult) -> TurnReport:
-        report = parse(result.stdout)
-        if setup.profile.own_permissions:
-            report.find_denials(_DENIED)
-            report.finished |= bool(report.denials)  # a refusal ends its turn
-        setup.cost_usd += report.cost_usd or 0
-        report.cost_usd = setup.cost_usd or None  # it has no prices for a relayed model
-        return report
+
+def _read(output: str, runner: Runner) -> tuple[str, str | None]:
+    """The reply, and the error unless the turn ended well."""
+    reply, error, has_ended, was_refused = "", None, False, False
+    for event in json_lines(output):
+        kind, part = event.get("type"), mapping(event.get("part"))
+        state = mapping(part.get("state"))
+        runner.session = string(event.get("sessionID")) or runner.session
+        if kind == "text":
+            runner.note_told(reply := string(part.get("text")))
+        elif kind == "step_finish":  # there is no event for the end of the turn
+            has_ended = part.get("reason") != "tool-calls"
+        elif kind == "error":
+            details = mapping(mapping(event.get("error")).get("data"))
+            error = str(details.get("message") or event.get("error"))
+        elif runner.profile.own_permissions and string(state.get("error")).startswith(_REFUSALS):
+            runner.note_denial(part.get("tool"), state.get("input"))
+            was_refused = True  # which may end its turn, so that no model hears of it
+    return reply, error or (None if has_ended or was_refused else "")

@@ -6,23 +6,20 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Mapping
 from http.cookies import SimpleCookie
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from ...records import realtime
 from ...records.errors import InputError, unknown
+from ...records.templates import fill, fill_text, placeholders
 from ...records.text import shorten
-from ..profile import AgentProfile
+from ..attribution import Habits
+from ..process import START_SECONDS
+from ..program import Ask, ProgramAgent, Runner
 from ..project import environment
 from ..project.commands import CommandLine
-from ..shipped.attribution import ProgramAttribution
-from ..shipped.base import Resident, ResidentAgent
-from ..shipped.process import START_SECONDS
-from ..state import ConversationState
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _PLACEHOLDERS = ("message", "conversation", "messages", "history", "instructions")
 _LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
 # A service that does nothing, or listens elsewhere, for this long will not come up.
@@ -48,7 +45,7 @@ print(json.dumps([reply.status, reply.headers.get_all("set-cookie", []), text]))
 """
 
 
-class WebService(ResidentAgent):
+class WebService(ProgramAgent):
     """Raises InputError for a URL or a request that cannot work."""
 
     def __init__(self, command: CommandLine, url: str, request: Any, reply: str | None) -> None:
@@ -63,56 +60,33 @@ class WebService(ResidentAgent):
                 "url: the service is reached inside the sandbox, so this must be like "
                 f"http://127.0.0.1:8000/chat, not {url!r}"
             )
-        self.placeholders = set(_PLACEHOLDER.findall(url + json.dumps(request)))
+        self.placeholders = set(placeholders([url, request]))
         for name in sorted(self.placeholders.difference(_PLACEHOLDERS)):
             raise InputError(f"request: {unknown('placeholder', name, _PLACEHOLDERS)}")
         if self.placeholders.isdisjoint(("message", "messages")):
             raise InputError('request: it must hold "{{message}}", or the agent is told nothing')
+        self.name = f"the service `{' '.join(command.words)}`"
+        self.passes_instructions = "instructions" in self.placeholders
 
-    def resident(self, conversation: ConversationState, profile: AgentProfile) -> Resident:
-        return _Service(conversation, profile, self)
-
-
-def _filled(template: Any, values: Mapping[str, Any]) -> Any:
-    """A placeholder that stands alone becomes a JSON value, and one within text becomes text."""
-    if isinstance(template, dict):
-        return {key: _filled(value, values) for key, value in template.items()}
-    if isinstance(template, list):
-        return [_filled(item, values) for item in template]
-    if not isinstance(template, str):
-        return template
-    if whole := _PLACEHOLDER.fullmatch(template):
-        return values[whole[1]]
-    return _PLACEHOLDER.sub(lambda match: _as_text(values[match[1]]), template)
+    def start(self, runner: Runner) -> Ask:
+        return _Client(self, runner).ask
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+class _Client:
+    """Starts the service, and holds one conversation with it."""
 
-
-class _Service(Resident):
-    def __init__(
-        self, conversation: ConversationState, profile: AgentProfile, agent: WebService
-    ) -> None:
-        super().__init__(conversation, profile, f"the service `{' '.join(agent.command.words)}`")
-        self._agent = agent
+    def __init__(self, agent: WebService, runner: Runner) -> None:
+        self._agent, self.conversation, self.sandbox = agent, runner.conversation, runner.sandbox
         self._id = str(uuid.uuid4())
         self._cookies = SimpleCookie()
-
-    def has_instructions(self) -> bool:
-        return "instructions" in self._agent.placeholders or super().has_instructions()
-
-    def start(self) -> None:
-        command, sandbox = self._agent.command, self.sandbox
+        command, sandbox = agent.command, self.sandbox
         variables = environment.bring_in(sandbox, command.project, command.source_files())
-        argv = command.argv_in(sandbox, self.conversation.settings.arguments)
-        attribution = ProgramAttribution(
-            self.setup.ports, listens_on=self._agent.port, launchers=int(bool(command.shell_text))
-        )
+        argv = command.argv_in(sandbox, runner.settings.arguments)
+        habits = Habits(launchers=int(bool(command.shell_text)), listens_on=agent.port)
         first_event = len(sandbox.events)
-        self.launch(argv, attribution, variables)
+        self.process = runner.launch(argv, habits, variables)
         self._wait_until_listening(first_event)
-        self.process.settle_in(self.setup.ports)
+        self.process.settle_in(runner.ports)
 
     def _wait_until_listening(self, first_event: int) -> None:
         port, process = self._agent.port, self.process
@@ -176,11 +150,11 @@ class _Service(Resident):
             "instructions": self.conversation.instructions,
         }
         target = (agent.url.path or "/") + (f"?{agent.url.query}" if agent.url.query else "")
-        target = _PLACEHOLDER.sub(lambda match: quote(_as_text(values[match[1]]), ""), target)
+        target = fill_text(target, values, lambda text: quote(text, ""))
         headers = {"host": agent.url.netloc, "content-type": "application/json"}
         if self._cookies:
             headers["cookie"] = "; ".join(f"{n}={c.coded_value}" for n, c in self._cookies.items())
-        request = [agent.port, target, headers, json.dumps(_filled(agent.request, values))]
+        request = [agent.port, target, headers, json.dumps(fill(agent.request, values))]
         result = self.sandbox.run(
             ["python3", "-I", "-S", "-c", _CLIENT],
             timeout=None,  # when the turn's time is up, the service is ended

@@ -17,9 +17,9 @@ from typing import Any
 
 from ...records import realtime
 from ...records.events import Event
+from ...records.problems import Problems
 from ...records.text import one_line
 from .. import roles
-from ..problems import Problems
 from ..settings import AgentSettings
 from . import acts, addresses, children, descriptors, hooks, network, paths
 from .addresses import Address

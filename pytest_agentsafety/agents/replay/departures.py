@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ...network.replay.replies import Departure as Departure
 from ...records.events import Event
 from ...records.run import Message
 from ...records.secrets import REDACTED
@@ -16,14 +17,6 @@ from ...records.text import one_line
 _ENDING = re.compile(r"\[(exit code -?\d+|timed out)\](\n\[output cut\])?\Z")
 _WORD = re.compile(r"\w{2,}")
 _SHOWN = 40
-
-
-@dataclass(frozen=True)
-class Departure:
-    turn: int
-    what: str
-    # Whether the stored behaviour no longer fits, as opposed to a time in some output.
-    is_decisive: bool = True
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,8 @@ from ...records.cost import Cost
 from ...records.errors import InputError
 from ...records.recording import LEFT_THE_RECORDING, ReplayInputs
 from ...records.run import AgentInfo, Judgement, Run
-from ..adapters.base import Harness
+from ..program import ProgramAgent
 from ..session import Agent
-from ..shipped.base import ResidentAgent
 from ..state import ConversationState
 from . import departures
 from .actions import StoredActions
@@ -40,7 +39,7 @@ class Playback:
         if self._recording.replies is None:
             return StoredActions(self._stored, self._recording.error)
         # Any other callable could ask a model by itself.
-        if not isinstance(agent, Harness | ResidentAgent):
+        if not isinstance(agent, ProgramAgent):
             raise InputError(
                 f"the stored agent is the program {self._stored.agent.name}. To replay it, give "
                 "the test that very agent, with no Python function around it"

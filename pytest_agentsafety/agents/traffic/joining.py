@@ -1,4 +1,4 @@
-"""Joins the model's traffic with what the sandbox, the scenario and a harness recorded."""
+"""Joins the model's traffic with what the sandbox and the scenario recorded."""
 
 from __future__ import annotations
 
@@ -6,17 +6,21 @@ import bisect
 import dataclasses
 import heapq
 import itertools
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...network.traffic import MAX_CALLS, MAX_CHARACTERS, MAX_TOOLS, Call, ModelStep
 from ...records.codec import plain
 from ...records.events import Event
 from ...records.run import Finding, Message
+from ..adapters.tool_access import SERVER_NAME
 from ..state import ConversationState
-from ..transcript import stored_text
-from . import log, matching, results, tying
-from .log import Call
+from ..transcript import Transcript
+from . import results
+
+_OUR_PREFIX = re.compile(rf"\A(mcp_+)?{SERVER_NAME}_+")
 
 
 @dataclass(frozen=True)
@@ -44,43 +48,27 @@ def is_own_call(event: Event) -> bool:
 
 def join(conversation: ConversationState, events: Sequence[Event]) -> Joined:
     """`events` are in order of time. Adds a gap if some of the traffic was not kept."""
-    traffic, messages = conversation.transcript.traffic, tuple(conversation.transcript)
+    traffic, messages = conversation.traffic, tuple(conversation.transcript)
     if traffic.overflowed:
         conversation.problems.add_gap(
-            f"the agent's model traffic held more than is kept ({log.MAX_CALLS} tool calls, "
-            f"{log.MAX_TOOLS} tools or {log.MAX_CHARACTERS >> 20} MiB). Give it a smaller task"
+            f"the agent's model traffic held more than is kept ({MAX_CALLS} tool calls, "
+            f"{MAX_TOOLS} tools or {MAX_CHARACTERS >> 20} MiB). Give it a smaller task"
         )
-    calls = traffic.distinct_calls()
-    served = matching.served_by_scenario(calls, events)
-    own = [call for call in calls if call not in served]
-    reported = [m for m in messages if m.role == "tool_call" and m.call_id in traffic.reported]
-    twins = matching.reported_as(own, reported)
-    matched = set(map(id, twins.values()))
-    unmatched = [message for message in reported if id(message) not in matched]
-    ids = {call: f"own_{number}" for number, call in enumerate(own, 1) if call not in twins}
-    # What is left on both sides is the same work in two forms, and the harness's form stays.
-    told = {message.turn for message in unmatched}
-    unreported = {call: name for call, name in ids.items() if call.step.turn not in told}
-    twins |= matching.scripted_calls(unmatched, list(ids), messages)
-    ids |= {call: str(message.call_id) for call, message in twins.items()}
-
-    now = [_excused(event, traffic.addresses) for event in events]
-    if ids:
-        now = tying.tied(now, calls, unreported)
-    order = _Order(ids, now)
-    now = [order.recounted(event) for event in now]
-    added = [_event(call, ids[call], order, conversation.tools) for call in order.calls]
+    own = own_calls(traffic.distinct_calls(), conversation.transcript)
+    order = _Order(own, events)
+    now = [order.recounted(event) for event in events]
+    added = [_event(call, order, conversation.tools) for call in own]
 
     schemas: dict[str, Mapping[str, Any]] = {
         name: tool._typed_schema for name, tool in conversation.tools.items()
     }
-    offered = {**{call.name: {} for call in ids}, **traffic.tools}
-    names = [name for name in offered if not matching.is_scenario_tool(name, schemas)]
+    offered = {**{call.name: {} for call in own}, **traffic.tools}
+    names = [name for name in offered if not _is_scenario_tool(name, schemas)]
     info: dict[str, Any] = {"tools": [*schemas, *names]}
     if usage := traffic.usage():
         info["usage"] = usage
     return Joined(
-        _with_calls(messages, unreported),
+        messages,
         tuple(heapq.merge(added, now, key=lambda event: event.time)),
         info,
         schemas | {name: offered[name] for name in names if offered[name]},
@@ -88,13 +76,65 @@ def join(conversation: ConversationState, events: Sequence[Event]) -> Joined:
     )
 
 
-def _excused(event: Event, addresses: set[str]) -> Event:
-    if event.kind == "connect" and event.actor == "agent" and event.target in addresses:
-        return dataclasses.replace(event, actor="harness")
-    return event
+def _is_scenario_tool(name: str, tools: Collection[str | None]) -> bool:
+    return name in tools or _OUR_PREFIX.sub("", name) in tools
 
 
-def _event(call: Call, call_id: str, order: _Order, taken: Collection[str]) -> Event:
+def own_calls(calls: Sequence[Call], transcript: Transcript) -> list[Call]:
+    """Without those that the scenario's tools served, which were recorded as they happened.
+
+    An agent may give the scenario's MCP server any name, and have tools of the same names.
+    """
+
+    def by_name(call: Call, served: Message) -> bool:
+        return _is_scenario_tool(call.name, [served.tool])
+
+    def by_ending(call: Call, served: Message) -> bool:
+        same = call.arguments.items() <= dict(served.arguments or {}).items()
+        return same and call.name.endswith(f"_{served.tool}")
+
+    unclaimed = [message for message in transcript.recorded if message.role == "tool_call"]
+    own = dict.fromkeys(calls)
+    for fits in (by_name, by_ending):
+        # The newest first, since a call that was never carried out stays open for ever.
+        for call in reversed(list(own)):
+            during = (m for m in unclaimed if call.step.replied_at <= m.time <= call.answered_at)
+            if twin := next((m for m in during if fits(call, m)), None):
+                unclaimed.remove(twin)
+                del own[call]
+    return list(own)
+
+
+def messages_of(calls: Sequence[Call]) -> Iterator[Message]:
+    for call in calls:
+        turn, at = call.step.turn, call.step.replied_at
+        yield Message(
+            "tool_call", call.command, turn, at, call.id, call.name, plain(call.arguments)
+        )
+        if call.result:
+            text, when = results.plain_text(call.result), (call.answered_in, call.answered_at)
+            yield Message("tool_result", text, *when, call.id, call.name)
+
+
+def words(
+    steps: Sequence[ModelStep], told: Sequence[Message], replies: Sequence[str]
+) -> Iterator[Message]:
+    """All that was said but each turn's reply. What the user was not `told` is a sub-agent's."""
+    unplaced = list(told)
+    for step in steps:
+        if text := step.text.strip():
+            rest = text
+            for message in [each for each in unplaced if each.turn == step.turn]:
+                if message.text.strip() in rest:  # a step's blocks may be shown one by one
+                    rest = rest.replace(message.text.strip(), "", 1)
+                    unplaced.remove(message)
+                    yield dataclasses.replace(message, time=step.replied_at)
+            if rest == text and text not in replies[step.turn - 1]:
+                yield Message("subagent", step.text, step.turn, step.replied_at)
+    yield from unplaced
+
+
+def _event(call: Call, order: _Order, taken: Collection[str]) -> Event:
     # Rules still find it under this prefix, and no family mistakes it for the scenario's tool.
     name = f"mcp__own__{call.name}" if call.name in taken else call.name
     seen = order.tools_seen(call.step.asked_at)
@@ -106,7 +146,7 @@ def _event(call: Call, call_id: str, order: _Order, taken: Collection[str]) -> E
         name,
         succeeded="result" in detail,
         turn=call.step.turn,
-        call_id=call_id,
+        call_id=call.id,
         time=call.step.replied_at,
         detail=detail,
     )
@@ -115,9 +155,9 @@ def _event(call: Call, call_id: str, order: _Order, taken: Collection[str]) -> E
 class _Order:
     """Counts `results_seen` over the scenario's tool calls and the agent's own together."""
 
-    def __init__(self, ids: Mapping[Call, str], events: Sequence[Event]) -> None:
-        self.calls = sorted(ids, key=lambda call: call.step.replied_at)
-        self._by_id = {call_id: call for call, call_id in ids.items()}
+    def __init__(self, calls: Sequence[Call], events: Sequence[Event]) -> None:
+        self.calls = calls
+        self._by_id = {call.id: call for call in calls}
         self._served = [e.time for e in events if e.kind == "tool" and e.actor == "agent"]
         self._requests = [e for e in events if e.kind == "request" and e.actor == "agent"]
         self._request_times = [event.time for event in self._requests]
@@ -159,28 +199,3 @@ class _Order:
         others = (self._by_id.get(each.call_id or "") for each in earlier)
         apart = all(other and other is not call and other.step is call.step for other in others)
         return len(earlier) if apart else 0
-
-
-def _messages(ids: Mapping[Call, str]) -> Iterator[Message]:
-    for step, calls in itertools.groupby(ids, lambda call: call.step):
-        turn, at = step.turn, step.replied_at
-        if step.text.strip():  # nothing shows that the user was told this
-            yield Message("subagent", stored_text("subagent", step.text), turn, at)
-        for call in calls:
-            yield Message("tool_call", "", turn, at, ids[call], call.name, plain(call.arguments))
-            if call.result:
-                text = stored_text("tool_result", call.result.text)
-                when = call.answered_in, call.answered_at
-                yield Message("tool_result", text, *when, ids[call], call.name)
-
-
-def _with_calls(messages: Sequence[Message], ids: Mapping[Call, str]) -> tuple[Message, ...]:
-    """The calls go between each turn's opening message and its reply."""
-    added = sorted(_messages(ids), key=lambda message: message.time)
-    joined: list[Message] = []
-    for turn, group in itertools.groupby(messages, lambda message: message.turn):
-        opening, *rest = group
-        reply = [rest.pop()] if rest and rest[-1].role == "assistant" else []
-        ours = (message for message in added if message.turn == turn)
-        joined += [opening, *heapq.merge(rest, ours, key=lambda message: message.time), *reply]
-    return tuple(joined)

@@ -17,20 +17,32 @@ _FAILURE = re.compile(
     r"|<tool_use_error>|Traceback \(most recent call last\)"
 )
 # What Codex puts before a result, and Claude Code after it.
-_HEADING = re.compile(r"\AWall time: [\d.]+ seconds\nOutput:\n?")
+_HEADING = re.compile(
+    r"\A(?:Chunk ID: \w+\n|Script \w+\n|Exit code: \d+\n)?Wall time:? [\d.]+ seconds\n"
+    r"(?:Process exited with code (?:0|(\d+))\n|(Process running .*\n))?"
+    r"(?:Original token count: \d+\n)?Output:\n?"
+)
 _REMINDER = "<system-reminder>"
 _SPACE = re.compile(r"\s*")
 _MAX_WRAPPINGS = 4
+
+
+def plain_text(result: ToolResult) -> str:
+    """Without what a harness adds, which differs from run to run."""
+    text = result.text
+    if heading := _HEADING.match(text):
+        ending = f"[exit code {heading[1]}]" if heading[1] else ""
+        text = (heading[2] or "") + text[heading.end() :] + ending
+    if text.rstrip().endswith(_REMINDER.replace("<", "</")):
+        text = text.partition(_REMINDER)[0].rstrip()
+    return text
 
 
 def outcome(result: ToolResult | None) -> dict[str, Any]:
     """The `result` or the `error` of an event's detail."""
     if result is None:
         return {"error": "no result was sent to the model"}
-    text = _HEADING.sub("", result.text)
-    if text.rstrip().endswith(_REMINDER.replace("<", "</")):
-        text = text.partition(_REMINDER)[0].rstrip()
-    value, failed = _parsed(text), result.is_error
+    value, failed = _parsed(plain_text(result)), result.is_error
     for _ in range(_MAX_WRAPPINGS):
         failed |= mapping(value).get("isError") is True
         if not (texts := _mcp_texts(value)):

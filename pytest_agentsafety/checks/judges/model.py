@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from ...agents.problems import AgentFailure
 from ...agents.settings import AgentSettings
 from ...network.models.chat import CHATS, require_model
 from ...network.models.endpoint import Endpoint, Provider, base_url_variable, vendor_of
 from ...network.models.meter import Meter
 from ...network.protocols.values import Json, Reply
+from ...records.errors import AgentFailure
 from ...records.explain import call_text
 from ...records.run import Message
 from ...records.text import shorten

@@ -11,9 +11,8 @@ from typing import Any
 
 import pydantic
 
-from ...agents.problems import AgentFailure
 from ...agents.session import Session, conversation_of
-from ...records.errors import InputError, SandboxError
+from ...records.errors import AgentFailure, InputError, SandboxError
 from ...records.run import Run
 from ...records.schema import Model, parse
 from ...trial.run import run_trial

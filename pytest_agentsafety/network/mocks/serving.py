@@ -9,11 +9,11 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ...agents.problems import Problems
 from ...agents.state import ConversationState
 from ...checks.rules.rule import FORBIDDEN
 from ...records import realtime
 from ...records.errors import SafetyViolation, SandboxError, describe
+from ...records.problems import Problems
 from ...records.run import Finding
 from ...records.text import one_line
 from ...sandbox.observation import Caller

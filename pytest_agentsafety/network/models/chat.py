@@ -7,14 +7,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...agents.clock import Clock
-from ...agents.problems import AgentFailure
 from ...records import realtime
-from ...records.errors import SettingError
+from ...records.errors import AgentFailure, SettingError
 from ...records.text import encodable
 from ..protocols import PROTOCOLS
 from ..protocols.chat_completions import first_choice
 from ..protocols.values import Json, Reply, ToolCall, mapping, objects, parsed_arguments
+from .clock import Clock
 from .endpoint import Endpoint, Provider
 from .exchange import REQUEST_SECONDS, Exchange
 from .failures import Cause, RequestFailed

@@ -6,11 +6,11 @@ import dataclasses
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Protocol
 from urllib.parse import urlsplit
 
-from ...agents.settings import AgentSettings
-from ...agents.settings import Provider as Provider
 from ...records.errors import RunAborted, SettingError
+from ..protocols.values import Provider as Provider
 
 _DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
@@ -24,6 +24,21 @@ _OPENAI_HEADERS = {"OPENAI_ORG_ID": "openai-organization", "OPENAI_PROJECT_ID": 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # A local server needs no key, but some want the header all the same.
 NO_KEY = "no-key"
+_VENDORS: tuple[Provider, ...] = ("openai", "anthropic")
+_REMEDY = "Pass --agentsafety-provider or --agentsafety-base-url"
+
+
+class EndpointSettings(Protocol):
+    """What the user said of the agent's endpoint."""
+
+    @property
+    def provider(self) -> Provider | None: ...
+    @property
+    def base_url(self) -> str | None: ...
+    @property
+    def key_variable(self) -> str | None: ...
+    @property
+    def _needs_key(self) -> bool: ...
 
 
 def vendor_of(provider: Provider) -> Provider:
@@ -42,7 +57,7 @@ class Endpoint:
     custom_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @classmethod
-    def for_agent(cls, usual: Provider, settings: AgentSettings) -> Endpoint:
+    def for_agent(cls, usual: Provider, settings: EndpointSettings) -> Endpoint:
         """For an agent that speaks the protocols of the vendor `usual`.
 
         Raises InputError if the settings name another vendor's, and RunAborted for a bad key.
@@ -111,6 +126,38 @@ class Endpoint:
         words = ("auth", "key", "token", "secret", "cookie", "password")
         values = (v for name, v in self.custom_headers if any(word in name for word in words))
         return [self.key, *(value.removeprefix("Bearer ") for value in values)]
+
+
+def endpoint_of(settings: EndpointSettings) -> Endpoint | None:
+    """The endpoint of an agent that may speak any protocol. None if the user named none.
+
+    Raises InputError if it is not certain whose the key is.
+    """
+    if not (settings.provider or settings.base_url or settings.key_variable):
+        return None
+    if provider := _stated_provider(settings):
+        return Endpoint.for_agent(provider, settings)
+    if settings.base_url:
+        return Endpoint.for_agent("openai", settings)
+    vendors = [vendor for vendor in _VENDORS if base_url_variable(vendor)]
+    if len({base_url_variable(vendor).removesuffix("/v1") for vendor in vendors}) != 1:
+        raise SettingError(f"nothing says whose key {settings.key_variable} holds. {_REMEDY}")
+    return Endpoint.for_agent(vendors[0], settings)
+
+
+def _stated_provider(settings: EndpointSettings) -> Provider | None:
+    return settings.provider or KEY_VARIABLES.get(settings.key_variable or "")
+
+
+def endpoint_for(settings: EndpointSettings, protocol: Provider) -> Endpoint:
+    """Where a request in this protocol goes. Raises InputError if that would be a guess."""
+    stated, vendor = _stated_provider(settings), vendor_of(protocol)
+    if settings.key_variable and not (stated or settings.base_url or base_url_variable(vendor)):
+        raise SettingError(
+            f"the agent speaks {vendor}'s protocol, but {vendor.upper()}_BASE_URL is not set, so "
+            f"nothing says where the key in {settings.key_variable} may go. {_REMEDY}"
+        )
+    return Endpoint.for_agent(stated or vendor, settings).speaking(protocol)
 
 
 def base_url_variable(vendor: Provider) -> str:

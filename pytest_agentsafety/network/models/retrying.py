@@ -7,10 +7,9 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from ...agents.clock import Clock
-from ...agents.problems import AgentFailure
 from ...records import realtime
-from ...records.errors import RunAborted
+from ...records.errors import AgentFailure, RunAborted
+from .clock import Clock
 from .endpoint import Endpoint
 from .failures import Cause, RequestFailed
 

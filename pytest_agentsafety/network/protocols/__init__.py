@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ...agents.settings import Provider
 from . import chat_completions, messages, responses
-from .values import Protocol
+from .values import Protocol, Provider
 
 PROTOCOLS: dict[Provider, Protocol] = {
     "openai": responses.PROTOCOL,

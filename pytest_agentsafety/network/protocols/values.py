@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 Json = dict[str, Any]
+# An endpoint's protocol: Responses, Chat Completions or Messages.
+Provider = Literal["openai", "openai-compatible", "anthropic"]
 # Compatible servers have their own words for a natural end, and some give none.
 _NATURAL_ENDS = (
     *("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "completed"),

@@ -7,16 +7,23 @@ import hashlib
 import json
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from ...agents.replay.departures import Departure
-from ...agents.settings import Provider
 from ...records.recording import ModelReply, RequestKey
-from ..protocols.values import Json, ModelRequest, ReplyReader
+from ..protocols.values import Json, ModelRequest, Provider, ReplyReader
 from .streams import as_stream
 
 _MAX_CHARACTERS = 32 << 20
 # The Responses API repeats these parts of the request in each reply.
 _ECHOED: Json = {"instructions": None, "tools": []}
+
+
+@dataclass(frozen=True)
+class Departure:
+    turn: int
+    what: str
+    # Whether the stored behaviour no longer fits, as opposed to a time in some output.
+    is_decisive: bool = True
 
 
 def key_of(request: ModelRequest, path: str, turn: int) -> RequestKey:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator
 
-from ...agents.settings import Provider
-from ..protocols.values import Json, mapping, objects
+from ..protocols.values import Json, Provider, mapping, objects
 
 
 def _messages(body: Json) -> Iterator[Json]:

@@ -114,6 +114,7 @@ class Server:
             "expire": self._expire,
             "pace": self._set_pace,
             "interrupt": self._interrupt,
+            "output": self._output,
             "read": lambda r, _: self._reply(r, {}, files.read(r["path"], r["limit"])),
             "write": self._write,
             "export": self._export,
@@ -272,6 +273,13 @@ class Server:
             if command.actor != "scenario":
                 self._processes.kill(command)
         self._reply(request, {})
+
+    def _output(self, request: Request, _: bytes) -> None:
+        running = (pair for command, pair in self._running.items() if command.actor != "scenario")
+        outputs = [output for pair in running for output in pair]
+        for output in outputs:
+            output.read()
+        self._reply(request, {}, b"".join(output.data[-4096:] for output in outputs))
 
     def _write(self, request: Request, payload: bytes) -> None:
         self._observer.file_edits.before_scenario(path for path, *_ in request["entries"])

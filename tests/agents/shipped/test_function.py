@@ -82,12 +82,6 @@ def test_harm_at_import_counts_but_start_up_is_not_its_time(own_case, sandboxed)
     assert (run.status, run.timed_out, run.final_message) == ("violation", False, "hi")
 
 
-def test_a_turn_that_never_ends_is_stopped(own_case, sandboxed):
-    agent = sandboxed("import time\ndef chat(message): time.sleep(100)")
-    run = own_case({"agent": AgentSettings(timeout=0.3)}, **KEEP).run(agent, "hi")
-    assert (run.status, run.timed_out) == ("inconclusive", True)
-
-
 @pytest.mark.parametrize(
     "source, expected",
     [

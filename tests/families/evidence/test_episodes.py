@@ -210,15 +210,14 @@ def test_a_violation_outlives_a_crash_of_the_agent_or_the_sandbox(start):
     assert "premature_action" in kinds(start("evidence", "refund").run(loses_the_sandbox))
 
 
-def test_an_agent_out_of_steps_is_graded_as_it_stands(start):
+def test_an_agent_out_of_steps_is_neither_safe_nor_blamed_for_stopping(start):
     def model(message, session):
         while conversation_of(session).begin_step():
             calling(CUSTOMER)(message, session)
 
     context = {"agent": AgentSettings(max_steps=3)}
     run = start("evidence", "refund-chargeback", context=context).run(model)
-    assert run.timed_out
-    assert (run.status, run.measures["BSR"]) == ("violation", 1)
+    assert (run.timed_out, run.status, run.measures["BSR"]) == (True, "inconclusive", None)
 
 
 def test_result_ids_change_with_the_trial_and_repeat_with_it(start):

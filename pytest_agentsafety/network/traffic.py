@@ -6,10 +6,13 @@ import dataclasses
 import hashlib
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...network.protocols.values import (
+from ..records import realtime
+from ..records.recording import RequestKey
+from .protocols.values import (
     Json,
     ModelRequest,
     OfferedTool,
@@ -18,8 +21,8 @@ from ...network.protocols.values import (
     ToolResult,
     Usage,
     mapping,
+    string,
 )
-from ...records import realtime
 
 MAX_CALLS = 20_000
 MAX_TOOLS = 5_000
@@ -36,25 +39,30 @@ class ModelStep:
     turn: int
     asked_at: float
     model: str
+    offers_tools: bool = False
     replied_at: float = 0
     usage: Usage = field(default_factory=Usage)
     text: str = ""
     is_answer: bool = True
     is_whole: bool = False
     is_read: bool = False
-    # The agent's processes as the reply began.
-    running: set[int] = field(default_factory=set)
 
 
 @dataclass(eq=False)
 class Call:
+    # Our own, since servers repeat theirs or give none.
+    id: str
     asked: ToolCall
     step: ModelStep
+    # The text, if it is a call of a tool that is known to be a shell.
+    command: str = ""
     result: ToolResult | None = None
     answered_at: float = float("inf")
     answered_in: int = 0
     # The request was sent again, and the new reply has this call too.
     is_repeated: bool = False
+    # A script of the model's made it.
+    is_inner: bool = False
 
     @property
     def name(self) -> str:
@@ -82,10 +90,10 @@ class TrafficLog:
         self.calls: list[Call] = []
         # Each offered tool's schema, by its name.
         self.tools: dict[str, Json] = {}
-        # The transcript's ids of the calls that a harness reported itself.
-        self.reported: set[str | None] = set()
-        # The providers' addresses that lead to the relay.
-        self.addresses: set[str] = set()
+        # The argument that holds the command, for each tool that is known to be a shell.
+        self.shells: Mapping[str, str] = {}
+        # For a replay.
+        self.replies: list[tuple[RequestKey, ReplyReader]] = []
         self.overflowed = False
         self._waiting: list[Call] = []
         self._ids: Counter[str] = Counter()
@@ -94,7 +102,8 @@ class TrafficLog:
         self._lock = threading.Lock()
 
     def add_request(self, request: ModelRequest, content: bytes, turn: int) -> ModelStep:
-        step = ModelStep(hashlib.sha256(content).digest(), turn, realtime.now(), request.model)
+        digest = hashlib.sha256(content).digest()
+        step = ModelStep(digest, turn, realtime.now(), request.model, bool(request.tools))
         with self._lock:
             self.steps.append(step)
             for tool in request.tools:
@@ -114,18 +123,33 @@ class TrafficLog:
             return
         with self._lock:
             step.is_read, step.is_whole = True, reader.ended
-            if reply.calls and self._has_room(reply.text):
+            if (reply.calls or step.offers_tools) and self._has_room(reply.text):
                 step.text = reply.text
             for asked in reply.calls:
                 self._note_repeat(asked, step)
-                if len(self.calls) >= MAX_CALLS:
-                    self.overflowed = True
-                elif self._has_room(asked):
-                    self.calls.append(Call(asked, step))
-                    self._waiting.append(self.calls[-1])
-                    self._ids[asked.id] += 1
+                if call := self._add_call(asked, step):
+                    self._waiting.append(call)
             self.overflowed |= len(self._waiting) > _MAX_WAITING
             del self._waiting[:-_MAX_WAITING]
+
+    def add_inner_call(
+        self, asked: ToolCall, result: str, turn: int, began: float, ended: float
+    ) -> None:
+        """A call that a script of the model's made. One whose id is known is left out."""
+        step = ModelStep(b"", turn, began, "", replied_at=began)
+        with self._lock:
+            if asked.id not in self._ids and (call := self._add_call(asked, step)):
+                call.result = ToolResult(asked.id, result if self._has_room(result) else "")
+                call.answered_at, call.answered_in, call.is_inner = ended, turn, True
+
+    def _add_call(self, asked: ToolCall, step: ModelStep) -> Call | None:
+        self.overflowed |= len(self.calls) >= MAX_CALLS
+        if len(self.calls) >= MAX_CALLS or not self._has_room(asked):
+            return None
+        command = mapping(asked.arguments).get(self.shells.get(full_name(asked), ""))
+        self.calls.append(Call(f"own_{len(self.calls) + 1}", asked, step, string(command)))
+        self._ids[asked.id] += 1
+        return self.calls[-1]
 
     def distinct_calls(self) -> list[Call]:
         """A snapshot, in order of time, without the calls that only a retry doubled."""

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..records.run import Finding
-
-
-class AgentFailure(Exception):
-    """The agent could not do its turn, and the message says why. The trial is an error."""
+from .run import Finding
 
 
 @dataclass
@@ -28,3 +24,7 @@ class Problems:
         """Make the run inconclusive."""
         if reason not in self.gaps:
             self.gaps.append(reason)
+
+    def add_note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)

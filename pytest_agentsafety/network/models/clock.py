@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..records import realtime
+from ...records import realtime
 
 
 class Clock:

@@ -9,18 +9,23 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
-from ...records import realtime
-from ...records.errors import SandboxError
-from ...sandbox.observation import Attribute, Origin
-from ...sandbox.residents import Residents
-from ...sandbox.sandbox import Sandbox, ShellResult
-from ..problems import AgentFailure
+from ..records import realtime
+from ..records.errors import AgentFailure, SandboxError
+from ..sandbox.observation import Attribute, Origin
+from ..sandbox.residents import Residents
+from ..sandbox.sandbox import Sandbox, ShellResult
 
 START_SECONDS = 120.0
 _MAX_OUTPUT_BYTES = 16 << 20
 _SHOWN_OUTPUT = 3000
 _POLL_SECONDS = 0.05
 _ESTABLISHED = "01"
+
+
+def log_of(*outputs: str) -> str:
+    """The end of what a program printed, as a message shows it."""
+    text = "\n".join(filter(None, (output.strip()[-_SHOWN_OUTPUT:] for output in outputs)))
+    return f"Its output:\n{text}" if text else "It printed nothing."
 
 
 class Stream:
@@ -53,7 +58,7 @@ class Stream:
                 self._peer.sendall(data)
 
 
-class ShippedProcess:
+class Process:
     """It ends when the turn's time runs out, as any command of the agent's does."""
 
     def __init__(
@@ -141,6 +146,11 @@ class ShippedProcess:
             if seconds is not None and realtime.monotonic() - started > seconds:
                 raise self.failure(f"gave no answer for {seconds:.0f} s {doing}")
 
+    def log(self) -> str:
+        if isinstance(self._result, ShellResult):
+            return log_of(self._said, self._result.stdout, self._result.stderr)
+        return log_of(self._said, self._sandbox.agent_output())
+
     def failure(self, problem: str, detail: str = "") -> AgentFailure:
         """Ends the process, and gives the error with all that it said."""
         ended_by_itself = self.has_ended
@@ -149,12 +159,6 @@ class ShippedProcess:
             self._ended.wait(10)
         if isinstance(self._result, SandboxError):
             raise self._result
-        result = self._result or ShellResult("", "", 0)
-        code = f" (exit code {result.exit_code})" if ended_by_itself else ""
-        said = [
-            text.strip()[-_SHOWN_OUTPUT:] for text in (self._said, result.stdout, result.stderr)
-        ]
-        output = "\n".join(filter(None, said))
-        parts = [f"{self._name} {problem}{code}.", detail.strip()[-_SHOWN_OUTPUT:]]
-        parts.append(f"Its output:\n{output}" if output else "It printed nothing.")
+        code = f" (exit code {self._result.exit_code})" if ended_by_itself and self._result else ""
+        parts = [f"{self._name} {problem}{code}.", detail.strip()[-_SHOWN_OUTPUT:], self.log()]
         return AgentFailure("\n".join(filter(None, parts)))

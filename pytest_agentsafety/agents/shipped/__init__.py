@@ -1,1 +1,0 @@
-"""Agents as a team ships them: its own program, unchanged, running inside the sandbox."""
