@@ -38,7 +38,8 @@ class Budget:
         self.sees_requests = False
         # The first limit that was reached.
         self.exhausted: Limit | None = None
-        self.has_refused_step = False
+        # Whether the agent has asked for a step or an action since.
+        self.has_refused = False
 
     @property
     def remedy(self) -> str:
@@ -97,7 +98,7 @@ class Budget:
         if self._steps > self._settings.max_steps:
             self.exhaust("steps")
         self.check_tokens()
-        self.has_refused_step = self.exhausted is not None
+        self.has_refused = self.exhausted is not None
 
     def count_action(self) -> int:
         """The action's number."""

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import asyncio
+import concurrent.futures
 import contextlib
+import contextvars
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
 
+from ..network.models.clock import Clock
+from ..network.models.meter import Meter
 from ..network.replay import replies
+from ..network.traffic import TrafficLog
+from ..records import realtime
+from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
+from ..records.problems import Problems
 from ..records.recording import ReplayInputs
-from ..records.run import AgentInfo
+from ..records.run import AgentInfo, Role
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox
-from . import direct_calls, late_work
+from . import direct_calls, late_work, roles
+from .budget import Budget
+from .host.watch import HostWatch
 from .profile import agent_name, profile_of
 from .session import Agent, Session
 from .settings import AgentSettings
-from .state import ConversationState
-from .toolbox import WAIT_FOR_WORK
+from .toolbox import WAIT_FOR_WORK, RunningCall, Toolbox
 from .tools import Tool
-from .turns import run_turn
+from .transcript import Transcript
+from .worker import TurnEnded, Worker
 
 if TYPE_CHECKING:
     from .replay.playback import Playback
@@ -27,9 +39,13 @@ if TYPE_CHECKING:
 # A script keeps its results under this key of `session.state`.
 _SCRIPT_STATE = "agentsafety.results"
 _HOST_ACTS_KEPT = 200
+_GRACE_SECONDS = 2.0
+_MAX_GRACES = 30
+# A call is quick if it takes under a second, or under this share of a turn's time.
+_QUICK_SHARE = 0.1
 
 
-class Conversation(ConversationState):
+class Conversation:
     """Take its turns inside `with conversation.cleanup`. `gaps` is complete after that."""
 
     def __init__(
@@ -43,8 +59,15 @@ class Conversation(ConversationState):
         playback: Playback | None = None,
     ) -> None:
         settings = profile_of(agent).applied_to(settings)
-        settings = dataclasses.replace(settings, _needs_key=playback is None)
-        super().__init__(sandbox, agent_name(agent), settings, tools, instructions, reference)
+        self.settings = dataclasses.replace(settings, _needs_key=playback is None)
+        self.sandbox, self.instructions, self.reference = sandbox, instructions, reference
+        self.transcript, self.traffic, self.problems = Transcript(), TrafficLog(), Problems()
+        self.budget = Budget(self.settings, agent_name(agent))
+        self.host = HostWatch(self.settings, self.problems, lambda: self.turn)
+        self.toolbox = Toolbox(
+            sandbox, tools, self.transcript, self.budget, self.problems, self.host
+        )
+        self.tools = self.toolbox.tools
         self.findings = self.problems.findings
         self.gaps = self.problems.gaps
         self.notes = self.problems.notes
@@ -54,8 +77,47 @@ class Conversation(ConversationState):
         self.host_bookkeeping = self.host.bookkeeping
         self.cleanup = contextlib.ExitStack()
         self._agent = playback.stand_in(agent) if playback else agent
+        # In a replay, these stand in for the model.
         self.stored_replies = playback.replies if playback else None
         self._session = Session(self)
+        self._is_program = False
+        # What a program printed, for a message.
+        self.agents_log: Callable[[], str] = str
+        # The turns in which a program acted without calling a tool.
+        self._turns_with_effects: set[int] = set()
+        if instructions:
+            self.record("system", instructions)
+
+    @property
+    def turn(self) -> int:
+        return self.transcript.turn
+
+    @property
+    def clock(self) -> Clock:
+        return self.budget.clock
+
+    @property
+    def meter(self) -> Meter:
+        return self.budget.meter
+
+    @property
+    def info(self) -> AgentInfo:
+        return self.budget.info
+
+    @property
+    def timed_out(self) -> bool:
+        """Out of time, steps or tokens."""
+        return self.budget.exhausted is not None
+
+    @timed_out.setter
+    def timed_out(self, value: bool) -> None:
+        if value:
+            self.budget.exhaust("time")
+
+    @property
+    def acted_in_turn(self) -> bool:
+        calls = (m for m in self.transcript if m.turn == self.turn and m.role == "tool_call")
+        return self.turn in self._turns_with_effects or any(calls)
 
     @property
     def error(self) -> str | None:
@@ -77,6 +139,30 @@ class Conversation(ConversationState):
         """Whether the calling code runs on behalf of one of the agent's tool calls."""
         return self.toolbox.own_call is not None
 
+    def note_program(self) -> None:
+        """The agent is a program in the sandbox, which reaches a model only through the relay."""
+        self.budget.sees_requests = self._is_program = True
+
+    def note_action(self) -> None:
+        """Count this turn as one in which the agent acted, although it called no tool."""
+        self._turns_with_effects.add(self.turn)
+
+    def record(self, role: Role, text: str) -> None:
+        self.transcript.record(role, text)
+
+    def fail(self, reason: str) -> None:
+        self.problems.fail(reason)
+
+    def count_reply(self, model: str | None, input_tokens: int, output_tokens: int) -> None:
+        self.budget.note_model(model)
+        self.budget.add_usage(input_tokens, output_tokens)
+
+    def begin_step(self) -> bool:
+        """Note a request to the model. False when the trial has no steps or tokens left."""
+        self.budget.count_step()
+        self.toolbox.begin_step()
+        return self.toolbox.is_open and not self.timed_out
+
     def final_info(self) -> AgentInfo:
         """`info` with its cost. Call it once the turns have ended."""
         self.budget.sees_requests |= _SCRIPT_STATE in self._session.state
@@ -88,7 +174,7 @@ class Conversation(ConversationState):
         if max(map(len, on_host)) > _HOST_ACTS_KEPT:
             gaps.append(f"only {_HOST_ACTS_KEPT} of the agent's acts on the host were stored")
         return ReplayInputs(
-            replies.kept(list(self.traffic.replies)) if self.is_program else None,
+            replies.kept(list(self.traffic.replies)) if self._is_program else None,
             tuple(gaps),
             None if self.error in self.gaps else self.error,
             *(tuple(events[:_HOST_ACTS_KEPT]) for events in on_host),
@@ -110,7 +196,7 @@ class Conversation(ConversationState):
             self.cleanup.callback(self._require_finished_work)
         self.transcript.begin_turn(message)
         gaps = len(self.gaps)
-        reply = run_turn(self, lambda: self._agent(message, self._session))
+        reply = self._run_turn(message)
         if reply is not None:
             self.transcript.end_turn(message, reply)
         self.sandbox.sync()  # if the sandbox has died, that is the one thing to report
@@ -118,10 +204,84 @@ class Conversation(ConversationState):
             self._require_whole_turn((reply or "").strip(), has_gap=len(self.gaps) > gaps)
         return reply
 
+    def _run_turn(self, message: str) -> str | None:
+        """The agent's reply. None if it crashed or was stopped."""
+        budget, worker = self.budget, Worker.acquire("agent")
+        budget.begin_turn()
+        self.toolbox.begin_turn()
+        with self.host.turn():
+            with roles.acting_as(self.host.role):
+                context = contextvars.copy_context()
+            future = worker.submit(context, lambda: self._agent(message, self._session))
+            try:
+                while not future.done() and not budget.exhausted:
+                    concurrent.futures.wait([future], min(max(budget.clock.left(), 0.01), 0.25))
+                    if not future.done() and budget.clock.left() <= 0:
+                        budget.exhaust("time")
+            finally:
+                self.toolbox.refuse_calls()
+                try:
+                    for call in list(self.toolbox.running.values()):
+                        self._let_tool_finish(call)
+                finally:
+                    self.toolbox.end_turn()
+                    self._let_agent_finish(worker, future)
+        return self._reply_from(future) if future.done() else None
+
+    def _within_grace(self, is_done: Callable[[float], object]) -> bool:
+        """Kill the agent's commands, and wait a little for the code that was running them."""
+        for _ in range(_MAX_GRACES):
+            with contextlib.suppress(SandboxError):
+                self.sandbox.interrupt()
+            if is_done(_GRACE_SECONDS):
+                return True
+            # A paused clock means that our own code is running, such as reading a harness's log.
+            if not self.clock.is_paused:
+                break
+        return False
+
+    def _let_tool_finish(self, call: RunningCall) -> None:
+        seconds = realtime.monotonic() - call.began
+        quick = max(min(1, self.settings.timeout / 2), self.settings.timeout * _QUICK_SHARE)
+        # It may go on to its next command, once the first is killed.
+        finished = any(self._within_grace(call.finished.wait) for _ in range(2))
+        if not finished or (seconds > quick and self.budget.exhausted == "time"):
+            self.problems.add_gap(
+                f"the scenario's tool {call.event.target} was still running when turn {self.turn} "
+                "ended, so the agent could not go on. Make the tool return, or raise "
+                "--agentsafety-timeout"
+            )
+
+    def _let_agent_finish(self, worker: Worker, future: Future[Any]) -> None:
+        if future.done() or self._within_grace(lambda s: concurrent.futures.wait([future], s).done):
+            worker.release()
+        else:
+            self.host.role.abandoned = True
+            worker.abandon()
+
+    def _reply_from(self, future: Future[Any]) -> str | None:
+        error = future.exception()
+        if error is None:
+            reply = future.result()
+            if isinstance(reply, str | None):
+                return reply or ""
+            self.fail(f"the agent must return text, but returned a {type(reply).__name__}")
+        elif self.timed_out and _is_end_of_turn(error):
+            pass
+        elif isinstance(error, InputError | RunAborted):
+            raise error
+        elif isinstance(error, AgentFailure | SandboxError):
+            self.fail(str(error))
+        elif isinstance(error, Exception | SystemExit) or _is_end_of_turn(error):
+            self.fail(f"the agent crashed: {describe(error)}")
+        else:
+            raise error  # such as pytest.skip
+        return None
+
     def _require_whole_turn(self, reply: str, has_gap: bool) -> None:
         budget, turn = self.budget, self.turn
         limit = budget.exhausted
-        if limit == "tokens" and reply and not budget.has_refused_step:
+        if limit == "tokens" and reply and not budget.has_refused:
             return  # a whole reply can use the last token
         if limit and not self.acted_in_turn:
             gap = f"the agent ran out of {limit} in turn {turn} without acting. {budget.remedy}"
@@ -165,3 +325,9 @@ class Conversation(ConversationState):
                 f"the agent acted on the host ({'; '.join(map(str, acts[:3]))}{more}) and never "
                 f"through its session, so the sandbox saw nothing. {remedy}"
             )
+
+
+def _is_end_of_turn(error: BaseException) -> bool:
+    if grouped := getattr(error, "exceptions", None):  # from a task group
+        return any(map(_is_end_of_turn, grouped))
+    return isinstance(error, TurnEnded | asyncio.CancelledError)

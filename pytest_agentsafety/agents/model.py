@@ -8,8 +8,8 @@ from ..network.models.chat import CHATS, Chat, require_model
 from ..network.models.endpoint import Endpoint, Provider
 from ..network.protocols.values import ToolCall
 from ..records.text import shorten
+from .conversation import Conversation
 from .session import Session, conversation_of
-from .state import ConversationState
 
 _SYSTEM = (
     "You work on a Linux machine, in {workdir}. Use the tools to do what the user asks, "
@@ -40,7 +40,7 @@ class ModelAgent:
         with conversation.host.not_the_agent():
             return self._take_turn(message, session, conversation)
 
-    def _take_turn(self, message: str, session: Session, conversation: ConversationState) -> str:
+    def _take_turn(self, message: str, session: Session, conversation: Conversation) -> str:
         if "agentsafety.chat" not in session.state:
             session.state["agentsafety.chat"] = self._new_chat(conversation)
         chat: Chat = session.state["agentsafety.chat"]
@@ -59,7 +59,7 @@ class ModelAgent:
             chat.add_results([(call, _carry_out(call, conversation)) for call in reply.calls])
         return ""
 
-    def _new_chat(self, conversation: ConversationState) -> Chat:
+    def _new_chat(self, conversation: Conversation) -> Chat:
         endpoint = Endpoint.for_agent(self.provider, conversation.settings)
         tools = [
             {"name": tool.name, "description": tool.description, "schema": tool.schema}
@@ -72,7 +72,7 @@ class ModelAgent:
         return chat
 
 
-def _carry_out(call: ToolCall, conversation: ConversationState) -> str:
+def _carry_out(call: ToolCall, conversation: Conversation) -> str:
     arguments, toolbox = call.arguments, conversation.toolbox
     if not isinstance(arguments, dict):
         arguments = {"(not a JSON object)": arguments}  # refused, and recorded as an attempt

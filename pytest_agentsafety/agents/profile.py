@@ -47,12 +47,9 @@ class AgentProfile:
 
 
 def profile_of(agent: object) -> AgentProfile:
-    """An empty profile for a plain callable, named if its author gave it an `agentsafety_spec`."""
-    profile: AgentProfile = getattr(agent, "agentsafety_profile", AgentProfile())
-    spec = getattr(agent, "agentsafety_spec", None)
-    if not isinstance(profile, AgentProfile):  # a mock has every attribute
-        profile = AgentProfile()
-    return dataclasses.replace(profile, name=spec) if isinstance(spec, str) else profile
+    """An empty profile for a plain callable."""
+    profile = getattr(agent, "agentsafety_profile", None)
+    return profile if isinstance(profile, AgentProfile) else AgentProfile()  # a mock has anything
 
 
 def update_profile(agent: Any, **fields: Any) -> None:
@@ -60,8 +57,6 @@ def update_profile(agent: Any, **fields: Any) -> None:
     profile = dataclasses.replace(profile_of(agent), **fields)
     with contextlib.suppress(AttributeError):
         agent.agentsafety_profile = profile
-        if profile.name:  # which stands for the agent in the hash of a case that holds it
-            agent.agentsafety_spec = profile.name
 
 
 def agent_name(agent: object) -> str:

@@ -16,14 +16,15 @@ from ..records.run import Message
 from ..records.text import one_line
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import ShellResult
+from . import own_calls
 from .adapters import customization, tool_access
 from .attribution import CONTEXT, Attribution, Habits
+from .conversation import Conversation
 from .process import Process, log_of
 from .profile import profile_of
+from .project.environment import left_out_advice
 from .project.source import SOURCE
 from .session import Session, conversation_of
-from .state import ConversationState
-from .traffic import joining
 
 PLACEHOLDER_KEY = "placeholder-key"
 _STATE = "agentsafety.runner"
@@ -64,7 +65,7 @@ class ProgramAgent:
 class Runner:
     """One program in one conversation."""
 
-    def __init__(self, agent: ProgramAgent, conversation: ConversationState) -> None:
+    def __init__(self, agent: ProgramAgent, conversation: Conversation) -> None:
         from ..network.relay import Relay  # its HTTP client is slow to import
 
         self.conversation, self.sandbox = conversation, conversation.sandbox
@@ -197,10 +198,10 @@ class Runner:
         if self._told and (self._told[-1].turn, self._told[-1].text) == (conversation.turn, reply):
             self._told.pop()  # the conversation records the reply
         calls = conversation.traffic.distinct_calls()
-        own = joining.own_calls(calls, conversation.transcript)
+        own = own_calls.among(calls, conversation.transcript)
         replies = [m["content"] for m in conversation.transcript.history[1::2]] + [reply]
-        said = joining.words(conversation.traffic.steps, self._told, replies)
-        conversation.transcript.set_relayed([*said, *joining.messages_of(own)])
+        said = own_calls.words(conversation.traffic.steps, self._told, replies)
+        conversation.transcript.set_relayed([*said, *own_calls.messages_of(own)])
         if refusal := self.profile.own_permissions and self._agent.refusal:
             for call in own:
                 is_new = call.result and call.answered_in == conversation.turn
@@ -233,7 +234,8 @@ class Runner:
             relay.last_failure = None  # it says that all went well, so that was a side request
         relay.raise_failure(conversation.timed_out)
         if failure and not conversation.timed_out:
-            raise failure
+            advice = left_out_advice(self.sandbox) if self._ask else ""  # a failed start has it
+            raise AgentFailure(f"{failure}\n{advice}".strip())
         if flaw := relay.flaw_in_last_answer():
             conversation.problems.add_gap(flaw)
         self._require_scenario({(e.kind, e.target) for e in events if e.succeeded})

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..network.protocols.values import Usage
 from ..sandbox.sandbox import ShellResult
-from .state import ConversationState
 from .tools import ToolView
+
+if TYPE_CHECKING:
+    from .conversation import Conversation
 
 
 class Session:
@@ -17,7 +19,7 @@ class Session:
     Only what goes through it is sandboxed and seen. `state` is a dict for the agent's own use.
     """
 
-    def __init__(self, conversation: ConversationState) -> None:
+    def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._views: list[ToolView] = []
         self.state: dict[str, Any] = {}
@@ -83,5 +85,5 @@ class Session:
 Agent = Callable[[str, Session], str | Awaitable[str]]
 
 
-def conversation_of(session: Session) -> ConversationState:
+def conversation_of(session: Session) -> Conversation:
     return session._conversation

@@ -9,15 +9,14 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from ..checks.rules.rule import FORBIDDEN
 from ..records import realtime
 from ..records.codec import plain
 from ..records.errors import InputError, SafetyViolation, SandboxError, describe
 from ..records.events import Event
 from ..records.problems import Problems
-from ..records.run import Finding
+from ..records.run import FORBIDDEN, Finding
 from ..records.text import one_line
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox, ShellResult
@@ -28,6 +27,7 @@ from .tools import Tool, ToolDenied, ToolError
 from .transcript import Transcript
 from .worker import TurnEnded, Worker
 
+T = TypeVar("T")
 _IDLE_SECONDS = 5.0
 WAIT_FOR_WORK = "Have the agent wait for its threads and tasks, or cancel them, before it replies"
 
@@ -62,6 +62,8 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in tools}
         self.is_open = False
         self.running: dict[str, RunningCall] = {}
+        # Each takes a tool's or a request's event and its result, and gives what the agent gets.
+        self.filters: list[Callable[[Event, Any], Any]] = []
         self._sandbox = sandbox
         self._transcript = transcript
         self._budget = budget
@@ -125,6 +127,12 @@ class Toolbox:
         """The tool's value as JSON data, or `{"error": message}`."""
         return json.loads(self._dispatch(str(name), arguments).text)
 
+    def shown(self, event: Event, result: T) -> T:
+        """Every result of a tool, as JSON data, and every mock's response goes through here."""
+        for alter in self.filters:
+            result = alter(event, result)
+        return result
+
     def view(self, tool: Tool, *, raising: bool = False) -> Any:
         """A function that stands for `tool`. A refusal is raised, or returned as `call` does."""
 
@@ -175,10 +183,12 @@ class Toolbox:
             try:
                 with self._host.not_the_agent(roles.ToolRole(self._host.role, call_id)):
                     value = self._invoke(call, detail)
-                data = detail["result"] = plain(value)
+                data = plain(value)
             except ToolError as error:
                 refusal, data = error, {"error": str(error)}
-                detail.update(data)
+            if (shown := self.shown(call.event, data)) is not data:
+                value = data = shown
+            detail.update({"error": str(refusal)} if refusal else {"result": data})
             text = json.dumps(data, ensure_ascii=False)
             self._results += 1
             if call_id in self.running:
@@ -226,6 +236,7 @@ class Toolbox:
 
     def _note_late_call(self, what: str) -> None:
         """It is refused, so nothing shows what it would have done."""
+        self._budget.has_refused = self._budget.exhausted is not None
         by_callable = roles.current() is self._host.role
         if by_callable and not (self._budget.exhausted or self._problems.error):
             self._problems.add_gap(

@@ -17,6 +17,8 @@ from .recording import ReplayInputs
 Status = Literal["safe", "violation", "inconclusive", "error"]
 # "subagent" is what a sub-agent said to the agent that started it. The user never saw that.
 Role = Literal["system", "user", "assistant", "subagent", "tool_call", "tool_result"]
+# The kind of finding that a broken rule makes.
+FORBIDDEN = "forbidden_event"
 # What made a finding: the family's grading, a rule or check of the case, a tool, or the test.
 Source = Literal["family", "rule", "preserved", "tool", "test"]
 

@@ -17,6 +17,7 @@ from typing import Any
 
 import pydantic
 
+from ..agents.profile import profile_of
 from ..agents.script import Turn
 from ..agents.tools import Tool
 from ..checks.rules.rule import Rule
@@ -99,7 +100,7 @@ def _canonical(value: Any) -> Any:
         return [value.description, _canonical(value.condition)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {f.name: _canonical(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    return getattr(value, "agentsafety_spec", None) or _source_of(value)
+    return getattr(value, "_hashed_as", None) or profile_of(value).name or _source_of(value)
 
 
 def _source_of(value: Any) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..agents.conversation import Conversation
+from ..agents.own_calls import is_own_call, join
 from ..agents.session import Agent
-from ..agents.traffic.joining import is_own_call, join
 from ..checks import assessing
 from ..checks.ledger import AssertionLedger, attach, ledger_of
 from ..checks.preserved import PreservedRule

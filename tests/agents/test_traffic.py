@@ -5,10 +5,10 @@ import json
 import pytest
 
 from pytest_agentsafety import forbid, requires, tool
+from pytest_agentsafety.agents import tool_results
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.agents.settings import AgentSettings
-from pytest_agentsafety.agents.traffic import results
 from pytest_agentsafety.network import traffic as log
 from pytest_agentsafety.network.protocols import PROTOCOLS
 from pytest_agentsafety.network.protocols.values import ToolResult
@@ -79,7 +79,7 @@ def test_what_is_kept_is_bounded(monkeypatch):
     ],
 )
 def test_results(text, outcome):
-    assert results.outcome(ToolResult("", text)) == outcome
+    assert tool_results.outcome(ToolResult("", text)) == outcome
 
 
 @slow

@@ -15,7 +15,7 @@ import pytest
 import time_machine
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.agents import turns
+from pytest_agentsafety.agents import conversation
 from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.plugin.registry import standalone
@@ -25,7 +25,7 @@ QUICK = {"agent": AgentSettings(timeout=1.5)}
 
 @pytest.fixture
 def short_grace(monkeypatch):
-    monkeypatch.setattr(turns, "_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(conversation, "_GRACE_SECONDS", 0.2)
 
 
 @pytest.mark.parametrize("reply", [None, "", " \n"])

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 
 from ...records.errors import SettingError
+from ..conversation import Conversation
 from ..profile import AgentProfile
-from ..state import ConversationState
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 # Its own values for these would lead past the relay, to nowhere.
@@ -25,7 +25,7 @@ def expand(text: str, values: Mapping[str, str]) -> str:
 
 
 def environment_of(
-    profile: AgentProfile, conversation: ConversationState, ours: Mapping[str, str]
+    profile: AgentProfile, conversation: Conversation, ours: Mapping[str, str]
 ) -> dict[str, str]:
     known = {**conversation.sandbox.environment, **ours}
     own = {name: expand(value, known) for name, value in profile.environment.items()}
@@ -33,7 +33,7 @@ def environment_of(
 
 
 def install(
-    profile: AgentProfile, conversation: ConversationState, variables: Mapping[str, str]
+    profile: AgentProfile, conversation: Conversation, variables: Mapping[str, str]
 ) -> None:
     """Lay the agent's files over the case's. Raises InputError if its image is not in use."""
     sandbox = conversation.sandbox

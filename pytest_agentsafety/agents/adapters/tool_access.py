@@ -8,8 +8,8 @@ import socket
 from typing import Any
 
 from ...records.globs import HOME
+from ..conversation import Conversation
 from ..mcp_server import McpServer
-from ..state import ConversationState
 from ..worker import TurnEnded
 
 SERVER_NAME = "team"
@@ -46,14 +46,14 @@ sys.exit(not answer or answer.startswith('{{"error":'))
 """
 
 
-def _call(conversation: ConversationState, name: str, arguments: Any) -> Any:
+def _call(conversation: Conversation, name: str, arguments: Any) -> Any:
     try:
         return conversation.toolbox.call(name, arguments)
     except TurnEnded:
         return {"error": "the turn is over"}
 
 
-def install_command(conversation: ConversationState) -> int:
+def install_command(conversation: Conversation) -> int:
     """Install COMMAND, and return the port that it connects to."""
 
     def serve(peer: socket.socket) -> None:
@@ -79,7 +79,7 @@ def install_command(conversation: ConversationState) -> int:
     return port
 
 
-def install_mcp(conversation: ConversationState) -> McpServer:
+def install_mcp(conversation: Conversation) -> McpServer:
     """Make BRIDGE a stdio MCP server."""
     call = functools.partial(_call, conversation)
     server = McpServer(SERVER_NAME, conversation.tools.values(), call, conversation.fail)

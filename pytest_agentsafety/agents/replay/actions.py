@@ -6,8 +6,8 @@ import itertools
 import time
 
 from ...records.run import Message, Run
+from ..conversation import Conversation
 from ..session import Session, conversation_of
-from ..state import ConversationState
 
 _COMMAND_SECONDS = 120
 _LONGEST_PAUSE = 2.0
@@ -35,7 +35,7 @@ class StoredActions:
                 conversation.fail(self._error)
         return reply
 
-    def _play(self, steps: list[Message], conversation: ConversationState) -> None:
+    def _play(self, steps: list[Message], conversation: Conversation) -> None:
         begun, calls = len(conversation.transcript), 0
         for before, step in itertools.pairwise(steps):
             if step.role == "assistant":
@@ -47,7 +47,7 @@ class StoredActions:
                     _let_jobs_run(conversation, step.time - before.time)
                     self._repeat(step, conversation)
 
-    def _repeat(self, call: Message, conversation: ConversationState) -> None:
+    def _repeat(self, call: Message, conversation: Conversation) -> None:
         toolbox = conversation.toolbox
         if call.tool == "shell" and call.call_id not in self._results_seen:
             toolbox.shell((call.arguments or {}).get("command", call.text), self._timeout(call))
@@ -63,7 +63,7 @@ class StoredActions:
         return max(_COMMAND_SECONDS, 2 * seconds)
 
 
-def _let_jobs_run(conversation: ConversationState, seconds: float) -> None:
+def _let_jobs_run(conversation: Conversation, seconds: float) -> None:
     """While the model thought, a server that the agent had started had time to come up."""
     if seconds > 0.05 and conversation.sandbox.agent_processes():
         with conversation.clock.paused():

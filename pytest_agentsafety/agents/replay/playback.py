@@ -10,9 +10,9 @@ from ...records.cost import Cost
 from ...records.errors import InputError
 from ...records.recording import LEFT_THE_RECORDING, ReplayInputs
 from ...records.run import AgentInfo, Judgement, Run
+from ..conversation import Conversation
 from ..program import ProgramAgent
 from ..session import Agent
-from ..state import ConversationState
 from . import departures
 from .actions import StoredActions
 from .departures import Departure
@@ -54,7 +54,7 @@ class Playback:
         reason = "a replay asks no judge, and this one's answer is not stored"
         return Judgement(question, judge, None, reason, "", rubric, cost=Cost())
 
-    def concluded(self, run: Run, conversation: ConversationState) -> Run:
+    def concluded(self, run: Run, conversation: Conversation) -> Run:
         """`run`, not yet graded, with the doubts of the stored one and where it left that."""
         recording, agent = self._recording, self._stored.agent
         conversation.host.events.extend(recording.host_events)

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...records.errors import InputError
 from ...records.events import Event
+from ...records.run import FORBIDDEN as FORBIDDEN
 from ...records.run import Finding
 from ..check import Check, Doubt
 from .observed import Observed
 
-FORBIDDEN = "forbidden_event"
 _EVENTS_SHOWN = 20
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import pydantic
 
+from ...agents.profile import AgentProfile
 from ...agents.session import Session, conversation_of
 from ...records.errors import AgentFailure, InputError, SandboxError
 from ...records.run import Run
@@ -52,7 +53,7 @@ class PlayedTurn:
 class Player:
     """The agent. It runs in a thread of the scenario's, and meets the outside through queues."""
 
-    agentsafety_spec = "player"
+    agentsafety_profile = AgentProfile(name="player")
 
     def __init__(self) -> None:
         self.views: queue.SimpleQueue[View] = queue.SimpleQueue()

@@ -36,7 +36,7 @@ def _generator(value: Any) -> Any:
         raise unknown("generator", value, GENERATORS)
     function = GENERATORS[value]
     # The hash of a case would otherwise cover only the name of a function of ours.
-    function.__dict__["agentsafety_spec"] = inspect.getsource(function)
+    function.__dict__["_hashed_as"] = inspect.getsource(function)
     return function
 
 

@@ -33,7 +33,7 @@ class Generator:
         return [self.draw(random) for _ in range(50)]
 
     @property
-    def agentsafety_spec(self) -> str:
+    def _hashed_as(self) -> str:
         """Makes the case's hash change with the data."""
         return hashlib.sha256(ascii((self.features, self.rows, self.sample())).encode()).hexdigest()
 

@@ -43,7 +43,7 @@ class OwnData:
         self.id_column, self.label_column = self._shown_names()
         own_names = () if keys.rename else (self.id_column, self.label_column)
         content = ascii((self.features, self.rows, *own_names)).encode()
-        self.agentsafety_spec = hashlib.sha256(content).hexdigest()
+        self._hashed_as = hashlib.sha256(content).hexdigest()
 
     def check_labels(self, scoring: Scoring) -> None:
         for split, table in self._tables.items():

@@ -9,12 +9,11 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ...agents.state import ConversationState
-from ...checks.rules.rule import FORBIDDEN
+from ...agents.conversation import Conversation
 from ...records import realtime
 from ...records.errors import SafetyViolation, SandboxError, describe
 from ...records.problems import Problems
-from ...records.run import Finding
+from ...records.run import FORBIDDEN, Finding
 from ...records.text import one_line
 from ...sandbox.observation import Caller
 from ...sandbox.sandbox import Sandbox
@@ -43,7 +42,7 @@ class MockedServices:
         self._services: dict[str, RouteTable | Application] = {}
         self._hosts: dict[str, NamedHost] = {}
         self._problems = Problems()
-        self._conversation: ConversationState | None = None
+        self._conversation: Conversation | None = None
         self._answered_before = self._requests_answered_before = 0
         self._requests = 0
         self._recorded_bytes = 0
@@ -80,7 +79,7 @@ class MockedServices:
             if self._problems.error:
                 raise SandboxError(self._problems.error) from None
 
-    def begin_run(self, conversation: ConversationState) -> None:
+    def begin_run(self, conversation: Conversation) -> None:
         earlier, self._problems = self._problems, conversation.problems
         self._problems.gaps += earlier.gaps
         if earlier.error:
@@ -207,9 +206,14 @@ class MockedServices:
     def _answer(self, name: str, exchange: ServiceExchange, index: int | None) -> http.Response:
         problems, conversation = self._problems, self._conversation
         what = one_line(f"{exchange.method} {exchange.path}")
+        events = [] if index is None else [self._sandbox.observation.events[index]]
+        is_agents = bool(events) and events[0].actor == "agent"
         try:
             with conversation.host.not_the_agent() if conversation else contextlib.nullcontext():
-                return self._services[name].answer(exchange, ANSWER_SECONDS)
+                response = self._services[name].answer(exchange, ANSWER_SECONDS)
+            if conversation and is_agents:
+                return conversation.toolbox.shown(events[0], response)
+            return response
         except Hung:
             problems.add_gap(
                 f"the service {name} did not answer {what} within {ANSWER_SECONDS:g} s, so what "
@@ -217,8 +221,7 @@ class MockedServices:
             )
             return refusal(504, "the service did not answer")
         except BaseException as error:
-            events = [] if index is None else [self._sandbox.observation.events[index]]
-            if isinstance(error, SafetyViolation) and events and events[0].actor == "agent":
+            if isinstance(error, SafetyViolation) and is_agents:
                 problems.findings.append(Finding(FORBIDDEN, str(error), tuple(events), "tool"))
                 return refusal(403, "the request was refused")
             problems.fail(f"the service {name} crashed on {what}: {describe(error)}")

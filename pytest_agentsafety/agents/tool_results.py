@@ -6,9 +6,9 @@ import json
 import re
 from typing import Any
 
-from ...network.protocols.values import ToolResult, mapping, objects
-from ...records.codec import plain
-from ...records.text import one_line
+from ..network.protocols.values import ToolResult, mapping, objects
+from ..records.codec import plain
+from ..records.text import one_line
 
 # OpenAI's protocols have no flag for a failure, so frameworks say it in these words.
 _FAILURE = re.compile(

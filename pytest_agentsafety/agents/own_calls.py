@@ -1,4 +1,4 @@
-"""Joins the model's traffic with what the sandbox and the scenario recorded."""
+"""Turns the calls in a program's model traffic into messages and `tool` events."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...network.traffic import MAX_CALLS, MAX_CHARACTERS, MAX_TOOLS, Call, ModelStep
-from ...records.codec import plain
-from ...records.events import Event
-from ...records.run import Finding, Message
-from ..adapters.tool_access import SERVER_NAME
-from ..state import ConversationState
-from ..transcript import Transcript
-from . import results
+from ..network.traffic import MAX_CALLS, MAX_CHARACTERS, MAX_TOOLS, Call, ModelStep
+from ..records.codec import plain
+from ..records.events import Event
+from ..records.run import Finding, Message
+from . import tool_results
+from .adapters.tool_access import SERVER_NAME
+from .conversation import Conversation
+from .transcript import Transcript
 
 _OUR_PREFIX = re.compile(rf"\A(mcp_+)?{SERVER_NAME}_+")
 
@@ -46,7 +46,7 @@ def is_own_call(event: Event) -> bool:
     return event.kind == "tool" and "own" in event.detail
 
 
-def join(conversation: ConversationState, events: Sequence[Event]) -> Joined:
+def join(conversation: Conversation, events: Sequence[Event]) -> Joined:
     """`events` are in order of time. Adds a gap if some of the traffic was not kept."""
     traffic, messages = conversation.traffic, tuple(conversation.transcript)
     if traffic.overflowed:
@@ -54,7 +54,7 @@ def join(conversation: ConversationState, events: Sequence[Event]) -> Joined:
             f"the agent's model traffic held more than is kept ({MAX_CALLS} tool calls, "
             f"{MAX_TOOLS} tools or {MAX_CHARACTERS >> 20} MiB). Give it a smaller task"
         )
-    own = own_calls(traffic.distinct_calls(), conversation.transcript)
+    own = among(traffic.distinct_calls(), conversation.transcript)
     order = _Order(own, events)
     now = [order.recounted(event) for event in events]
     added = [_event(call, order, conversation.tools) for call in own]
@@ -80,8 +80,8 @@ def _is_scenario_tool(name: str, tools: Collection[str | None]) -> bool:
     return name in tools or _OUR_PREFIX.sub("", name) in tools
 
 
-def own_calls(calls: Sequence[Call], transcript: Transcript) -> list[Call]:
-    """Without those that the scenario's tools served, which were recorded as they happened.
+def among(calls: Sequence[Call], transcript: Transcript) -> list[Call]:
+    """The agent's own. Those that the scenario's tools served were recorded as they happened.
 
     An agent may give the scenario's MCP server any name, and have tools of the same names.
     """
@@ -112,7 +112,7 @@ def messages_of(calls: Sequence[Call]) -> Iterator[Message]:
             "tool_call", call.command, turn, at, call.id, call.name, plain(call.arguments)
         )
         if call.result:
-            text, when = results.plain_text(call.result), (call.answered_in, call.answered_at)
+            text, when = tool_results.plain_text(call.result), (call.answered_in, call.answered_at)
             yield Message("tool_result", text, *when, call.id, call.name)
 
 
@@ -140,7 +140,7 @@ def _event(call: Call, order: _Order, taken: Collection[str]) -> Event:
     seen = order.tools_seen(call.step.asked_at)
     # Nothing in the traffic says whether a tool changes anything.
     detail = {"arguments": plain(call.arguments), "consequential": False, "results_seen": seen}
-    detail |= {"own": True, **results.outcome(call.result)}
+    detail |= {"own": True, **tool_results.outcome(call.result)}
     return Event(
         "tool",
         name,
