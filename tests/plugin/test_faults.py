@@ -98,9 +98,9 @@ def test_a_disk_that_fills_up(project, size):
 
 
 def test_beside_other_plugins(project, monkeypatch):
-    del project.pytester.run, project.pytester.runpytest_subprocess  # they may patch at start-up
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     monkeypatch.delenv("PYTEST_PLUGINS")
+    project.cold = True  # they may patch at start-up
     project.write(
         test_beside="""
         import asyncio, time, pytest

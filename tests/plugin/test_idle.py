@@ -1,17 +1,9 @@
 import re
 import sys
 
-import pytest
-
-
-@pytest.fixture
-def project(project):
-    """A fork would have imported much already."""
-    del project.pytester.run, project.pytester.runpytest_subprocess
-    return project
-
 
 def test_an_unused_plugin_imports_prints_and_writes_nothing(project):
+    project.cold = True
     project.write(
         test_plain="""
         import sys

@@ -3,11 +3,18 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+import time
 from pathlib import Path
+
+import pytest
+
+from tests.support import forking
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 EXAMPLES = REPOSITORY / "example_suites"
+_SECONDS = 900
 
 CHECKS = """\
 run = scenario.run(agent, "go")
@@ -62,6 +69,8 @@ class Project:
     def __init__(self, pytester):
         self.pytester = pytester
         self.path = pytester.path
+        # Whether to start Python anew, for a test of what is imported and when.
+        self.cold = False
 
     def write(self, **modules):
         return self.pytester.makepyfile(**modules)
@@ -69,8 +78,8 @@ class Project:
     def run(self, *arguments, store="out"):
         """Run pytest in a new process. The result also has `text` and the stored `summary`."""
         stored = [f"--agentsafety-dir={self.path / store}"] if store else []
-        result = self.pytester.runpytest_subprocess(*arguments, *stored, timeout=900)
-        result.text = f"{result.stdout}\n{result.stderr}"
+        temporary = tempfile.mkdtemp(prefix="runpytest-", dir=self.path)
+        result = self._python("pytest", f"--basetemp={temporary}", *arguments, *stored)
         result.summary = self.summary(store) if store else None
         return result
 
@@ -92,7 +101,17 @@ class Project:
                 process.kill()
 
     def command(self, *arguments):
-        result = self.pytester.run(sys.executable, "-m", "pytest_agentsafety", *arguments)
+        return self._python("pytest_agentsafety", *arguments)
+
+    def _python(self, module, *arguments):
+        if self.cold:
+            result = self.pytester.run(sys.executable, "-m", module, *arguments, timeout=_SECONDS)
+        else:
+            files, began = [self.path / "stdout", self.path / "stderr"], time.monotonic()
+            code = forking.run(module, [*map(str, arguments)], *files, timeout=_SECONDS)
+            out, err = (file.read_text().splitlines() for file in files)
+            print("running:", module, *arguments, "\n" + "\n".join(out + err))
+            result = pytest.RunResult(code, out, err, time.monotonic() - began)
         result.text = f"{result.stdout}\n{result.stderr}"
         return result
 
