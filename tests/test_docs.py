@@ -15,6 +15,7 @@ from tests.support.project import REPOSITORY
 def test_a_pages_links_work_and_its_python_is_marked_as_such(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+    assert not re.search(r"(?m)^(def \w+\(|from \S+ import )", "".join(blocks(page, "text")))
 
 
 # For the pages whose scenarios have no scripts, or that would run a whole collection of cases.
@@ -43,7 +44,7 @@ def add_what_the_reader_has(project, page):
     elif page.stem == "extending":
         (project.pytester.mkdir("tickets") / "late.txt").write_text("Late.")
         backend = "from pytest_agentsafety.sandbox.local import LocalBackend as MyBackend"
-        project.write(my_package=backend)
+        project.write(my_package=backend, test_tickets=TICKETS)
 
 
 # The acceptance tests run the other two, from a plain install.

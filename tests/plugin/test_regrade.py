@@ -127,7 +127,7 @@ def test_a_better_judge_clears_a_trial_unless_its_test_stopped_at_the_failure(
 
 def test_the_documented_family_is_listed_validated_and_regraded(project):
     page = (REPOSITORY / "docs/extending.md").read_text()
-    family, case, test = re.findall(r"(?ms)^```(?:python|yaml)\n(.*?)^```", page)
+    family, case, test, *_ = re.findall(r"(?ms)^```(?:python|yaml)\n(.*?)^```", page)
     assert len(family.splitlines()) < 150
     assert not re.search(r"\._\w|import .*agentsafety\.", family)
     project.write(conftest=family, test_injection=test, judges=JUDGES)
