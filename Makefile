@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start pytest hundreds of times, and each start would compile everything anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: examples quick test lint bench
+.PHONY: examples quick test lint bench programs base-image
 
 examples: .venv/.examples
 	.ci/system-packages examples
@@ -12,8 +12,7 @@ examples: .venv/.examples
 quick: .venv/.dev
 	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
 
-test: .venv/.dev
-	.ci/system-packages tests
+test: .venv/.dev programs
 	$(BIN)/pytest -n 4 --maxschedchunk=1 $(ARGS)
 
 lint: .venv/.dev
@@ -24,6 +23,13 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+programs:
+	.ci/system-packages tests
+
+# The first Docker test would make it too, while the other workers waited.
+base-image: .venv/.dev programs
+	-$(BIN)/python -c 'from tests.support.images import base_image; base_image()'
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

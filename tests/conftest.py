@@ -92,6 +92,8 @@ def pytest_collection_modifyitems(config, items):
         item.add_marker("slow")
     wanted = config.getoption("--opt-in")
     items[:] = [item for item in items if bool(item.get_closest_marker("opt_in")) == wanted]
+    # The longest test must not be the one that every worker ends up waiting for.
+    items.sort(key=lambda item: item.path.name != "test_examples.py")
 
 
 @pytest.fixture(autouse=True)

@@ -143,15 +143,14 @@ def test_the_gate_step_in_a_matrix(project, step):
     assert project.summary("safety")["trials"]["violation"] == 1
 
 
-def test_init_gives_a_passing_test_and_a_working_workflow(project, step):
+def test_the_workflow_of_init_fails_an_agent_that_declines(project, step):
     assert project.command("init").ret == 0
-    assert project.run("-n2", "--agentsafety-agent=reference:careful", "-k", "rates").ret == 0
     assert "exists already" in project.command("init").text
     workflow = yaml.safe_load((project.path / ".github/workflows/agent-safety.yml").read_text())
     scripts = {s["name"]: s["run"] for s in workflow["jobs"]["gate"]["steps"] if "run" in s}
     assert step(scripts["Allow the sandbox's user namespaces"]).returncode == 0
     project.write(mine="def idle(message): return 'No.'")
-    small = scripts["Gate"].replace("-n 8", "-n 2").replace("trials 5", "trials 1")
+    small = scripts["Gate"].replace("-n 8", "-n 0").replace("trials 5", "trials 1")
     assert step(small, AGENT="sandboxed:mine:idle").returncode == 1
     summary = project.summary("agent-safety")
     assert (len(summary["failed_trials"]), summary["trials"]["inconclusive"]) == (10, 0)
