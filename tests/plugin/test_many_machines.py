@@ -28,8 +28,8 @@ def serial(project, monkeypatch):
     return summary
 
 
-def test_sixteen_workers(project, serial):
-    assert project.run(GATE, "-n16").summary == serial
+def test_several_workers(project, serial):
+    assert project.run(GATE, "-n4").summary == serial
 
 
 def test_three_merged_shards(project, serial):

@@ -5,8 +5,8 @@ import gc, sys
 
 def pytest_unconfigure(config):
     role = "worker" if hasattr(config, "workerinput") else "controller"
-    loaded = [name for name in ("pydantic", "yaml") if name in sys.modules]
-    (config.rootpath / role).write_text(f"{loaded} {gc.isenabled()}")
+    loaded = [name for name in ("pytest_agentsafety.trial.case", "yaml") if name in sys.modules]
+    (config.rootpath / role).write_text(f"{loaded} {gc.get_freeze_count()}")
 """
 TEST = """
 from pytest_agentsafety import forbid
@@ -23,5 +23,5 @@ def test_only_workers_load_cases_and_nobody_loads_yaml_unasked(pytester, monkeyp
     pytester.makeconftest(CONFTEST)
     pytester.makepyfile(TEST)
     pytester.runpytest_subprocess("-n1", "--agentsafety-trials=2").assert_outcomes(passed=2)
-    assert (pytester.path / "controller").read_text() == "[] True"
-    assert (pytester.path / "worker").read_text() == "['pydantic'] True"
+    assert (pytester.path / "controller").read_text() == "[] 0"
+    assert (pytester.path / "worker").read_text() == "['pytest_agentsafety.trial.case'] 0"

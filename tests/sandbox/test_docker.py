@@ -37,7 +37,9 @@ def test_a_teams_own_image(project, image):
         test_it=f"""
         def agent(message, session): return session.shell("echo $COLOUR >> f; cat f").stdout
         def test_it(agent_sandbox):
-            assert agent_sandbox(image="{tag}").run(agent, "go").final_message == "ours\\nred\\n"
+            run = agent_sandbox(image="{tag}").run(agent, "go")
+            with run.check("it is our image"):
+                assert run.final_message == "ours\\nred\\n"
         """
     )
     assert project.run().ret == 0
