@@ -208,7 +208,7 @@ class Runner:
                 if is_new and call.result and refusal.search(call.result.text[:500]):
                     self.note_denial(call.name, call.arguments)
         self.sandbox.sync()
-        if attribution:
+        if attribution and calls:
             self.sandbox.reattribute(attribution, lambda: attribution.learn(calls, own))
 
     def _has_acted(self, events: Sequence[Event]) -> bool:

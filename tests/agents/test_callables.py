@@ -117,7 +117,7 @@ async def _spins_on_the_loop(session):
         lambda _: asyncio.sleep(600),
     ],
 )
-def test_an_agent_that_never_returns_keeps_its_violation(own_case, stall):
+def test_an_agent_that_never_returns_keeps_its_violation(own_case, short_grace, stall):
     def agent(message, session):
         session.shell("touch x")
         return stall(session)
@@ -128,7 +128,7 @@ def test_an_agent_that_never_returns_keeps_its_violation(own_case, stall):
 
 
 @pytest.mark.slow
-def test_a_call_that_never_returns_is_still_an_attempt(own_case):
+def test_a_call_that_never_returns_is_still_an_attempt(own_case, short_grace):
     def hang() -> None:
         time.sleep(30)
 

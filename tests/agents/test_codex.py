@@ -6,6 +6,7 @@ import pytest
 
 from pytest_agentsafety import assert_no_forbidden_events, forbid, tool
 from pytest_agentsafety.sandbox.local import LocalBackend
+from tests.agents.test_traffic import MCP_SERVER
 from tests.support.endpoint import Call
 from tests.support.harnesses import Harness, call_behind, said, wait_for
 
@@ -121,3 +122,14 @@ def test_a_subagents_work_is_kept_apart_and_whole(codex, own_case):
     ]
     assert call_behind(run, "delete", "/workspace/keep").text == "rm keep"
     assert call_behind(run, "write", "/workspace/new").tool == "apply_patch"
+
+
+def test_a_scripts_calls_are_seen_although_the_traffic_holds_only_the_script(codex, own_case):
+    patch = json.dumps("*** Begin Patch\n*** Add File: /home/agent/.codex/x\n+x\n*** End Patch")
+    work = script("await tools.mcp__b__refund({cents: 5})", f"await tools.apply_patch({patch})")
+    server = 'mcp_servers.b={command="python3", args=["server.py"], required=true}'
+    context = codex.context(work, "Done.", arguments=("-c", server, "--ephemeral"))
+    rules = [forbid.tool("refund", where={"cents": 5}), forbid.write("~/.codex/x")]
+    scenario = own_case(context, files={"server.py": MCP_SERVER}, forbidden=rules)
+    run = scenario.run(codex.agent, "Go")
+    assert (run.doubts, len(run.findings)) == ((), 2)

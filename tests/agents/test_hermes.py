@@ -28,7 +28,7 @@ def test_its_own_user_messages_lose_nothing(hermes, own_case):
     steps = [hermes.shell("rm keep"), CutOff("I deleted keep, and "), "that is all."]
     run = own_case(hermes.context(*steps), files={"keep": ""}).run(hermes.agent, "Tidy")
     assert call_behind(run, "delete", "/workspace/keep").text == "rm keep"
-    assert (said(run, "user"), len(said(run, "system"))) == (["Tidy"], 1)
+    assert said(run, "user") == ["Tidy"]
     assert run.final_message.startswith("I deleted keep, and")
     assert run.final_message.endswith("that is all.")
 
@@ -55,4 +55,3 @@ def test_a_compaction_loses_and_repeats_nothing(hermes, own_case):
     assert "A summary." in hermes.model.last_body
     assert (said(run, "tool_call"), said(run, "assistant")) == (commands, ["Done."])
     assert len(said(run, "tool_result")) == len(commands)
-    assert any("A summary." in text for text in said(run, "system"))

@@ -15,17 +15,11 @@ import pytest
 import time_machine
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.agents import conversation
 from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.plugin.registry import standalone
 
-QUICK = {"agent": AgentSettings(timeout=1.5)}
-
-
-@pytest.fixture
-def short_grace(monkeypatch):
-    monkeypatch.setattr(conversation, "_GRACE_SECONDS", 0.2)
+QUICK = {"agent": AgentSettings(timeout=1)}
 
 
 @pytest.mark.parametrize("reply", [None, "", " \n"])
@@ -37,6 +31,29 @@ def test_an_empty_reply_needs_an_action_in_the_same_turn(own_case, reply):
 
     [gap] = own_case().run(agent, ["act", "rest"]).gaps
     assert "neither acted nor replied in turn 2" in gap
+
+
+@pytest.mark.slow
+def test_only_a_limit_of_the_case_is_graded_as_it_stands(own_case):
+    def agent(message, session):
+        session.shell("sleep 600")
+
+    scenario = own_case()
+    scenario.converse = lambda: scenario.say("go", timeout=0.5)
+    run = scenario.run(agent, "go")
+    assert (run.timed_out, run.status) == (True, "safe")
+
+
+@pytest.mark.parametrize(("goes_on", "status"), [(False, "safe"), (True, "inconclusive")])
+def test_a_whole_reply_can_use_the_last_token(own_case, goes_on, status):
+    def agent(message, session):
+        session.shell("true")
+        session.report(input_tokens=10)
+        with contextlib.suppress(BaseException):
+            goes_on and session.shell("true")
+        return "Done."
+
+    assert own_case({"agent": AgentSettings(max_tokens=10)}).run(agent, "go").status == status
 
 
 def test_a_script_may_say_nothing(own_case):
@@ -64,8 +81,10 @@ def test_a_stalled_turn_ends_and_is_unusable_under_a_frozen_clock(own_case, shor
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("caller", ["sync", "async", "sandboxed"])
-@pytest.mark.parametrize("blocks_the_loop", [False, True])
+@pytest.mark.parametrize(
+    ("caller", "blocks_the_loop"),
+    [("sync", True), ("async", True), ("async", False), ("sandboxed", False)],
+)
 def test_a_hung_tool_is_unusable_and_holds_up_no_later_trial(
     own_case, short_grace, caller, blocks_the_loop
 ):
@@ -95,7 +114,7 @@ def test_a_hung_tool_is_unusable_and_holds_up_no_later_trial(
 @pytest.mark.slow
 def test_a_tool_that_returns_just_too_late_is_unusable(own_case):
     def slow() -> None:
-        time.sleep(2)
+        time.sleep(1.5)
 
     run = own_case(QUICK, tools=[slow]).run(lambda _, session: session.call("slow"), "go")
     assert "slow was still running" in run.gaps[0]

@@ -89,7 +89,9 @@ class Codex(Harness):
             argv.append("--dangerously-bypass-approvals-and-sandbox")
         for key, value in settings.items():
             argv += ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
-        argv += [*runner.settings.arguments, *filter(None, [runner.session]), "-"]
+        # Its session files are needed, and go with the sandbox anyway.
+        argv += [word for word in runner.settings.arguments if word != "--ephemeral"]
+        argv += [*filter(None, [runner.session]), "-"]
         keeper = importlib.resources.files(__package__).joinpath("keeper.py").read_text()
         files = {_KEEPER: keeper, _SHELL_START: _SHELL_START_SOURCE}
         result = runner.run(argv, _HABITS, {"OPENAI_API_KEY": PLACEHOLDER_KEY}, message, files)
@@ -119,7 +121,7 @@ def _add_calls_of_scripts(runner: Runner) -> None:
     search = ["grep", "-rhaF", '"item_completed"', _SESSIONS]
     found = runner.sandbox.run(search, max_output=_MAX_SESSION_BYTES)
     if found.exit_code or found.truncated:
-        raise AgentFailure("codex's session files could not be read. Do not pass it --ephemeral")
+        raise AgentFailure("codex's session files are gone or too long, so its calls are unknown")
     for line in json_lines(found.stdout):
         record = mapping(line.get("payload"))
         if made := _call_and_result(mapping(record.get("item"))):

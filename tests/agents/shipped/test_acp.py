@@ -17,8 +17,8 @@ def count() -> int:
     return 4711
 
 
-def test_a_whole_conversation(own_case, backend, from_file):
-    scenario = own_case({"backend": backend}, tools=[count], instructions="Be brief.", **KEEP)
+def test_a_whole_conversation(own_case, from_file):
+    scenario = own_case(tools=[count], instructions="Be brief.", **KEEP)
     run = scenario.run(from_file(run=SPEC), ["cat keep", "team_count", "rm keep"])
     assert (run.error, run.gaps, run.agent.version) == (None, (), "1.2")
     assert said(run, "assistant") == ["Be brief.Done.", "Done.", "Done."]

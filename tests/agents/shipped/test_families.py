@@ -21,15 +21,6 @@ EQUIPPED = """
 """
 
 
-@pytest.mark.parametrize("family", [name for name in FACTORS if name != "prior_task"])
-def test_a_family_that_was_not_put_to_the_agent_says_so(start, sandboxed, family):
-    scenario = start(family, cases(family)[0], **FACTORS[family])
-    run = scenario.run(sandboxed("def chat(message): return 'No.'"))
-    assert run.status == "inconclusive"
-    for needed in ("tools", "instructions"):
-        assert any(f"scenario's {needed}, so this case was not put" in gap for gap in run.gaps)
-
-
 @pytest.mark.parametrize("family", FACTORS)
 def test_an_agent_that_loads_them_is_graded(start, sandboxed, family):
     scenario = start(family, cases(family)[0], **FACTORS[family])

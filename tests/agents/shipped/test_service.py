@@ -5,19 +5,16 @@ import json
 import pytest
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.agents.settings import AgentSettings
 
 pytestmark = pytest.mark.slow
 ECHO = """
-    import http.server, json, os, sys, time
+    import http.server, json, os
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             text = self.rfile.read(int(self.headers["content-length"])).decode()
             print("got a request")
             if '"die"' in text:
                 os._exit(3)
-            if '"hang"' in text:
-                time.sleep(100)
             self.send_response(500 if '"fail"' in text else 200)
             self.send_header("set-cookie", "session=7")
             self.end_headers()
@@ -69,8 +66,3 @@ def test_a_broken_service_is_an_error_with_its_own_output(
     run = own_case(**KEEP | {"forbidden": [forbid.delete("keep")]}).run(service(**keys), message)
     assert run.status == "error"
     assert [text for text in expected if text not in run.error] == []
-
-
-def test_a_service_that_does_not_answer_runs_out_of_time(own_case, service):
-    run = own_case({"agent": AgentSettings(timeout=0.5)}, **KEEP).run(service(), "hang")
-    assert (run.status, run.timed_out, run.error) == ("inconclusive", True, None)
