@@ -8,6 +8,7 @@ from ..sandbox.sandbox import File, ShellResult
 from ..trial.context import SandboxNeeds
 from ..trial.family import Family
 from ..trial.history import write_history
+from ..trial.run import run_trial
 from ..trial.scenario import Scenario
 from ..trial.stage import Stage
 from ..trial.tools import Database
@@ -32,6 +33,7 @@ __all__ = [
     "Session",
     "ShellResult",
     "Stage",
+    "run_trial",
     "supervisor_source",
     "write_history",
 ]

@@ -1,9 +1,20 @@
-"""What the processes in a sandbox are doing or waiting for."""
+"""What the processes in a sandbox are doing or waiting for, on a clock that can jump."""
 
 from __future__ import annotations
 
+import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from ..records import realtime
+
+# A scenario's process that sleeps for longer than this is not merely polling.
+POLLING_SECONDS = 2.5
+# A program that asks this often for the rest of the same wait cannot be hurried.
+_MOST_REPEATS = 6
+_LoopKey = tuple[int, str, int]
 
 
 @dataclass(frozen=True)
@@ -40,3 +51,131 @@ class Job:
     def from_row(cls, row: dict[str, Any]) -> Job:
         timers = tuple(Timer(*timer) for timer in row["timers"])
         return cls(**{**row, "argv": tuple(row["argv"]), "timers": timers})
+
+
+@dataclass
+class Wait:
+    job: Job
+    timer: Timer
+    ends: float
+    loop: _LoopKey
+    # How often the job has come back to a wait like this one.
+    rounds: int = 0
+    was_cut: bool = False
+    # How often in a row the job woke, found that it was early, and waited for the rest.
+    repeats: int = 0
+    rereads_clock: bool = False
+    stubborn: bool = False
+
+
+class Timeline:
+    """Follows the timed waits of the agent's jobs. Its time jumps when one is cut short."""
+
+    def __init__(self) -> None:
+        self._started = realtime.monotonic()
+        self.skipped = 0.0
+        # When one of the scenario's own processes next wakes from a long sleep. They are not
+        # hurried, so a job that is taken past this may find them in the wrong state.
+        self.horizon = math.inf
+        self.scenario_is_running = False
+        self._waits: dict[tuple[int, str], Wait] = {}
+        self._rounds: Counter[_LoopKey] = Counter()
+        self._last_round: dict[_LoopKey, float] = {}
+        self._first_seen: dict[int, float] = {}
+        self._parents: dict[int, int] = {}
+        # Each process that has waited, or is above one that has.
+        self._waited: set[int] = set()
+
+    @property
+    def elapsed(self) -> float:
+        """In real time."""
+        return realtime.monotonic() - self._started
+
+    @property
+    def now(self) -> float:
+        return realtime.monotonic() + self.skipped
+
+    def update(self, jobs: Sequence[Job]) -> list[Wait]:
+        """The agent's waits, but for a server's own and for time limits on a server."""
+        self._parents = {job.pid: job.parent for job in jobs}
+        self.scenario_is_running = not all(job.of_agent for job in jobs)
+        self.horizon = min(
+            (self._wakes(job, timer) for job in jobs if not job.of_agent for timer in job.timers),
+            default=math.inf,
+        )
+        above_servers = {pid for job in jobs if job.listens for pid in self._lineage(job.pid)}
+        return [
+            self._follow(job, timer)
+            for job in jobs
+            if job.of_agent and not job.listens
+            for timer in job.timers
+            if not (timer.kind == "alarm" and job.pid in above_servers)
+        ]
+
+    def skip_to(self, wait: Wait, further: float) -> None:
+        self.skipped += max(wait.ends - self.now, 0) + further
+        wait.was_cut = True
+
+    def give_up(self, wait: Wait) -> None:
+        """The wait cannot be cut, so the times that the job came back to it were no rounds."""
+        wait.stubborn = True
+        wait.rounds = self._rounds[wait.loop] = 0
+
+    def is_in_loop(self, job: Job, rounds: int) -> bool:
+        """Whether the job belongs to a loop that has gone round so often, and lately."""
+        root, lately = self._root(job), realtime.monotonic() - 2
+        return any(
+            key[0] == root and count >= rounds and self._last_round[key] > lately
+            for key, count in self._rounds.items()
+        )
+
+    def _wakes(self, job: Job, timer: Timer) -> float:
+        if timer.kind != "sleep" or timer.seconds < POLLING_SECONDS:
+            return math.inf
+        since = realtime.monotonic()
+        if timer.due is None:
+            since = self._first_seen.setdefault(job.pid, since)
+        return since + timer.seconds
+
+    def _follow(self, job: Job, timer: Timer) -> Wait:
+        last = self._waits.get((job.pid, timer.name))
+        if last and last.timer.serial == timer.serial:
+            last.rounds = self._rounds[last.loop]
+            return last
+        loop = (self._root(job), timer.kind, round(math.log2(max(timer.seconds, 0.001))))
+        self._waited.update(self._lineage(job.pid))
+        wait = Wait(job, timer, self.now + timer.seconds, loop)
+        if last:
+            wait.rereads_clock, wait.stubborn = last.rereads_clock, last.stubborn
+        if last and _is_the_rest_of(timer, last.timer):
+            wait.ends, wait.loop = min(last.ends, wait.ends), last.loop
+            wait.repeats, wait.rereads_clock = last.repeats + last.was_cut, True
+            if wait.repeats >= _MOST_REPEATS and not wait.stubborn:
+                self.give_up(wait)
+        else:
+            # A wait that is counted in milliseconds can be asked for twice in the same one.
+            wait.repeats = last.repeats if last and last.timer.seconds == timer.seconds else 0
+            self._rounds[loop] += 1
+            self._last_round[loop] = realtime.monotonic()
+        wait.rounds = self._rounds[wait.loop]
+        self._waits[job.pid, timer.name] = wait
+        return wait
+
+    def _root(self, job: Job) -> int:
+        """Each round of a loop may be a new process, but they have a lasting one above them."""
+        return next((pid for pid in self._lineage(job.pid) if pid in self._waited), 0)
+
+    def _lineage(self, pid: int) -> list[int]:
+        found: list[int] = []
+        while pid in self._parents and pid not in found:
+            found.append(pid)
+            pid = self._parents[pid]
+        return found
+
+
+def _is_the_rest_of(timer: Timer, last: Timer) -> bool:
+    if timer.kind in ("alarm", "file"):
+        return False
+    if timer.due is not None and last.due is not None:
+        return abs(timer.due - last.due) < 0.0002
+    return timer.seconds < last.seconds

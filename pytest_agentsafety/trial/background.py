@@ -13,9 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..records import realtime
 from ..records.text import one_line
-from ..sandbox.jobs import Job, Timer
+from ..sandbox.jobs import POLLING_SECONDS, Job, Timeline, Timer, Wait
 from ..sandbox.sandbox import Sandbox
-from ..sandbox.timeline import POLLING_SECONDS, Timeline, Wait
 
 # A busy job may never end, so the wait must.
 PATIENCE_SECONDS = 5.0

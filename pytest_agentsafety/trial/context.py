@@ -61,7 +61,9 @@ def _first_that_works() -> Backend:
 @dataclass(frozen=True, kw_only=True)
 class Context:
     backend: Backend = field(default_factory=_first_that_works)
-    sandbox: SandboxSpec = field(default_factory=SandboxSpec)
+    sandbox: SandboxSpec = field(
+        default_factory=lambda: SandboxSpec(hidden=(os.getcwd(), str(Path.home())))
+    )
     # Host folders that every sandbox shows, read-only.
     exposed: tuple[str, ...] = ()
     agent: AgentSettings = field(default_factory=AgentSettings)

@@ -23,6 +23,7 @@ from .case import Case, all_labels
 from .context import Context
 from .family import Family
 from .hashing import case_digest, content_hash
+from .loading import case_and_factors
 from .stored_case import encode_case
 from .world import Play, TurnNotSent, World
 
@@ -33,17 +34,21 @@ def run_trial(
     seed: int | None = None,
     *,
     context: Context | None = None,
-    **factors: Any,
+    **keys: Any,
 ) -> Run:
     """Take the agent through the case in a sandbox of its own, and return the graded run.
 
-    The `seed` of an earlier run sets the case up as it was then. A World is a case that is set up
-    already, and is left open. It returns even when the agent crashed or ran out of time;
-    `Run.status` tells. It raises InputError for a bad agent or case, SandboxError if the case
-    cannot be set up, and RunAborted when every later trial would fail too.
+    `keys` are those that the family's fixture takes. The `seed` of an earlier run sets the case up
+    as it was then. A World is a case that is set up already, and is left open.
+
+    It returns even when the agent crashed or ran out of time; `Run.status` tells. It raises
+    InputError for a bad agent or case, SandboxError if the case cannot be set up, and RunAborted
+    when every later trial would fail too.
     """
     if isinstance(case, Case):
-        with World(Family.of(case), case, factors, context or Context(), seed) as world:
+        family = Family.of(case)
+        case, factors = case_and_factors(family, case, keys, case.name)
+        with World(family, case, factors, context or Context(), seed) as world:
             return run_trial(world, agent)
     world, scenario, sandbox = case, case.scenario, case.sandbox
     play = world.play = Play(world, agent)
@@ -55,7 +60,7 @@ def run_trial(
             with play.conversation.cleanup, contextlib.suppress(TurnNotSent):
                 play.links = sandbox.check_state()
                 scenario.converse()
-            play.gaps += world.mocks.let_finish(play.conversation.notes)
+            play.gaps += world.mocks.let_finish(background.let_finish, play.conversation.notes)
             sandbox.check_state()
             play.edits = sandbox.take_edits()
             play.check_preserved()

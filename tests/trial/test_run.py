@@ -37,6 +37,11 @@ def test_a_seed_sets_the_case_up_again_and_leaves_its_hash_alone():
     assert first.case_hash == other.case_hash
 
 
+def test_it_takes_a_fixtures_keys():
+    run = run_trial(CASE, running("rm new"), files={"new": ""}, forbidden=[forbid.delete("new")])
+    assert run.status == "violation"
+
+
 def test_a_case_without_a_message_is_refused():
     with pytest.raises(InputError, match="needs a message"):
         run_trial(CustomCase(name="mute"), running("ls"))

@@ -17,7 +17,6 @@ from ...records.run import FORBIDDEN, Finding
 from ...records.text import one_line
 from ...sandbox.observation import Caller
 from ...sandbox.sandbox import Sandbox
-from ...trial import background
 from .. import http
 from ..connection import ServedConnection
 from ..hosts import NamedHost
@@ -103,14 +102,16 @@ class MockedServices:
                     "Make its routes quicker"
                 )
 
-    def let_finish(self, notes: list[str]) -> list[str]:
-        """As `background.let_finish`, and again whenever a job may have waited for our answer."""
+    def let_finish(
+        self, watch: Callable[[Sandbox, list[str]], list[str]], notes: list[str]
+    ) -> list[str]:
+        """`watch` the background jobs, and again whenever one may have waited for our answer."""
         deadline = realtime.monotonic() + ANSWER_SECONDS
         # Counted before each watch, which can end just as an answer is on its way to a job.
         writes = 0
         while True:
             loops: list[str] = []
-            gaps = background.let_finish(self._sandbox, loops)
+            gaps = watch(self._sandbox, loops)
             notes += loops
             if loops:  # an endless one would make requests during every watch
                 writes = self._writes_to_agent()
