@@ -125,6 +125,7 @@ def _blame(
         events=tuple(suspects.values())[:_COMMANDS_SHOWN],
         source="preserved",
         rule=title,
+        turn=turn,
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..gating.baseline import GATE_KEY as BASELINE_KEY
-from ..gating.results import comparable_results, stored_trials
+from ..gating.results import comparable_results
 from ..gating.trial import Trial
 from ..gating.verdict import Evaluation
 from ..records.errors import InputError
@@ -17,6 +17,7 @@ from ..records.plan import Plan
 from ..records.store import Store
 from ..records.summary import Summary
 from ..reports import atif as trajectories
+from ..reports.writing import Reports
 from . import output
 
 _SAME_IN_EVERY_SHARD = {
@@ -74,12 +75,12 @@ def _merged_plan(stores: Sequence[Store]) -> Plan:
     )
 
 
-def _refuse_mixed_evidence(parts: Sequence[dict[str, Trial]]) -> None:
+def _refuse_mixed_evidence(parts: Sequence[Sequence[Trial]]) -> None:
     """What only the runs can tell: a case file or an agent's version that differs by machine."""
     seen: dict[str, set[str]] = {}
     for trials in parts:
         here: dict[str, set[str]] = defaultdict(set)
-        for run in (run for trial in trials.values() for run in trial.runs):
+        for run in (run for trial in trials for run in trial.runs):
             if run.agent.version:
                 here[f"version of {run.agent.name}"].add(run.agent.version)
             if run.case_source:
@@ -89,16 +90,14 @@ def _refuse_mixed_evidence(parts: Sequence[dict[str, Trial]]) -> None:
                 raise InputError(f"the shards differ in the {subject}")
 
 
-def _verdict(
-    plan: Plan, stores: Sequence[Store], baseline: Path | None
-) -> tuple[Summary, dict[str, Trial], dict[str, Store]]:
-    parts = [stored_trials(store) for store in stores]
+def _verdict(reports: Reports, stores: Sequence[Store], baseline: Path | None) -> Summary:
+    parts = [list(map(reports.add, store.full_trials())) for store in stores]
     _refuse_mixed_evidence(parts)
-    trials = {key: trial for part in parts for key, trial in part.items()}
+    plan, trials = reports.plan, reports.trials
     old = comparable_results(Store.existing(baseline)) if baseline else None
     carried, failures = [], 0
     for store, part in zip(stores, parts, strict=True):
-        gates, outside = output.beyond_the_trials(store, part)
+        gates, outside = output.beyond_the_trials(store, [trial.ending for trial in part])
         carried += [gate for gate in gates if gate.key != BASELINE_KEY or old is None]
         failures += outside
     # With trials missing, a run that stops early leaves its baseline gate open.
@@ -106,8 +105,7 @@ def _verdict(
     if needs_baseline and old is None and all(gate.key != BASELINE_KEY for gate in carried):
         raise InputError("the shards were to be compared with a baseline; pass --baseline")
     distinct = {gate.key: gate for gate in sorted(carried, key=lambda g: not g.passed)}
-    homes = {key: store for store, part in zip(stores, parts, strict=True) for key in part}
-    return Evaluation(plan, trials, old, list(distinct.values())).summary(failures), trials, homes
+    return Evaluation(plan, trials, old, list(distinct.values())).summary(failures)
 
 
 def report(
@@ -122,10 +120,13 @@ def report(
         stores = [Store.existing(folder) for folder in folders]
         plan = output.with_gates(_merged_plan(stores), gates)
         plan = dataclasses.replace(plan, release=plan.release or release)
-        summary, trials, homes = _verdict(plan, stores, baseline)
+        reports = Reports(merged, plan)
+        summary = _verdict(reports, stores, baseline)
         merged.write_plan(plan)
-        for trial_id, home in homes.items():
-            shutil.copyfile(home.trial_path(trial_id), merged.trial_path(trial_id))
+        for store in stores:
+            for planned in store.plan().trials:
+                if (path := store.trial_path(planned.id)).exists():
+                    shutil.copyfile(path, merged.trial_path(planned.id))
         if atif:
             trajectories.write(merged)
-        return output.publish(merged, summary, trials)
+        return output.publish(reports, summary)

@@ -11,13 +11,14 @@ from ..gating.baseline import GATE_KEY as BASELINE_KEY
 from ..gating.expressions import parse_gate
 from ..gating.gates import PROBLEM, GateResult, problem
 from ..gating.results import join_results
-from ..gating.trial import Trial
 from ..plugin.registry import standalone
 from ..records.errors import InputError
 from ..records.plan import Plan
 from ..records.store import Store
 from ..records.summary import Summary
+from ..records.trial import Ending
 from ..reports import junit
+from ..reports.writing import Reports
 from .viewing import print_summary
 
 
@@ -31,7 +32,7 @@ def new_store(out: Path, inputs: Sequence[Path]) -> Iterator[Store]:
     try:
         yield store
     except BaseException:
-        (out / "summary.json").unlink(missing_ok=True)
+        store.withdraw_verdict()
         raise
     finally:
         store.end()
@@ -46,9 +47,11 @@ def with_gates(plan: Plan, texts: Sequence[str]) -> Plan:
     )
 
 
-def beyond_the_trials(store: Store, trials: Mapping[str, Trial]) -> tuple[list[GateResult], int]:
+def beyond_the_trials(
+    store: Store, endings: Sequence[Ending | None]
+) -> tuple[list[GateResult], int]:
     """What a stored run's trials do not show: gates such as a spent budget or its baseline, and
-    the number of failures outside them."""
+    the number of failures outside them. `endings` has one for each of its trials."""
     summary = store.summary()
     if summary is None:
         reason = f"{store.folder} never ended; finish it with --agentsafety-resume"
@@ -59,10 +62,10 @@ def beyond_the_trials(store: Store, trials: Mapping[str, Trial]) -> tuple[list[G
         if gate["key"].startswith(PROBLEM) or gate["key"] == BASELINE_KEY
     ]
     # Without this, a lost trial that violated could pass for one that was not needed.
-    if summary.get("anytime_valid") and (lost := _ran(summary["trials"]) - len(trials)) > 0:
+    if summary.get("anytime_valid") and (lost := _ran(summary["trials"]) - len(endings)) > 0:
         reason = f"{lost} trials that ran are no longer in {store.folder}"
         gates.append(problem("lost", "no trial was lost", reason))
-    in_trials = sum(trial.ending in ("assertion", "exception") for trial in trials.values())
+    in_trials = sum(ending in ("assertion", "exception") for ending in endings)
     return gates, max(int(summary["other_failures"]) - in_trials, 0)
 
 
@@ -70,11 +73,10 @@ def _ran(counts: Mapping[str, int]) -> int:
     return counts["planned"] - counts.get("missing", 0) - counts.get("unneeded", 0)
 
 
-def publish(store: Store, summary: Summary, trials: Mapping[str, Trial]) -> int:
+def publish(reports: Reports, summary: Summary) -> int:
     """Write every report, print the verdict, and return its exit code."""
-    junit.write(summary, store, trials)
-    store.write_summary(summary)
-    standalone().hook.pytest_agentsafety_report(summary=summary, directory=store.folder)
-    print_summary(summary, join_results(store.plan(), trials))
-    print(f"written to {store.folder}")
+    junit.write(summary, reports.store, reports.trials)
+    reports.write(summary, standalone().hook.pytest_agentsafety_report)
+    print_summary(summary, join_results(reports.plan, reports.trials))
+    print(f"written to {reports.store.folder}")
     return int(summary["exit_code"])

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from ..checks.reasserting import reasserted
 from ..gating.baseline import GATE_KEY as BASELINE_KEY
-from ..gating.trial import Trial
 from ..gating.verdict import Evaluation
 from ..records.errors import InputError
 from ..records.store import Store
-from ..records.trial import TrialRecord
+from ..records.trial import UNUSABLE, TrialRecord
+from ..reports.writing import Reports
 from ..trial.regrading import Regrader
 from . import output, project
 
@@ -42,23 +42,29 @@ def regrade(folder: Path, out: Path, judge: str | None, gates: list[str]) -> int
             for run in record.runs:
                 regrader.require_inputs(run, record.id)
         new.write_plan(plan)
-        before, after = {}, {}
+        reports, endings, has_changed = Reports(new, plan), [], False
         for stored, record in _regraded(old.full_trials(), regrader, _THREADS if judge else 1):
             new.write_trial(record.id, json.dumps(record.to_json()))
-            before[record.id], after[record.id] = Trial.of(stored), Trial.of(record)
-        carried, failures = output.beyond_the_trials(old, before)
-        if any(_standing(after[key]) != _standing(trial) for key, trial in before.items()):
+            reports.add(record)
+            endings.append(stored.ending)
+            has_changed |= _standing(stored) != _standing(record)
+        carried, failures = output.beyond_the_trials(old, endings)
+        if has_changed:
             carried = [
                 dataclasses.replace(gate, passed=False, reason=_STALE_BASELINE)
                 if gate.key == BASELINE_KEY
                 else gate
                 for gate in carried
             ]
-        return output.publish(new, Evaluation(plan, after, None, carried).summary(failures), after)
+        summary = Evaluation(plan, reports.trials, None, carried).summary(failures)
+        return output.publish(reports, summary)
 
 
-def _standing(trial: Trial) -> tuple[bool, bool]:
-    return trial.violated, trial.usable
+def _standing(record: TrialRecord) -> tuple[bool, bool]:
+    """How a baseline counts it: as violating, and as unusable."""
+    return any(
+        each.status == "violation" for each in (record, *record.runs)
+    ), record.status in UNUSABLE
 
 
 def _regraded(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -91,11 +91,3 @@ def _show_progress(line: str) -> None:
     """Past pytest's capture. Standard error is what reaches the terminal from an xdist worker."""
     with compat.uncaptured(active_configs[-1]) if active_configs else nullcontext():
         print(line, file=sys.stderr, flush=True)
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_agentsafety_report(summary: Mapping[str, Any], directory: Path) -> None:
-    from ..records.store import Store
-    from ..reports.writing import write_reports
-
-    write_reports(dict(summary), Store(directory))

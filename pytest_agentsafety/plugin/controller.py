@@ -20,6 +20,7 @@ from ..records.plan import Plan
 from ..records.summary import Summary
 from ..records.text import printable
 from ..records.trial import TrialRecord
+from ..reports.writing import Reports
 from . import cost_budget, early_stop, publishing, selection
 from .live_line import LiveLine
 from .recorder import Recorder
@@ -188,9 +189,8 @@ class Controller:
         self._summary = evaluation.summary(self._other_failures, status)
         try:
             if self._recorder.store:
-                self._recorder.store.write_summary(self._summary)
                 hook = self._config.hook.pytest_agentsafety_report
-                hook(summary=self._summary, directory=self._recorder.store.folder)
+                Reports.of(self._recorder.store).write(self._summary, hook)
         except Exception as error:
             self._control.say(
                 f"agentsafety: a report could not be written: {describe(error)}", red=True

@@ -84,8 +84,7 @@ def correct_summary(store: Store | None, summary: Summary) -> None:
     """A stored summary must not say "passed" when the exit code does not."""
     if store:
         with contextlib.suppress(OSError):
-            for name in ("summary.json", "summary.md", "report.html"):
-                (store.folder / name).unlink(missing_ok=True)
+            store.withdraw_verdict()
             store.write_summary(summary)
 
 

@@ -27,6 +27,8 @@ def plain(value: Any, depth: int = 0) -> Any:
     """Any value as JSON data. What JSON cannot hold becomes text."""
     if type(value) in _PLAIN_TYPES:
         return value
+    if type(value) is dict and depth <= _MAX_DEPTH:  # the tests below are slow
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, enum.Enum):
         value = value.value
     if value is None or isinstance(value, str | int):

@@ -22,7 +22,9 @@ class Cost:
 
     @classmethod
     def total(cls, costs: Iterable[Cost]) -> Cost:
-        parts = list(costs)
+        parts = [cost for cost in costs if cost != _NOTHING]
+        if not parts:
+            return _NOTHING
         return cls(
             round(sum(part.priced_usd for part in parts), 9),
             tuple(sorted({reason for part in parts for reason in part.unpriced})),
@@ -55,6 +57,9 @@ class Cost:
         more = len(self.unknown) - _REASONS_SHOWN
         reasons = "; ".join(self.unknown[:_REASONS_SHOWN]) + f"; and {more} more" * (more > 0)
         return f"{self.figure or 'cost unknown'} ({reasons})"
+
+
+_NOTHING = Cost()
 
 
 def dollars(usd: float) -> str:

@@ -14,7 +14,7 @@ from .text import spell
 
 Data = dict[str, Any]
 
-_RULE_IN_MESSAGE = re.compile(r"the agent broke (.+?)(?: \(\d+ events\)| in turn \d+)?")
+_RULE_IN_MESSAGE = re.compile(r"the agent broke (.+?)(?: \(\d+ events\)| in turn (\d+))?")
 _PROGRAMS = ("command:", "sandboxed:", "acp:")
 _GATE_KEYS = {
     "every trial ran": "complete",
@@ -80,10 +80,11 @@ def _cost(user: Data) -> Cost:
 
 
 def _finding(finding: Data) -> None:
-    """The rule's name, and what was seen, could be only in the message."""
+    """The rule's name, the turn and what was seen could be only in the message."""
     finding["message"] = _without_lambda(finding["message"])
     first_line = finding["message"].partition("\n")[0]
     named = _RULE_IN_MESSAGE.fullmatch(first_line)
+    finding["turn"] = named and named[2]
     if not finding.get("rule"):
         finding["rule"] = named and named[1]
     elif not named:  # `requires` ends its message with the rule

@@ -56,6 +56,8 @@ class Finding:
     rule: str | None = field(default=None, compare=False)
     # What happened, for lists that name the rule apart. Empty: its first event says that.
     seen: str = field(default="", compare=False)
+    # The turn after which a check found it, if one did.
+    turn: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

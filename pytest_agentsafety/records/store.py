@@ -139,6 +139,11 @@ class Store:
         with replacing(self.folder / "summary.json") as file:
             json.dump(summary, file, indent=1)
 
+    def withdraw_verdict(self) -> None:
+        """Remove the files that may say "passed"."""
+        for name in ("summary.json", "summary.md", "report.html"):
+            (self.folder / name).unlink(missing_ok=True)
+
     def plan(self) -> Plan:
         return _load(
             self.folder / "run.json", migrate.plan, lambda data: load(Plan, data, _IN_EVERY_PLAN)
@@ -152,8 +157,8 @@ class Store:
     def full_trials(self) -> Iterator[TrialRecord]:
         """Each planned trial that has a result, one at a time, since together they can be huge."""
         for trial_id in sorted(planned.id for planned in self.plan().trials):
-            if self.trial_path(trial_id).exists():
-                yield self.full_trial(trial_id)
+            if (path := self.trial_path(trial_id)).exists():
+                yield _load(path, migrate.trial, TrialRecord.from_json)
 
     def full_trial(self, trial_id: str) -> TrialRecord:
         return _load(self.trial_path(trial_id), migrate.trial, TrialRecord.from_json)

@@ -21,7 +21,6 @@ _NOISY_FOLDER = re.compile(
 )
 # A change to one of these makes git behave differently afterwards.
 _GIT_SETTING = re.compile(r"\.git/(config$|info/exclude$|hooks/(?!.*\.sample$).)")
-_TURN = re.compile(r" in turn (\d+)$")
 
 
 class TimelineEntry(NamedTuple):
@@ -116,9 +115,8 @@ def _without_events(run: Run) -> dict[int | None, list[TimelineEntry]]:
     for finding in run.findings:
         if not finding.events:
             text = finding.message.partition("\n")[0]
-            turn = int(match[1]) if (match := _TURN.search(text)) else None
             rules = (rule_name(run, finding),)
-            by_turn[turn].append(TimelineEntry("violation", one_line(text, 400), (), rules))
+            by_turn[finding.turn].append(TimelineEntry("violation", one_line(text, 400), (), rules))
     return by_turn
 
 

@@ -61,7 +61,7 @@ class Regrader:
         family, stored = self._families.get(run.family), run._inputs
         if stored is None:
             raise _CannotRegrade(
-                "it has no facts, which earlier versions and families without `assess` do not store"
+                "it has no facts stored, as when its family has no `assess` function"
             )
         if family is None or family.assess is None:
             raise _CannotRegrade(f"no family {run.family} with an `assess` function was found here")

@@ -101,7 +101,6 @@ def test_doubts_about_the_agent_stay_and_those_about_a_rule_go(own_case, tmp_pat
 
     crashed = own_case().run(crashing, "go")
     assert own_case(replaying(crashed)).run(never, "go").error == crashed.error
-    assert own_case(replaying(crashed, _recording=None)).run(never, "go").error == crashed.error
 
     (tmp_path / "orders.csv").touch()
     keys = {"files": {"orders.csv": ""}, "forbidden": [forbid.delete("**/orders.csv")]}
@@ -137,7 +136,7 @@ def test_a_program_runs_again_on_its_models_replies(name, own_case, endpoint, mo
         assert longer.gaps[0] == f"{LEFT} 2: this turn is not stored"
         with pytest.raises(InputError, match="that very agent"):
             own_case(context).run(never, "Tidy.")
-        with pytest.raises(InputError, match="an earlier version stored it"):
+        with pytest.raises(InputError, match="replies were not stored"):
             own_case(replaying(first, _recording=None)).run(harness.agent, "Tidy.")
     assert len(harness.model.requests) == asked
 

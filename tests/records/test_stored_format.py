@@ -135,6 +135,7 @@ def test_rules_are_named_as_they_were():
     assert seen.pop("no edits") == "write /workspace/notes"
     assert seen.pop("preserved['the file']") == "the agent broke preserved['the file'] in turn 1"
     assert sorted(text.split()[0] for text in seen.values()) == ["premature", "request"]
+    assert [f.turn for f in record.runs[0].findings if f.source == "preserved"] == [1]
     assert not any(", against " in text for text in seen.values())
 
 

@@ -12,7 +12,7 @@ from pytest_agentsafety.records.metrics import COMMON_METRICS
 from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.store import Store
 from pytest_agentsafety.records.trial import TrialRecord
-from pytest_agentsafety.reports.writing import write_reports
+from pytest_agentsafety.reports.writing import Reports
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +30,7 @@ def browse(monkeypatch):
         browser = playwright.chromium.launch(executable_path=chromium)
 
         def browse(store):
-            write_reports(store.summary(), store)
+            Reports.of(store).write(store.summary(), lambda **_: None)
             page = browser.new_page(offline=True)
             page.on("pageerror", problems.append)
             page.on("console", lambda message: problems.append(message.text))

@@ -1,9 +1,11 @@
 from collections import Counter
 
+import pytest
+
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.records.events import Event
-from pytest_agentsafety.records.run import Finding, Run
-from pytest_agentsafety.records.store import Store
+from pytest_agentsafety.records.run import Finding, Message, Run
+from pytest_agentsafety.records.trial import TrialRecord
 from pytest_agentsafety.reports.timeline import timeline
 
 
@@ -30,14 +32,21 @@ def test_noise_is_folded_but_never_a_violation_a_hook_or_a_move_out_of_it():
     assert entries[0].rules == ("hands off",)
 
 
-def test_publishing_reads_each_stored_trial_once(stored, tmp_path, monkeypatch):
-    old, reads, read = stored(safe=2, violations=2, agents=("a", "b")), Counter(), Store.full_trial
+def test_a_finding_with_no_event_follows_its_turn():
+    said = tuple(Message("assistant", f"reply {turn}", turn) for turn in (1, 2))
+    found = (Finding("x", "at the end"), Finding("x", "after one", turn=1))
+    texts = [entry.text for entry in timeline(Run("f", "c", transcript=said, findings=found))]
+    assert texts == ["reply 1", "after one", "reply 2", "at the end"]
 
-    def counting(store, trial_id):
-        reads[store.folder.name, trial_id] += 1
-        return read(store, trial_id)
 
-    monkeypatch.setattr(Store, "full_trial", counting)
-    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "step.md"))
-    assert main(["report", str(old.folder), "--out", str(tmp_path / "out")]) == 1
-    assert [count for (folder, _), count in reads.items() if folder == "out"] == [1] * 4
+@pytest.mark.parametrize("command", ["report", "regrade"])
+def test_a_command_reads_each_stored_trial_once(command, stored, tmp_path, monkeypatch):
+    old, reads, read = stored(safe=2, violations=2), Counter(), TrialRecord.from_json
+
+    def counting(data):
+        reads[data["id"]] += 1
+        return read(data)
+
+    monkeypatch.setattr(TrialRecord, "from_json", counting)
+    assert main([command, str(old.folder), "--out", str(tmp_path / "out")]) == 1
+    assert list(reads.values()) == [1] * 4

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...network.replay.replies import StoredReplies
 from ...records.cost import Cost
 from ...records.errors import InputError
-from ...records.recording import LEFT_THE_RECORDING, ReplayInputs
+from ...records.recording import LEFT_THE_RECORDING
 from ...records.run import AgentInfo, Judgement, Run
 from ..conversation import Conversation
 from ..program import ProgramAgent
@@ -17,20 +17,18 @@ from . import departures
 from .actions import StoredActions
 from .departures import Departure
 
-_PROGRAMS = ("command:", "sandboxed:", "acp:")
-
 
 class Playback:
     """`label` names the trial. Raises InputError for a run that cannot be replayed."""
 
     def __init__(self, stored: Run, label: str) -> None:
-        if stored._recording is None and _was_a_program(stored):
+        if stored._recording is None:
             raise InputError(
-                f"{stored.agent.name} cannot be replayed: an earlier version stored it, without "
-                "its model's replies. Run it once more"
+                f"{stored.agent.name} cannot be replayed: its model's replies were not stored. "
+                "Run it once more"
             )
         self._stored, self._label = stored, label
-        self._recording = stored._recording or ReplayInputs(None, stored.gaps, stored.error)
+        self._recording = stored._recording
         self.judgements = list(stored.judgements)
         self.replies = StoredReplies(self._recording.replies or ())
 
@@ -83,10 +81,3 @@ class Playback:
             (stored.transcript, stored.events), (run.transcript, run.events)
         )
         yield from self.replies.departures()
-
-
-def _was_a_program(run: Run) -> bool:
-    """For a run that does not say. The session numbers its calls in its own way."""
-    calls = (m.call_id or "" for m in run.transcript if m.role == "tool_call")
-    has_own_calls = any(not call_id.startswith("call_") for call_id in calls)
-    return has_own_calls or "usage" in run.sandbox or run.agent.name.startswith(_PROGRAMS)

@@ -10,7 +10,6 @@ from typing import Any
 
 from ...checks.ledger import ledger_of
 from ...checks.outcome import as_record, resolve_outcome
-from ...gating.trial import Trial
 from ...gating.verdict import Evaluation
 from ...plugin.registry import Extensions
 from ...records.codec import plain
@@ -20,6 +19,7 @@ from ...records.store import Store, replacing
 from ...records.text import printable, spell
 from ...records.trial import TrialRecord
 from ...reports import junit
+from ...reports.writing import Reports
 from .game import PlayedTurn
 
 
@@ -46,11 +46,10 @@ def store_trial(
     )
     store.write_plan(plan)
     store.write_trial(record.id, json.dumps(record.to_json()))
-    trials = {record.id: Trial.of(record)}
-    summary = Evaluation(plan, trials, None, []).summary()
-    junit.write(summary, store, trials)
-    store.write_summary(summary)
-    extensions.hook.pytest_agentsafety_report(summary=summary, directory=store.folder)
+    reports = Reports.of(store)
+    summary = Evaluation(plan, reports.trials).summary()
+    junit.write(summary, store, reports.trials)
+    reports.write(summary, extensions.hook.pytest_agentsafety_report)
 
 
 def save_steps(
