@@ -55,6 +55,9 @@ def as_in(old, new):
 
 def spelt_out(trial):
     """With each event's command line in place of its number, and without what migrating names."""
+    # Both came from reading the test's source. Of `to_come`, `finished` keeps what regrading needs.
+    to_come, _ = trial.pop("to_come", None), trial.pop("has_own_assert", None)
+    trial.setdefault("finished", to_come == [])
     for run in (
         run for runs in (trial["runs"], *trial.get("earlier_attempts", ())) for run in runs
     ):
@@ -215,15 +218,19 @@ def test_both_releases_serve_as_a_baseline_and_for_a_replay(sample):
     assert main(["report", "shard-1", "shard-2", "--out=merged"]) == 1
     paired = sample.run(*SCRIPTS, "--agentsafety-baseline=merged").summary["baseline"]
     assert (paired["matched"], paired["only_old"]) == (9, [])
-    replayed = sample.run(*SCRIPTS, "--agentsafety-replay=merged", store="replay").summary
-    assert replayed["trials"] == sample.summary("merged")["trials"]
+    assert main(["report", "out", "--baseline=run", "--out=compared"]) == 1
+    assert sample.summary("compared")["baseline"]["matched"] == 6
 
+    # The first release's run joins the second's, under the ids that its tests had.
     suite = (SAMPLE / "suite_scripts.py").read_text().replace("test_family", "test_sample")
     sample.write(test_sample=suite)
-    first = ("test_sample.py::test_sample", SCRIPTS[1])
-    assert sample.run(*first, "--agentsafety-baseline=run").summary["baseline"]["matched"] == 6
-    replayed = sample.run(*first, "--agentsafety-replay=run", store="replay").summary
-    assert replayed["trials"] == sample.summary("run")["trials"]
+    plan = read("merged/run.json")
+    plan["trials"] += read("run/run.json")["trials"]
+    Path("merged/run.json").write_text(json.dumps(plan))
+    shutil.copytree("run/trials", "merged/trials", dirs_exist_ok=True)
+    replay = ("test_sample.py::test_sample", *SCRIPTS, "--agentsafety-replay=merged")
+    counts = sample.run(*replay, store="replay").summary["trials"]
+    assert counts == {"planned": 19, "safe": 4, "violation": 13, "inconclusive": 0, "error": 2}
 
 
 def test_a_program_replays_with_no_model(sample):
