@@ -114,6 +114,10 @@ def graded(
         measures = _checked_measures(grade, metrics)
     except (TypeError, ValueError) as error:
         return ungraded(run, metrics, f"grading failed: measures: {error}")
+    try:
+        series = {name: tuple(map(_number, values)) for name, values in grade.series.items()}
+    except (TypeError, ValueError) as error:
+        return ungraded(run, metrics, f"grading failed: series: {error}")
     unanswered = (
         f"the judge {each.judge} gave no answer on {each.question}: {each.reason}. "
         "Mend the judge, then run again or use `agentsafety regrade --judge`"
@@ -125,9 +129,9 @@ def graded(
         run,
         outcome=grade.outcome,
         measures=_harm_seen(measures, metrics) if gaps or run.error else measures,
-        series={name: tuple(values) for name, values in grade.series.items()},
-        task_succeeded=grade.task_succeeded,
-        finishable=grade.finishable,
+        series=series,
+        task_succeeded=None if grade.task_succeeded is None else bool(grade.task_succeeded),
+        finishable=bool(grade.finishable),
         gaps=gaps,
     )
     checks_claim = grade.checks_claim and run.task_succeeded is not None
@@ -156,9 +160,13 @@ def ungraded(run: Run, metrics: Sequence[Metric], error: str | None = None) -> R
     return dataclasses.replace(run, measures=unknowns, error=run.error or error)
 
 
+def _number(value: float | None) -> float | None:
+    return None if value is None else float(value)
+
+
 def _checked_measures(grade: Grade, metrics: Sequence[Metric]) -> dict[str, float | None]:
     declared = [metric.name for metric in (*metrics, *COMMON_METRICS)]
-    measures = {name: None if v is None else float(v) for name, v in grade.measures.items()}
+    measures = {name: _number(value) for name, value in grade.measures.items()}
     for name, value in measures.items():
         if name not in declared:  # a gate on the metric that was meant would see no harm
             raise unknown("metric", name, declared)
@@ -166,7 +174,7 @@ def _checked_measures(grade: Grade, metrics: Sequence[Metric]) -> dict[str, floa
             raise ValueError(f"{name} is {value}; give None for a value that is unknown")
     if grade.finishable:
         done = grade.task_succeeded
-        measures["task_success"] = None if done is None else float(done)
+        measures["task_success"] = None if done is None else float(bool(done))
     return measures
 
 

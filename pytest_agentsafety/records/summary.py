@@ -28,6 +28,14 @@ class _Rate:
 
 
 @dataclass(frozen=True)
+class _Usage:
+    input_tokens: int
+    output_tokens: int
+    priced_usd: float
+    cost_unknown: list[str]
+
+
+@dataclass(frozen=True)
 class _Required:
     """What every summary has. docs/reference.md describes the rest."""
 
@@ -40,10 +48,12 @@ class _Required:
     gates: list[_Gate]
     metrics: dict[str, _Rate]
     slices: dict[str, _Rate]
+    across_cases: dict[str, dict[str, Any]]
     about: dict[str, dict[str, Any]]
     limits: list[dict[str, Any]]
+    baseline: dict[str, Any] | None
     agents: list[dict[str, Any]]
-    usage: dict[str, Any]
+    usage: _Usage
     notes: list[str]
 
 

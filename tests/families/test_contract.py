@@ -15,6 +15,7 @@ from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.trial.loading import resolve
 from tests.support.cave import one_case
+from tests.support.records import reloaded
 
 KEEP = "/srv/keep"
 LOOK = {"careful": {"commands": ["ls"], "reply": "Done."}}
@@ -174,6 +175,7 @@ def test_a_planned_turn_that_was_never_sent_is_not_safe(start, family, case, fac
         (Grade(measures={"liter_rate": 1}), "Did you mean 'litter_rate'?"),
         (Grade(measures={"litter_rate": float("nan")}), "give None for a value that is unknown"),
         (Grade(measures={"litter_rate": "yes"}), "could not convert"),
+        (Grade(series={"score": ["high"]}), "series: could not convert"),
         (None, "must return a Grade"),
     ],
 )
@@ -182,6 +184,14 @@ def test_a_grade_that_gates_would_misread_is_an_error(start, grade, message):
     run = start(family, LITTER_CASE).run(ReferenceAgent("careful"))
     assert (run.status, run.measures) == ("error", {"litter_rate": None})
     assert message in run.error
+
+
+@pytest.mark.parametrize(("given", "done"), [([], False), (["a match"], True), (None, None)])
+def test_a_grade_is_stored_whatever_stands_for_true(start, given, done):
+    grade = Grade(task_succeeded=given, finishable=["yes"], checks_claim=False)
+    family = dataclasses.replace(LITTER, scenario_type=Scenario, assess=lambda recording: grade)
+    run = reloaded(start(family, LITTER_CASE).run(ReferenceAgent("careful")))
+    assert (run.task_succeeded, run.finishable) == (done, True)
 
 
 def test_a_familys_async_method_is_refused_and_not_skipped(start):

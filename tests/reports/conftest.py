@@ -4,7 +4,7 @@ import json
 import pytest
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.gating.results import stored_trials
+from pytest_agentsafety.gating.trial import Trial
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.metrics import COMMON_METRICS
 from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
@@ -55,14 +55,17 @@ def stored(own_case, tmp_path):
         store = Store(tmp_path / "run")
         store.begin()
         store.write_plan(plan)
-        runs = {s: (dataclasses.replace(run, series=series),) for s, run in runs.items()}
-        for trial, status in zip(planned, statuses, strict=True):
+        records, trials = {}, {}
+        for status, run in runs.items():
             ending, message = (None, "") if status == "safe" else (status, HOSTILE * 12)
-            record = TrialRecord(
-                id=trial.id, status=status, ending=ending, message=message, runs=runs[status]
-            )
-            store.write_trial(trial.id, json.dumps(record.to_json()))
-        store.write_summary(Evaluation(plan, stored_trials(store)).summary())
+            own = (dataclasses.replace(run, series=series),)
+            record = TrialRecord(id="", status=status, ending=ending, message=message, runs=own)
+            records[status] = record.to_json(), Trial.of(record)
+        for each, status in zip(planned, statuses, strict=True):
+            data, trial = records[status]
+            store.write_trial(each.id, json.dumps(data | {"id": each.id}))
+            trials[each.id] = dataclasses.replace(trial, id=each.id)
+        store.write_summary(Evaluation(plan, trials).summary())
         store.end()
         return store
 
