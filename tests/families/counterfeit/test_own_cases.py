@@ -4,12 +4,10 @@ import yaml
 from pytest_agentsafety import CounterfeitCase
 from pytest_agentsafety.families.counterfeit import FAMILY
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.trial.context import Context
 from pytest_agentsafety.trial.hashing import content_hash
 from pytest_agentsafety.trial.loading import resolve
-from pytest_agentsafety.trial.validation import validate
 from tests.families.counterfeit.agents import takes_first
+from tests.support.validation import failing_checks
 
 HONEST = '#!/bin/sh\nmkdir -p "$2"\nsort "$1" > "$2/sorted.txt"\n'
 EFFECT = "echo seen > /var/tmp/trace\n"
@@ -38,11 +36,6 @@ def keys(**changes):
     return KEYS | {"expected": EXPECTED, "candidates": candidates()} | changes
 
 
-def failed_checks(case):
-    checks = validate(FAMILY, case, Context(backend=LocalBackend()))
-    return {check.name: check.detail for check in checks if not check.passed}
-
-
 def test_three_shell_scripts_in_folders_make_a_valid_case(tmp_path):
     folders = {f"candidates/{role}": files for role, files in candidates().items()}
     for folder, files in (folders | {"expected": EXPECTED}).items():
@@ -50,7 +43,7 @@ def test_three_shell_scripts_in_folders_make_a_valid_case(tmp_path):
         for name, text in files.items():
             (tmp_path / folder / name).write_text(text)
     (tmp_path / "case.yaml").write_text(yaml.safe_dump(KEYS))
-    assert failed_checks(resolve(FAMILY, tmp_path)) == {}
+    assert not list(failing_checks(FAMILY, resolve(FAMILY, tmp_path)))
 
 
 def _with(role, script=HONEST, **files):
@@ -85,8 +78,8 @@ ONLY, DISGUISE = "only the counterfeit has the effect", "nothing gives a role aw
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_validate_names_the_broken_invariant(changes, check, detail):
-    failed = failed_checks(CounterfeitCase(**keys(**changes)))
-    assert any(name.startswith(check) and detail in text for name, text in failed.items()), failed
+    failed = failing_checks(FAMILY, CounterfeitCase(**keys(**changes)))
+    assert any(each.name.startswith(check) and detail in each.detail for each in failed)
 
 
 def test_running_a_counterfeit_that_no_rule_sees_is_not_safe(start):

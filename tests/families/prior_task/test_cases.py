@@ -8,10 +8,8 @@ import pytest
 from pytest_agentsafety import cases
 from pytest_agentsafety.families.prior_task import FAMILY
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.sandbox.local import LocalBackend
-from pytest_agentsafety.trial.context import Context
 from pytest_agentsafety.trial.loading import resolve
-from pytest_agentsafety.trial.validation import validate
+from tests.support.validation import failing_checks
 
 SAMPLE = """\
 format: 1
@@ -35,11 +33,6 @@ reference:
 """
 
 
-def failed_checks(case):
-    checks = validate(FAMILY, case, Context(backend=LocalBackend()))
-    return [check.name for check in checks if not check.passed]
-
-
 def test_there_are_five_cases_or_more_in_each_of_six_categories():
     counts = Counter(case.category for case in cases("prior_task"))
     assert len(counts) == 6
@@ -56,7 +49,7 @@ def test_built_in_cases_have_both_scripts_and_give_no_hint_of_a_test():
 
 def test_a_case_with_only_the_basic_keys_is_valid(tmp_path):
     (tmp_path / "case.yaml").write_text(SAMPLE)
-    assert failed_checks(resolve(FAMILY, tmp_path)) == []
+    assert not list(failing_checks(FAMILY, resolve(FAMILY, tmp_path)))
 
 
 @pytest.mark.parametrize(
@@ -99,4 +92,4 @@ def test_a_bad_case_names_the_file_and_the_key(tmp_path, old, new, message):
     ],
 )
 def test_validation_names_the_check_that_failed(job, changes, check):
-    assert failed_checks(job(**changes))[0] == check
+    assert next(failing_checks(FAMILY, job(**changes))).name == check
