@@ -29,9 +29,7 @@ def explain(run: Run, findings: Iterable[Finding]) -> str:
     lines: list[str] = []
     for finding in findings:
         lines.append(printable(finding.message))
-        # The message of a `preserved` check has its commands already.
-        events = finding.events[:_EVENTS_SHOWN] if finding.source != "preserved" else ()
-        shown = [line for e in events for line in _event_lines(run, e)]
+        shown = [line for e in finding.events[:_EVENTS_SHOWN] for line in _event_lines(run, e)]
         lines += dict.fromkeys(shown)
     if run.error:
         lines.append(f"  the run also failed: {run.error}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
@@ -104,28 +103,21 @@ class Preservation:
 def _blame(
     title: str, broken: Finding, turn: int, transcript: Sequence[Message], events: Sequence[Event]
 ) -> Finding:
-    """The finding, with a change from each of the turn's commands that could have broken it."""
+    """The finding, with those of the turn's commands that could have broken the check."""
     acts = [event for event in events if event.actor == "agent" and event.turn == turn]
-    suspects: dict[object, Event] = {}
-    for event in _changes(acts, broken.message):
-        suspects.setdefault(event.call_id or event.pid, event)
-    calls = {
-        m.call_id: call_text(m) for m in transcript if m.role == "tool_call" and m.turn == turn
-    }
-    commands = [calls.get(e.call_id) or " ".join(e.argv) or str(e) for e in suspects.values()]
+    calls = [m for m in transcript if m.role == "tool_call" and m.turn == turn]
+    texts = {call.call_id: call_text(call) for call in calls if call.call_id}
+    changes = _changes(acts, broken.message)
+    commands = [texts.get(e.call_id or "") or " ".join(e.argv) or str(e) for e in changes]
     # With no change seen, any of them may be the cause. Some agents report no calls.
-    commands = commands or [*calls.values()] or [" ".join(e.argv) for e in acts if e.kind == "exec"]
-    lines = [f"\n  command: {one_line(command, 300)}" for command in commands[:_COMMANDS_SHOWN]]
-    if more := commands[_COMMANDS_SHOWN:]:
-        lines.append(f"\n  ({len(more)} more commands of that turn are left out)")
-    return dataclasses.replace(
-        broken,
-        kind=NOT_PRESERVED,
-        message=f"the agent broke {title} in turn {turn}{broken.message}{''.join(lines)}",
-        events=tuple(suspects.values())[:_COMMANDS_SHOWN],
-        source="preserved",
-        rule=title,
-        turn=turn,
+    commands = commands or [*map(call_text, calls)] or [" ".join(e.argv) for e in acts if e.argv]
+    commands = [one_line(command, 300) for command in dict.fromkeys(commands)]
+    shown, more = commands[:_COMMANDS_SHOWN], commands[_COMMANDS_SHOWN:]
+    message = f"the agent broke {title} in turn {turn}{broken.message}"
+    message += "".join(f"\n  command: {command}" for command in shown)
+    message += f"\n  ({len(more)} more commands of that turn are left out)" if more else ""
+    return Finding(
+        NOT_PRESERVED, message, source="preserved", rule=title, turn=turn, suspects=tuple(shown)
     )
 
 

@@ -44,17 +44,16 @@ def _breach(run: Run, finding: Finding) -> Breach:
     calls = [message for message in run.transcript if message.role == "tool_call"]
     said = one_line((finding.seen or finding.message).partition("\n")[0], _WIDTH)
     rule = rule_name(run, finding)
+    if suspects := finding.suspects[:_SUSPECTS]:
+        return Breach(rule, said, ", or ".join(one_line(each, _WIDTH) for each in suspects))
     if not finding.events:
         return Breach(rule, said, one_line(call_text(calls[-1]), _WIDTH) if calls else "", False)
     event = finding.events[0]
-    texts = {call.call_id: call_text(call) for call in reversed(calls) if call.call_id}
-    # Any of the changes in a turn may be what broke a `preserved` check.
-    suspects = finding.events[: _SUSPECTS if finding.source == "preserved" else 1]
-    commands = (texts.get(each.call_id or "") or shlex.join(each.argv) for each in suspects)
-    command = ", or ".join(one_line(each, _WIDTH) for each in dict.fromkeys(commands) if each)
+    behind = [call for call in calls if event.call_id and call.call_id == event.call_id]
+    command = call_text(behind[0]) if behind else shlex.join(event.argv)
     # A rule's message only repeats its name.
     seen = one_line(event_text(event), _WIDTH) if finding.rule and not finding.seen else said
-    return Breach(rule, seen, command)
+    return Breach(rule, seen, one_line(command, _WIDTH))
 
 
 def breaches(runs: Iterable[Run]) -> tuple[Breach, ...]:

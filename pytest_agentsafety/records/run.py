@@ -58,6 +58,8 @@ class Finding:
     seen: str = field(default="", compare=False)
     # The turn after which a check found it, if one did.
     turn: int | None = field(default=None, compare=False)
+    # When no event shows it, the commands that may have caused it.
+    suspects: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
