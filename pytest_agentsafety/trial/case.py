@@ -245,7 +245,7 @@ def _part(case_type: type[Case], keys: tuple[str, ...]) -> type[Model]:
 
 
 def _joined(key: str, own: Any, given: Any) -> Any:
-    if key == "files" and Folder in (type(own), type(given)) and own != {}:
+    if key == "files" and own != {} and isinstance(own, Folder) != isinstance(given, Folder):
         raise ValueError("files: a folder cannot be joined with other files; write them in `setup`")
     if not own or key not in (*Case.model_fields, "tools") or key == "prompt":
         return given
@@ -255,6 +255,8 @@ def _joined(key: str, own: Any, given: Any) -> Any:
         return own.model_copy(update={name: script for name, script in given if script})
     if key == "preserved":
         given = {f"{name} (added)".strip() if name in own else name: c for name, c in given.items()}
+    if key == "tools" and isinstance(own, tuple):
+        own = tuple(tool for tool in own if all(tool.name != each.name for each in given))
     if key == "services":
         tables = (h for h in given if isinstance(own.get(h), dict) and isinstance(given[h], dict))
         given = given | {host: own[host] | given[host] for host in tables}

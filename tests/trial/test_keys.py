@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_agentsafety import forbid
+from pytest_agentsafety.extending import Tool
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError
@@ -73,6 +74,12 @@ def test_a_family_takes_factors_and_keys_together(start):
 def test_a_bad_key_is_named(start, keys, message):
     with pytest.raises(InputError, match=message):
         start("prior_task", "pid-file", **keys)
+
+
+def test_a_tool_replaces_only_its_namesake():
+    own, kept, given = (Tool(lambda: 1, name=name, description="It.") for name in "aba")
+    case = with_keys(CustomCase(name="own", tools=[own, kept]), {"tools": [given]}, "it")
+    assert case.tools == (kept, given)
 
 
 def test_a_folder_never_replaces_the_cases_files(start, tmp_path):
