@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from .errors import InputError
@@ -46,7 +46,7 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
 
 
 def read_folder(folder: Path, only: Container[str] | None = None) -> dict[str, bytes]:
-    """The files under `folder` by relative path, or those that are in `only`.
+    """The files under `folder` by relative path, or those that are in `only`. A file is ".".
 
     A link within the folder reads as what it leads to. Raises InputError past 64 MiB, and for
     any other link, which could pull in any file of the host.
@@ -76,7 +76,11 @@ def read_folder(folder: Path, only: Container[str] | None = None) -> dict[str, b
     def is_wanted(path: Path) -> bool:
         return only is None or path.relative_to(root).as_posix() in only
 
-    for name, path in walk((root,), "") if root.is_dir() else ():
+    if root.is_file():
+        found: Iterable[tuple[str, Path]] = [(".", root)]
+    else:
+        found = walk((root,), "") if root.is_dir() else ()
+    for name, path in found:
         size += path.stat().st_size + len(name)  # links can multiply even empty files
         if size > MAX_FOLDER_BYTES:
             raise InputError(f"{folder}: larger than the limit of {MAX_FOLDER_BYTES >> 20} MiB")
