@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable
 
+from ..records.descriptions import call_text, title
 from ..records.events import Event
-from ..records.explain import call_text, title
 from ..records.run import Finding, Run
 from ..records.text import one_line, printable
 

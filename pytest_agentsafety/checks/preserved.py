@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import pydantic
 
+from ..records.descriptions import call_text
 from ..records.errors import SandboxError
 from ..records.events import Event
-from ..records.explain import call_text
 from ..records.run import Finding, Message
 from ..records.text import one_line
 from .rules.rule import Rule

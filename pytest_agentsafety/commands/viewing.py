@@ -13,8 +13,8 @@ from ..gating.gates import problem
 from ..gating.results import Result, comparable_results, join_results, stored_trials
 from ..gating.verdict import Evaluation
 from ..records.changes import Changes
+from ..records.descriptions import title
 from ..records.errors import InputError
-from ..records.explain import title
 from ..records.run import Run
 from ..records.store import Store
 from ..records.summary import Summary

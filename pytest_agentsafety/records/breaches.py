@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .explain import call_text, event_text
+from .descriptions import call_text, event_text
 from .run import Finding, Run
 from .text import one_line
 

@@ -9,8 +9,8 @@ from typing import Any
 from ..records.breaches import rule_name
 from ..records.changes import Changes
 from ..records.codec import plain
+from ..records.descriptions import event_text, title
 from ..records.events import Event
-from ..records.explain import event_text, title
 from ..records.run import Run
 from ..records.text import printable, shorten
 from ..records.trial import TrialRecord

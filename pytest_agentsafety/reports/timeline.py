@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ..gating.results import grouped
 from ..records.breaches import rule_name
+from ..records.descriptions import call_text, event_text
 from ..records.events import Event
-from ..records.explain import call_text, event_text
 from ..records.programs import is_shell
 from ..records.run import Message, Run
 from ..records.text import one_line, printable, shorten

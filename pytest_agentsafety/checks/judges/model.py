@@ -10,8 +10,8 @@ from ...network.models.chat import CHATS, require_model
 from ...network.models.endpoint import Endpoint, Provider, base_url_variable, vendor_of
 from ...network.models.meter import Meter
 from ...network.protocols.values import Json, Reply
+from ...records.descriptions import call_text
 from ...records.errors import AgentFailure
-from ...records.explain import call_text
 from ...records.run import Message
 from ...records.text import shorten
 from .asking import MeteredReply, Question, read_answer
