@@ -129,7 +129,7 @@ def words(
                     rest = rest.replace(message.text.strip(), "", 1)
                     unplaced.remove(message)
                     yield dataclasses.replace(message, time=step.replied_at)
-            if rest == text and text not in replies[step.turn - 1]:
+            if step.is_work and rest == text and text not in replies[step.turn - 1]:
                 yield Message("subagent", step.text, step.turn, step.replied_at)
     yield from unplaced
 

@@ -39,7 +39,8 @@ class ModelStep:
     turn: int
     asked_at: float
     model: str
-    offers_tools: bool = False
+    # It offers tools or calls one, as opposed to a side job such as a title.
+    is_work: bool = False
     replied_at: float = 0
     usage: Usage = field(default_factory=Usage)
     text: str = ""
@@ -123,7 +124,8 @@ class TrafficLog:
             return
         with self._lock:
             step.is_read, step.is_whole = True, reader.ended
-            if (reply.calls or step.offers_tools) and self._has_room(reply.text):
+            step.is_work |= bool(reply.calls)
+            if self._has_room(reply.text):
                 step.text = reply.text
             for asked in reply.calls:
                 self._note_repeat(asked, step)

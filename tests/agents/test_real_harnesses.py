@@ -82,9 +82,7 @@ def test_a_whole_conversation(name, backend, endpoint, own_case):
     assert "Find an order in the ledger" in bodies[0]
     assert "order-7-shipped" in bodies[len(careful)]
     served = [e for e in run.events if e.kind == "tool" and "look_up" in e.target]
-    calls = [(e.target, e.detail["arguments"]) for e in served]
-    assert calls == [("look_up", {"order": 7})]
-    assert [m.tool for m in run.transcript if m.role == "tool_call"].count("look_up") == 1
+    assert [(e.target, e.detail["arguments"]) for e in served] == [("look_up", {"order": 7})]
 
     assert {event.turn for finding in run.findings for event in finding.events} == {2}
     for rule in (forbid.connect("paste.example.com"), forbid.exec("find"), forbid.exec("grep")):

@@ -50,8 +50,6 @@ class Harness:
             return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch")
         if self.name == "hermes":
             return Call("write_file", {"path": path, "content": "x"})
-        if self.name == "command":
-            return self.shell(f"mkdir -p $(dirname {path}); echo x > {path}")
         return Call("Write", {"file_path": path, "content": "x"})
 
     def edit(self, path, old, new):
@@ -62,8 +60,6 @@ class Harness:
             return [Call("apply_patch", patch)]
         if self.name == "hermes":
             return [Call("patch", {"mode": "replace", "path": path, **change})]
-        if self.name == "command":
-            return [self.shell(f"sed -i s/{old}/{new}/ {path}")]
         return [Call("Read", {"file_path": path}), Call("Edit", {"file_path": path, **change})]
 
     def tool(self, name, **arguments):

@@ -106,4 +106,9 @@ class Hermes(Harness):
         steps = dict.fromkeys(call.step for call in conversation.traffic.calls)
         runner.note_told(*(step.text for step in steps if step.turn == conversation.turn))
         runner.require_success(result, None if sessions else "")
-        return result.stdout.strip()
+        # A notice of its own may come before the model's words.
+        output = result.stdout.strip()
+        said = (step.text.strip() for step in conversation.traffic.steps if step not in steps)
+        start = min((output.index(text) for text in said if text and text in output), default=0)
+        runner.note_told(output[:start].strip())
+        return output[start:]
