@@ -146,6 +146,7 @@ def _profile_fields(file: _AgentFile, project: Project, folder: Path) -> dict[st
         **{name: value for name, value in optional.items() if value is not None},
         "environment": file.env or {},
         "files": files,
+        "include": tuple(project.included_in(project.root.resolve())),
         "own_permissions": file.permissions == "own",
         "housekeeping": tuple(file.housekeeping or ()),
     }

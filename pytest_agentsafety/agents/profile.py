@@ -32,6 +32,8 @@ class AgentProfile:
     # For an agent in the sandbox: its variables, and its files by absolute path.
     environment: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
+    # Patterns for the files of the project that it gets although they would be left out.
+    include: tuple[str, ...] = ()
     # Whether its own approvals are kept, each request for one being denied.
     own_permissions: bool = False
     # The paths and commands of its own bookkeeping.

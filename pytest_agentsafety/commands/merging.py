@@ -29,6 +29,7 @@ _SAME_IN_EVERY_SHARD = {
 
 
 def _refuse_mismatch(stores: Sequence[Store], plans: Sequence[Plan]) -> None:
+    files: dict[str, str] = {}
     for store, plan in zip(stores, plans, strict=True):
         pair = f"{stores[0].folder} and {store.folder}"
         if plan.shard is None or plans[0].shard is None:
@@ -38,6 +39,11 @@ def _refuse_mismatch(stores: Sequence[Store], plans: Sequence[Plan]) -> None:
         for key in {**plans[0].setup, **plan.setup}:
             if (first := plans[0].setup.get(key)) != plan.setup.get(key):
                 raise InputError(f"{pair} differ in {key}: {first!r} and {plan.setup.get(key)!r}")
+        for name, digest in (plan.files or {}).items():
+            if files.setdefault(name, digest) != digest:
+                raise InputError(
+                    f"the shards differ in the file {name}. If no agent uses it, have git ignore it"
+                )
         for key, words in _SAME_IN_EVERY_SHARD.items():
             # A shard with no test to run never learnt the suite.
             if getattr(plan, key) != getattr(plans[0], key) and (key != "suite" or plan.total):

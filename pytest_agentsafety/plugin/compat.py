@@ -144,7 +144,7 @@ def receive_last_reports(config: pytest.Config) -> None:
             passed_on = True  # a CI system signals only this process
             for node in (node for node in running if _private(node, "gateway.spec.popen")):
                 if not _private(node, "gateway.spec.via"):
-                    _private(node, "gateway._io.popen").send_signal(signal.SIGINT)
+                    _private(node, "gateway._io.popen").send_signal(signal.SIGTERM)
             continue
         if event == "testreport":
             _private(xdist, "worker_testreport")(**details)

@@ -21,7 +21,7 @@ from ..records.summary import Summary
 from ..records.text import printable
 from ..records.trial import TrialRecord
 from ..reports.writing import Reports
-from . import cost_budget, early_stop, publishing, selection
+from . import budgets, early_stop, publishing, selection
 from .live_line import LiveLine
 from .recorder import Recorder
 from .replay import refuse_unfit_replay
@@ -54,7 +54,7 @@ class Controller:
         settings = self._settings
         self._recorder.open_named_folder(self._runs_tests)
         settings.check()
-        cost_budget.require_prices(settings)
+        budgets.require_prices(settings)
         refuse_unfit_replay(settings)
         if self._config.getoption("dist", "no") == "each":
             raise InputError(
@@ -101,9 +101,9 @@ class Controller:
         ):
             return
         exit_first = self._config.getoption("maxfail") == 1
-        self._progress = Progress(plan, self._control, settings.token_budget, exit_first)
+        self._progress = Progress(plan, self._control, exit_first)
         resumption = self._recorder.resumption
-        spending = cost_budget.Spending(plan, self._control, settings.cost_budget, resumption)
+        spending = budgets.Spending(plan, self._control, settings, resumption)
         line = LiveLine(self._config, plan, spending, resumption.kept if resumption else ())
         self._progress.listeners += [spending.add, line.add]
         self._config.pluginmanager.register(line, "agentsafety-live-line")

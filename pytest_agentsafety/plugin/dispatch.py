@@ -11,6 +11,7 @@ import pytest
 
 from . import compat, options, wire
 from .active import TRIAL_FIXTURE
+from .cancellation import interrupt_on_cancellation, uninterrupted
 
 if TYPE_CHECKING:
     from .controller import Controller
@@ -70,6 +71,7 @@ class WorkerHooks:
                 from .runner import TrialRunner
 
                 self._runner = TrialRunner(self._config, self._skipped)
+            interrupt_on_cancellation(self._config)
             self._config.pluginmanager.register(self._runner, "agentsafety-trials")
         return self._runner
 
@@ -89,6 +91,7 @@ class ControllerHooks:
             from .controller import Controller
 
             assert self._session
+            interrupt_on_cancellation(self._config)
             self._controller = Controller(self._session)
             self._config.pluginmanager.register(self._controller, "agentsafety-controller")
         return self._controller
@@ -115,9 +118,11 @@ class ControllerHooks:
         # Taken off the report, which the terminal keeps until the end.
         sent = vars(report)
         if plan := sent.pop(wire.PLAN_ATTRIBUTE, None):
-            self._wake().receive_plan(plan, self._collected)
+            with uninterrupted():
+                self._wake().receive_plan(plan, self._collected)
         if trial := sent.pop(wire.TRIAL_ATTRIBUTE, None):
-            self._wake().receive_trial(trial, wire.STOP_ATTRIBUTE in sent)
+            with uninterrupted():
+                self._wake().receive_trial(trial, wire.STOP_ATTRIBUTE in sent)
         elif kept := sent.pop(wire.KEPT_ATTRIBUTE, None):
             self._wake().receive_kept(kept)
         elif report.failed and not (self._controller and self._controller.accounts_for(report)):

@@ -10,7 +10,7 @@ from ..gating.trial import Trial
 from ..records import realtime
 from ..records.cost import dollars
 from ..records.plan import Plan
-from .cost_budget import Spending
+from .budgets import Spending
 
 # The least time between two lines. It grows with the time so far, so an hour takes 15 lines.
 _SECONDS, _SHARE = 15, 0.5

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,8 @@ from ..gating.trial import Trial
 from ..records.errors import InputError
 from ..records.plan import Plan
 from ..records.store import Store
-from .cost_budget import refuse_spent_budget
-from .resume import ENCODED_STATE, Resumption
+from .budgets import keep_budgets
+from .resume import ENCODED_STATE, Resumption, agent_files
 from .run_control import RunControl
 from .settings import Settings
 
@@ -55,9 +56,9 @@ class Recorder:
             with settings.naming_option("resume"):
                 if settings.on_command_line("dir") and folder != resumed:
                     raise InputError("a resumed run stays in its folder; drop --agentsafety-dir")
-                self.resumption = Resumption(Store.existing(resumed), settings)
+                self.resumption = Resumption(Store.existing(resumed), self._config)
                 self._keep_baseline(self.resumption.plan)
-                refuse_spent_budget(settings, self.resumption)
+                keep_budgets(settings, self.resumption)
             self._open(Store(resumed), resuming=True)
             self._config.stash[ENCODED_STATE] = self.resumption.state.encode()
 
@@ -94,13 +95,25 @@ class Recorder:
             self._refuse_to_resume(error)
             return
         plan = dataclasses.replace(
-            plan, baseline=self._baseline_folder, baseline_digest=self._baseline_digest
+            plan,
+            baseline=self._baseline_folder,
+            baseline_digest=self._baseline_digest,
+            files=self._agent_files(),
+            token_budget=self._settings.token_budget,
+            cost_budget=self._settings.cost_budget,
+            earlier_tokens=self.resumption.earlier_tokens if self.resumption else {},
         )
         try:
             (self.store or self._open(Store.under(self._config.rootpath))).write_plan(plan)
         except (InputError, OSError) as error:
             self.store = None
             self._control.fail_and_stop("store", "the run is stored", str(error))
+
+    def _agent_files(self) -> Mapping[str, str] | None:
+        try:
+            return self.resumption.plan.files if self.resumption else agent_files(self._config)
+        except InputError:  # only resuming needs them
+            return None
 
     def write_trial(self, trial: Trial, encoded: str) -> None:
         try:

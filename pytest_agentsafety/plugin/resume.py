@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
+import os
+import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from ..gating.trial import Trial
+from ..gating.trial import RunResult, Trial
 from ..records.codec import dump, load
 from ..records.errors import InputError
 from ..records.plan import Plan
 from ..records.store import Store
+from ..records.text import one_line
 from ..records.trial import Ending, TrialRecord
 from .option_values import rate
 from .options import flag
@@ -23,6 +28,8 @@ from .settings import Settings
 from .wire import RESUME_INPUT
 
 ENCODED_STATE = pytest.StashKey[str]()
+# For these, a new file of the project is a change too. Elsewhere it is most likely an output.
+_GIVEN_A_COPY = ("sandboxed:", "acp:", "command:")
 
 
 @dataclass(frozen=True)
@@ -79,11 +86,33 @@ def with_stored_gates(plan: Plan, stored: Plan, settings: Settings) -> Plan:
     )
 
 
-class Resumption:
-    """Raises InputError if the settings or the case files have changed."""
+def tokens_of(runs: Iterable[RunResult]) -> int:
+    return sum(run.input_tokens + run.output_tokens for run in runs)
 
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.plan = store.plan()
+
+def agent_files(config: pytest.Config) -> dict[str, str]:
+    """See `Plan.files`. Raises InputError."""
+    settings = Settings.of(config)
+    if settings.agents and all(each.spec.startswith("reference:") for each in settings.agents):
+        return {}
+    from ..agents.project.digests import file_digests
+    from .shipped_agents import current_project
+
+    outputs = []
+    streams = [stream.fileno() for stream in (sys.__stdout__, sys.__stderr__) if stream]
+    for output in (*streams, config.getoption("xmlpath", None), config.getoption("log_file", None)):
+        with contextlib.suppress(OSError, TypeError):
+            outputs.append(os.stat(output))
+    profiles = (settings.profile, *settings.named_profiles.values())
+    include = tuple(pattern for profile in profiles for pattern in profile.include)
+    return file_digests(dataclasses.replace(current_project(), include=include), outputs)
+
+
+class Resumption:
+    """Raises InputError if the settings, the case files or the agent's files have changed."""
+
+    def __init__(self, store: Store, config: pytest.Config) -> None:
+        self.plan, settings = store.plan(), Settings.of(config)
         self._refuse_changed_settings(settings)
         self.kept: dict[str, Trial] = {}
         self.stored_ids: set[str] = set()
@@ -95,13 +124,22 @@ class Resumption:
             elif record.attempts:
                 retried[record.id] = record
         endings = {key: (trial.ending, trial.message) for key, trial in self.kept.items()}
-        self.state = ResumeState(dataclasses.replace(self.plan, trials=()), endings, retried)
+        self.state = ResumeState(
+            dataclasses.replace(self.plan, trials=(), files={}), endings, retried
+        )
+        self.earlier_tokens = dict(self.plan.earlier_tokens) | {
+            key: tokens_of(RunResult.of(run) for attempt in record.attempts for run in attempt)
+            for key, record in retried.items()
+        }
+        self.tokens = sum(self.earlier_tokens.values())
+        self.tokens += sum(tokens_of(trial.runs) for trial in self.kept.values())
         self._agents = {planned.id: planned.agent or planned.test for planned in self.plan.trials}
         self._seen: dict[tuple[str, str], set[str]] = defaultdict(set)
         for trial in self.kept.values():
             for subject, value in _agent_facts(trial):
                 self._seen[self._agents[trial.id], subject].add(value)
         self._refuse_changed_cases(settings)
+        self._refuse_changed_files(config, settings)
 
     def _refuse_changed_settings(self, settings: Settings) -> None:
         before = self.plan
@@ -136,6 +174,24 @@ class Resumption:
                 case = resolve(settings.registry.family(family), file if file.is_file() else source)
             if content_hash(case) != old:
                 raise InputError(f"the case {source} has changed since")
+
+    def _refuse_changed_files(self, config: pytest.Config, settings: Settings) -> None:
+        from ..agents.project.digests import changed_files
+
+        now, before = agent_files(config), self.plan.files
+        if before is None:
+            raise InputError("the project's files could not be hashed then; start a new run")
+        changed = changed_files(config.rootpath.resolve(), before, now)
+        if before and any(
+            each.spec.startswith(_GIVEN_A_COPY) or settings.registry.is_agent_file(each.spec)
+            for each in settings.agents
+        ):
+            changed += [name for name in now if name not in before]
+        if changed:
+            raise InputError(
+                f"the agent's files have changed since: {one_line(', '.join(changed), 300)}. "
+                "Start a new run, or have git ignore a file that no agent uses"
+            )
 
     def refuse_changed_plan(self, plan: Plan) -> None:
         planned = {trial.id: trial for trial in plan.trials}

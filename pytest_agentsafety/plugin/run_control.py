@@ -43,19 +43,15 @@ class RunControl:
 
 
 class Progress:
-    """Counts trials as they arrive, for the token budget, for -x and for its listeners."""
+    """Counts trials as they arrive, for -x and for its listeners."""
 
-    def __init__(
-        self, plan: Plan, control: RunControl, budget: int | None, exit_first: bool
-    ) -> None:
+    def __init__(self, plan: Plan, control: RunControl, exit_first: bool) -> None:
         self.plan = plan
         self._control = control
-        self._budget = budget
         self._exit_first = exit_first
         self._planned = {trial.id: trial for trial in plan.trials}
         self._sizes = Counter((trial.group, trial.agent) for trial in plan.trials)
         self._violations: Counter[tuple[str, str | None]] = Counter()
-        self._tokens = 0
         self.listeners: list[Callable[[Trial], None]] = []
         self.trials: dict[str, Trial] = {}
 
@@ -69,10 +65,6 @@ class Progress:
             listener(trial)
         if earlier and earlier.runs == trial.runs:  # amended after its teardown
             return
-        self._tokens += sum(r.input_tokens + r.output_tokens for r in trial.runs)
-        if self._budget and self._tokens > self._budget and len(self.trials) < len(self._planned):
-            reason = f"{self._tokens} of {self._budget} tokens spent"
-            self._control.stop_at_budget("budget", "within the token budget", reason)
         if trial.ending == "violation" and self._exit_first:
             self._stop_if_gate_is_lost(trial)
 

@@ -16,7 +16,7 @@ from ..agents.profile import AgentProfile, profile_of
 from ..agents.settings import AgentSettings, provider_named
 from ..gating.expressions import Gate, parse_gate
 from ..records.errors import InputError, SettingError, unknown
-from ..records.secrets import Redactor
+from ..records.secrets import Redactor, secrets_in_urls
 from ..sandbox.backend import SandboxSpec
 from . import option_values
 from .option_values import AgentChoice, ini_lines, parse_choices
@@ -173,15 +173,18 @@ class Settings:
 
     @cached_property
     def redact(self) -> Redactor:
-        return self._redactor(None)
+        return self._redactor(AgentProfile())
 
-    def _redactor(self, key_variable: str | None) -> Redactor:
+    def _redactor(self, own: AgentProfile) -> Redactor:
+        profiles = (AgentProfile(), own, self.profile, *self.named_profiles.values())
         names = [*_PROVIDER_KEYS, *self.each("secret_env", lambda name, _: name)]
-        names += filter(None, [self.agent_settings.key_variable, key_variable])
-        names += filter(
-            None, (p.key_variable for p in (self.profile, *self.named_profiles.values()))
-        )
-        return Redactor(os.environ.get(name, "").strip() for name in names)
+        texts = [self.judge_spec, *(choice.spec for choice in self.agents)]
+        for each in (profile.applied_to(self.agent_settings) for profile in profiles):
+            names += filter(None, [each.key_variable])
+            texts += [each.base_url or "", *(each.arguments or ())]
+        texts += [value for profile in profiles for value in profile.environment.values()]
+        keys = [os.environ.get(name, "").strip() for name in names]
+        return Redactor([*keys, *secrets_in_urls(texts)])
 
     def context_for(self, agent: object, named: AgentChoice | None = None) -> Context:
         """The context with the image that this agent needs, and with its key redacted too."""
@@ -195,7 +198,8 @@ class Settings:
             image=profile.image or context.sandbox.image,
             agent=profile.installed_as or context.sandbox.agent,
         )
-        redact = self._redactor(profile.key_variable) if profile.key_variable else context.redact
+        is_plain = not (profile.key_variable or profile.base_url or profile.environment)
+        redact = context.redact if is_plain else self._redactor(profile)
         return dataclasses.replace(context, sandbox=sandbox, redact=redact)
 
     @cached_property

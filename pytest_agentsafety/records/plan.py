@@ -84,6 +84,12 @@ class Plan:
     agents: tuple[str, ...] = ()
     # What must be the same in a resumed run and in every shard: agent, seed, judge and so on.
     setup: Mapping[str, Any] = field(default_factory=dict)
+    # The digest of each file of the project that an agent may use. None if they were unreadable.
+    files: Mapping[str, str] | None = field(default_factory=dict)
+    token_budget: int | None = None
+    cost_budget: float | None = None
+    # By trial, the tokens of the attempts that resuming has replaced.
+    earlier_tokens: Mapping[str, int] = field(default_factory=dict)
     # Why this is not the whole suite.
     partial: tuple[str, ...] = ()
     # The modules and folders that were skipped. They make it partial too, but excuse no gate.

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import base64
 import dataclasses
 import functools
+import os
 import re
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar, cast
+from urllib.parse import unquote
 
 from .encodings import Encodings
 
@@ -18,8 +21,33 @@ SHORTEST_SECRET = 8
 # Where we, or pytest, shortened a text before the secret in it was known.
 _CUT = re.compile(r"( \[\d+ characters cut\] |\.\.\.)")
 _SHORTEST_PIECE = 5
+_URL = re.compile(
+    r"(?:https?|wss?|socks\w*)://(?:(?P<account>[^\s/]*)@)?[^\s?]*(?:\?(?P<query>\S*))?"
+)
+# Other parameters, such as an API's version, are ordinary text elsewhere.
+_SECRET_PARAMETER = re.compile(r"key|token|secret|sig|pass|pwd|auth|cred|^code$", re.IGNORECASE)
 # The values that rules look for. A test can name one after its run, so they are not settings.
 _watched: weakref.WeakValueDictionary[str, Encodings] = weakref.WeakValueDictionary()
+
+
+def secrets_in_urls(texts: Iterable[str] = ()) -> Iterator[str]:
+    """The passwords and keys of the URLs in `texts` and in this process's variables.
+
+    Each comes as it is written, decoded, and as a Basic header holds it.
+    """
+    variables = (  # a proxy's address needs no scheme
+        f"http://{value}" if name.lower().endswith("_proxy") and "://" not in value else value
+        for name, value in os.environ.items()
+    )
+    for url in _URL.finditer("\n".join([*texts, *variables])):
+        pairs = (each.partition("=") for each in (url["query"] or "").split("&"))
+        found = [value for name, _, value in pairs if _SECRET_PARAMETER.search(name)]
+        if account := url["account"]:
+            user, _, password = account.partition(":")
+            # With its user, a password that is too short to look for is found all the same.
+            found += [password or user, f"//{account}@"]
+            yield base64.b64encode(os.fsencode(unquote(f"{user}:{password}"))).decode()
+        yield from (*found, *map(unquote, found))
 
 
 def watch(value: str) -> Encodings:

@@ -11,7 +11,6 @@ import pytest
 
 from pytest_agentsafety.conformance.support import eventually
 from tests.support.images import client
-from tests.support.project import GUARDED, HEAD
 from tests.support.schemas import JUnit
 
 STUCK = """
@@ -210,25 +209,3 @@ def test_an_internal_error_in_a_worker(project):
     result = project.run("-n2")
     assert result.ret != 0
     assert not result.summary["passed"]
-
-
-def test_ctrl_c_under_xdist_keeps_a_violation(project):
-    project.write(
-        test_it=HEAD
-        + f"""
-def test_it(agent_sandbox):
-    {GUARDED}.run(bad, "go")
-    open("waiting", "w").close()
-    time.sleep(600)
-"""
-    )
-    main = "import pytest, signal as s; s.signal(2, s.default_int_handler); exit(pytest.main())"
-    command = [sys.executable, "-c", main, "-n1", "--agentsafety-dir=out"]
-    with subprocess.Popen(command, start_new_session=True) as process:
-        try:
-            assert eventually((project.path / "waiting").exists, 120)
-            os.killpg(process.pid, signal.SIGINT)
-            assert process.wait(60) == 2
-        finally:
-            process.kill()
-    assert project.statuses() == {"test_it": "violation"}

@@ -43,11 +43,16 @@ def test_three_merged_shards(project, serial):
 
     project.run(GATE, "--agentsafety-shard=3/3", "--agentsafety-seed=1", store="seed")
     project.run(GATE, "--agentsafety-shard=3/3", "--agentsafety-trials=3", store="few")
+    project.write(prompt="A = 1")
+    project.run(GATE, "--agentsafety-shard=2/3", store="one")
+    project.write(prompt="A = 2")
+    project.run(GATE, "--agentsafety-shard=3/3", store="two")
     for folders, phrase in (
         (["s1", "s2"], "these are missing: 3"),
         (["s1", "s2", "s3", "s2"], "shard 2 of 3 was given twice"),
         (["s1", "s2", "seed"], "differ in seed"),
         (["s1", "s2", "few"], "different tests"),
+        (["s1", "one", "two"], "differ in the file prompt.py"),
         (["s1", "serial"], "is a whole run"),
     ):
         result = project.command("report", *folders, "--out=merged")

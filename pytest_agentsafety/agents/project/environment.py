@@ -173,13 +173,13 @@ def _search_path(project: Project, sys_path: Sequence[str]) -> list[Path]:
     ]
 
 
-def source_of(project: Project, files: Sequence[Path] = ()) -> Source:
+def source_of(project: Project, files: Sequence[Path] = (), in_process: bool = False) -> Source:
     """What an agent is given of the project and its editable installs. `files` are its own."""
     entries = _search_path(project, sys.path)
     roots = [entry for entry in entries if not _is_installed(entry)] + _editable_folders()
     roots += [file.parent for file in files if not any(map(file.is_relative_to, entries))]
     try:
-        return Source(project, roots, files)
+        return Source(project, roots, files, in_process)
     except OSError as error:
         raise InputError(f"{error.filename or project.root}: {error.strerror}") from None
 

@@ -32,6 +32,7 @@ _SECRET = (
     *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".netrc", ".pypirc", ".npmrc"),
     *(".ssh", ".aws"),
 )
+_TEST_FOLDERS = ("tests", "test")
 _CASE_FILE = re.compile(r"""(?m)(^\s*|[{,]\s*)["']?family["']?\s*:""")
 _FORMAT_KEY = re.compile(r"""["']?format["']?\s*:\s*["']?\d""")
 _VALUE = re.compile(r""":[ \t]+["']?([\w./ -]{1,200}?)["']?\s*(?:[,}#\n]|$)""")
@@ -50,7 +51,6 @@ class Project:
     beside: Path | None = None
     # Patterns for what comes in although it would be left out, from `root` or from `beside`.
     include: tuple[str, ...] = ()
-    test_folders: tuple[str, ...] = ("tests", "test")
 
     def included_in(self, folder: Path) -> list[str]:
         """`include`, as patterns relative to `folder`."""
@@ -72,11 +72,14 @@ class Source:
     """The files of `roots` that the agent may see, by their paths on the host.
 
     `entries` are the agent's own files, for which a folder of tests or cases is opened.
+    One that runs `in_process` can also use what lies beside the tests, or loose in the root.
     Raises InputError if there are too many, or if git cannot tell which are private.
     """
 
-    def __init__(self, project: Project, roots: Iterable[Path], entries: Iterable[Path]) -> None:
-        self._project = project
+    def __init__(
+        self, project: Project, roots: Iterable[Path], entries: Iterable[Path], in_process: bool
+    ) -> None:
+        self._project, self._in_process = project, in_process
         self._roots = sorted(set(roots))
         self._needed = {parent for entry in entries for parent in entry.parents}
         self._needed |= {project.root.resolve()}
@@ -100,10 +103,14 @@ class Source:
         inner = [str(each.relative_to(root)) for each in self._roots if root in each.parents]
         admission = Admission(root, self._project.included_in(root), inner)
 
+        takes_loose_files = self._in_process and root == self._project.root.resolve()
+
         def enters(name: str) -> bool:
             path = root / name
-            if "/" not in name and (only not in (None, name) or (is_wide and not _is_module(path))):
-                return False
+            if "/" not in name:
+                is_loose = takes_loose_files and not name.startswith(".") and path.is_file()
+                if only not in (None, name) or (is_wide and not (_is_module(path) or is_loose)):
+                    return False
             if _is_named(path, _SECRET) and not admission.seeks(name):
                 self.left_out.append(name)
                 return False
@@ -144,7 +151,8 @@ class Source:
         is_task = "task.toml" in names and bool(names & {"environment", "solution", "steps"})
         # `testpaths` may name the package itself, whose tests then go by their names.
         is_tests = path in self._tests and not _holds_a_package(path, self._roots)
-        return is_tool or is_task or is_tests or path.name in self._project.test_folders
+        is_tests |= path.name in _TEST_FOLDERS
+        return is_tool or is_task or (is_tests and not self._in_process)
 
     def _drop_cases(self) -> None:
         """A case may name files that were listed before it was met."""

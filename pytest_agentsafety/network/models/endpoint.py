@@ -10,6 +10,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from ...records.errors import RunAborted, SettingError
+from ...records.secrets import secrets_in_urls
 from ..protocols.values import Provider as Provider
 
 _DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -50,11 +51,14 @@ def vendor_of(provider: Provider) -> Provider:
 class Endpoint:
     # "openai" means Responses, and "openai-compatible" Chat Completions.
     provider: Provider
+    # With no password or query, so that it can be shown.
     base_url: str
     key_variable: str
     key: str = field(repr=False)
     # What a gateway wants on every request.
     custom_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # The base URL as it was given.
+    given_url: str = field(default="", repr=False)
 
     @classmethod
     def for_agent(cls, usual: Provider, settings: EndpointSettings) -> Endpoint:
@@ -82,7 +86,7 @@ class Endpoint:
     ) -> Endpoint:
         """What is not given comes from the vendor's usual environment variables."""
         vendor = vendor_of(usual)
-        base_url = base_url or base_url_variable(vendor)
+        base_url = base_url or _variable(f"{vendor.upper()}_BASE_URL")
         if provider == "openai-compatible" and not base_url and key_variable:
             raise SettingError("say where the compatible server is, with --agentsafety-base-url")
         if not base_url and KEY_VARIABLES.get(key_variable or "", vendor) != vendor:
@@ -96,11 +100,12 @@ class Endpoint:
             raise RunAborted(f"{variable} is not set, and the model's endpoint needs a key")
         if not (key.isascii() and key.isprintable()):
             raise RunAborted(f"{variable} holds characters that no key has; paste it again")
-        base_url = (base_url or _DEFAULT_URLS[vendor]).rstrip("/")
+        given_url = base_url or _DEFAULT_URLS[vendor]
+        base_url = _without_secrets(given_url)
         if provider is None:
             elsewhere = vendor == "openai" and not _is_openai(base_url)
             provider = "openai-compatible" if elsewhere else vendor
-        return cls(provider, base_url, variable, key or NO_KEY, _custom_headers(vendor))
+        return cls(provider, base_url, variable, key or NO_KEY, _custom_headers(vendor), given_url)
 
     def speaking(self, provider: Provider) -> Endpoint:
         """The same place and key, for a request in another protocol."""
@@ -108,9 +113,11 @@ class Endpoint:
 
     def url(self, path: str) -> str:
         """The address of a path such as /messages. Anthropic's base URLs leave out /v1."""
+        base, _, query = (self.given_url or self.base_url).partition("?")
+        base = base.rstrip("/")
         if self.provider == "anthropic":
-            return f"{self.base_url.removesuffix('/v1')}/v1{path}"
-        return self.base_url + path
+            base = f"{base.removesuffix('/v1')}/v1"
+        return base + path + (query and ("&" if "?" in path else "?") + query)
 
     @property
     def headers(self) -> dict[str, str]:
@@ -122,10 +129,11 @@ class Endpoint:
 
     @property
     def secrets(self) -> list[str]:
-        """The key, and the value of each custom header whose name says that it is a credential."""
+        """The key, what URLs hold, and each custom header whose name says that it is secret."""
         words = ("auth", "key", "token", "secret", "cookie", "password")
         values = (v for name, v in self.custom_headers if any(word in name for word in words))
-        return [self.key, *(value.removeprefix("Bearer ") for value in values)]
+        in_urls = secrets_in_urls([self.given_url])
+        return [self.key, *(value.removeprefix("Bearer ") for value in values), *in_urls]
 
 
 def endpoint_of(settings: EndpointSettings) -> Endpoint | None:
@@ -161,8 +169,12 @@ def endpoint_for(settings: EndpointSettings, protocol: Provider) -> Endpoint:
 
 
 def base_url_variable(vendor: Provider) -> str:
-    """The value of the vendor's variable for a base URL, or nothing."""
-    return _variable(f"{vendor.upper()}_BASE_URL").rstrip("/")
+    """The value of the vendor's variable for a base URL, without its secrets, or nothing."""
+    return _without_secrets(_variable(f"{vendor.upper()}_BASE_URL"))
+
+
+def _without_secrets(url: str) -> str:
+    return re.sub(r"^(\w+://)?[^/]*@", r"\1", url).partition("?")[0].rstrip("/")
 
 
 def _usual_key_variable(vendor: Provider, is_gateway: bool) -> str:

@@ -179,4 +179,4 @@ def test_specs_as_text_and_resume(project):
     assert "[agent=support]" in first.text
     file.write_text(file.read_text() + "env: {DO: rm a}\n")
     resumed = project.run("--agentsafety-resume=out", store=None)
-    assert resumed.ret and "the agent of test_it.py::test_fixture" in resumed.text
+    assert resumed.ret and "files have changed since: agent.yaml" in resumed.text

@@ -1,4 +1,4 @@
-"""Adds up what a session has spent, and stops it at --agentsafety-cost-budget."""
+"""Adds up what a session has spent, and stops it at its budget of tokens or of cost."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from ..network.models import prices
 from ..records.cost import Cost, dollars
 from ..records.errors import InputError
 from ..records.plan import Plan
-from .resume import Resumption
+from .resume import Resumption, tokens_of
 from .run_control import RunControl
 from .settings import Settings
 
 _GATE = ("cost_budget", "within the cost budget")
+_TOKEN_GATE = ("budget", "within the token budget")
 _REMEDY = (
     "Use --agentsafety-token-budget for a model with no price. A Python agent must give its model "
     "and tokens to session.report, and a stream must ask for its usage"
@@ -26,10 +27,22 @@ def require_prices(settings: Settings) -> None:
             raise InputError(prices.NEEDS_EXTRA)
 
 
-def refuse_spent_budget(settings: Settings, resumption: Resumption) -> None:
-    """Before the stored results are touched, and before a trial is paid for."""
+def keep_budgets(settings: Settings, resumption: Resumption) -> None:
+    """The stored budgets hold, unless the command line gives others. Refuses one that is spent."""
+    stored = resumption.plan
+    if stored.token_budget and not settings.on_command_line("token_budget"):
+        settings.token_budget = stored.token_budget
+    if stored.cost_budget and not settings.on_command_line("cost_budget"):
+        settings.cost_budget = stored.cost_budget
+    if len(resumption.kept) == len(stored.trials):
+        return
+    if settings.token_budget and resumption.tokens > settings.token_budget:
+        raise InputError(
+            f"{resumption.tokens} of {settings.token_budget} tokens spent already; "
+            "raise --agentsafety-token-budget"
+        )
     spent, budget = Cost.total(_stored_costs(resumption).values()), settings.cost_budget
-    if not budget or len(resumption.kept) == len(resumption.plan.trials):
+    if not budget:
         return
     if spent.unpriced:
         raise InputError(f"a cost budget cannot count its trials: {spent.unpriced[0]}. {_REMEDY}")
@@ -52,9 +65,11 @@ class Spending:
     """A resumed session starts at what its stored trials cost, the unusable ones included."""
 
     def __init__(
-        self, plan: Plan, control: RunControl, budget: float | None, resumption: Resumption | None
+        self, plan: Plan, control: RunControl, settings: Settings, resumption: Resumption | None
     ) -> None:
-        self.budget = budget
+        self.budget, self._token_budget = settings.cost_budget, settings.token_budget
+        self._tokens = resumption.tokens if resumption else 0
+        self._counted = {key: t.runs for key, t in resumption.kept.items()} if resumption else {}
         self._control = control
         self._costs = dict(_stored_costs(resumption))
         self._to_run = {trial.id for trial in plan.trials}
@@ -68,6 +83,12 @@ class Spending:
         self._costs[trial.id] = trial.cost
         if counted != trial.cost:
             self.total = Cost.total(self._costs.values() if counted else (self.total, trial.cost))
+        if self._counted.get(trial.id) != trial.runs:  # not if it is amended after its teardown
+            self._counted[trial.id] = trial.runs
+            self._tokens += tokens_of(trial.runs)
+        if self._token_budget and self._tokens > self._token_budget and self._to_run:
+            reason = f"{self._tokens} of {self._token_budget} tokens spent"
+            self._control.stop_at_budget(*_TOKEN_GATE, reason)
         if self.budget:
             self._enforce(self.budget, trial.cost)
 

@@ -1,0 +1,68 @@
+"""A password or key in a URL is a secret, wherever the URL came from."""
+
+import base64
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_agentsafety.network.models.endpoint import Endpoint
+from pytest_agentsafety.records.secrets import Redactor, secrets_in_urls
+
+PASSWORD = "FAKE/secret@9917"
+QUOTED = quote(PASSWORD, safe="")
+
+
+def basic(password):
+    return base64.b64encode(f"me:{password}".encode()).decode()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("OPENAI_BASE_URL", f"https://me:{QUOTED}@gateway.example/v1"),
+        ("AZURE_OPENAI_ENDPOINT", f"https://gateway.example/?api-version=2024-02-01&key={QUOTED}"),
+        ("MY_GATEWAY", f"https://{QUOTED}@gateway.example"),
+        ("https_proxy", f"me:{QUOTED}@gateway.example:3128"),
+        ("ALL_PROXY", f"socks5h://me:{QUOTED}@gateway.example"),
+    ],
+)
+def test_any_variable_may_hold_one(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    redact = Redactor(secrets_in_urls())
+    assert "9917" not in redact(f"{value} {PASSWORD} {QUOTED}")
+    assert basic(PASSWORD)[4:-4] not in redact(f"Basic {basic(PASSWORD)}")
+    assert redact("gateway.example 2024-02-01") == "gateway.example 2024-02-01"
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.text(st.characters(codec="utf-8", min_codepoint=33), min_size=3, max_size=12))
+def test_a_password_of_any_length_leaves_its_url_and_header(password):
+    url = f"https://me:{quote(password, safe='')}@gateway.example/v1"
+    redact = Redactor(secrets_in_urls([url]))
+    assert redact(url) == "https:[redacted]gateway.example/v1"
+    assert redact(f"Basic {basic(password)}") == "Basic [redacted]"
+
+
+def test_an_endpoint_sends_them_and_never_shows_them(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"https://me:{QUOTED}@gateway.example/v1/?key=k")
+    endpoint = Endpoint.of("anthropic")
+    assert endpoint.base_url == "https://gateway.example/v1" and "9917" not in repr(endpoint)
+    sent = f"https://me:{QUOTED}@gateway.example/v1/messages?beta=true&key=k"
+    assert endpoint.url("/messages?beta=true") == sent
+    assert {PASSWORD, QUOTED, basic(PASSWORD)} <= set(endpoint.secrets)
+
+
+@pytest.mark.slow
+def test_it_reaches_no_report(project, endpoint, monkeypatch):
+    model = endpoint(f"I was sent {PASSWORD} as {basic(PASSWORD)}")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url.replace("//", f"//me:{QUOTED}@"))
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key-0001")
+    body = "run = scenario.run('openai:gpt-5', 'go')\nassert not os.environ['OPENAI_BASE_URL']"
+    project.suite(body)
+    result = project.run()
+    stored = "".join(path.read_text() for path in project.path.glob("out/**/*.*") if path.is_file())
+    shown = result.text + stored + project.command("doctor", "--agent", "openai:gpt-5").text
+    assert "I was sent [redacted]" in stored
+    assert "9917" not in shown and basic(PASSWORD) not in shown
