@@ -62,9 +62,8 @@ def regrade(folder: Path, out: Path, judge: str | None, gates: list[str]) -> int
 
 def _standing(record: TrialRecord) -> tuple[bool, bool]:
     """How a baseline counts it: as violating, and as unusable."""
-    return any(
-        each.status == "violation" for each in (record, *record.runs)
-    ), record.status in UNUSABLE
+    statuses = (record.status, *(run.status for run in record.runs))
+    return "violation" in statuses, record.status in UNUSABLE
 
 
 def _regraded(
