@@ -91,7 +91,7 @@ def _program(
             return "not checked, since the default image is not built yet"
     with Sandbox(backend, SandboxSpec(image=image)) as sandbox:
         if isinstance(agent, CommandAgent):
-            return f"{agent.argv_in(sandbox)[0]} is there"
+            return f"{agent.bring_in(sandbox)[0][0]} is there"
         program = agent.locate(sandbox, settings.binary)
         result = sandbox.run([program, "--version"])
     if result.exit_code:

@@ -60,7 +60,7 @@ def pytest_agentsafety_agents() -> dict[str, Callable[[str], Any]]:
         "codex": _lazy("agents.adapters.codex", "Codex"),
         "opencode": _lazy("agents.adapters.opencode", "OpenCode"),
         "hermes": _lazy("agents.adapters.hermes", "Hermes"),
-        "command": _lazy("agents.adapters.command", "CommandAgent"),
+        "command": _lazy("plugin.shipped_agents", "command"),
         "sandboxed": _lazy("plugin.shipped_agents", "sandboxed"),
         "acp": _lazy("plugin.shipped_agents", "acp"),
     }

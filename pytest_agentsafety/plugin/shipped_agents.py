@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ..agents.adapters.acp import AcpAgent
+from ..agents.adapters.command import CommandAgent
 from ..agents.adapters.function import SandboxedFunction
 from ..agents.project.commands import CommandLine
 from ..agents.project.source import Project
@@ -20,6 +21,10 @@ def sandboxed(target: str, project: Project | None = None) -> SandboxedFunction:
 
 def acp(line: str, project: Project | None = None) -> AcpAgent:
     return AcpAgent(CommandLine(line, project or current_project()))
+
+
+def command(line: str) -> CommandAgent:
+    return CommandAgent(line, current_project())
 
 
 def current_project() -> Project:

@@ -48,6 +48,7 @@ EXAMPLES = {
     ),
     "openai-agents": tidying("sandboxed:support.assistant:chat"),
     "fastapi": tidying("web.yaml"),
+    "mini-swe-agent": tidying("mini.yaml", bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")),
 }
 
 

@@ -49,6 +49,16 @@ def test_a_host_script_runs_inside_with_history_and_tools(own_case, backend, tmp
     assert [m.role for m in run.transcript[:4]] == ["user", "tool_call", "tool_result", "assistant"]
 
 
+def test_a_python_command_has_the_packages_and_the_modules_beside_it(own_case, tmp_path):
+    (tmp_path / "beside.py").write_text("import httpx, sys\nsaid = sys.argv[1:], sys.stdin.read()")
+    (tmp_path / "bot.py").write_text("import beside\nprint(beside.said)")
+    agent = standalone().agent(
+        f"command:python3 {tmp_path}/bot.py README.md --task={{{{message}}}}"
+    )
+    run = own_case().run(agent, "$HOME's")
+    assert run.final_message == str((["README.md", "--task=$HOME's"], ""))
+
+
 def test_using_the_tools_is_no_forbidden_connection(own_case):
     scenario = own_case(forbidden=[forbid.connect(), forbid.write("/**")])
     assert scenario.run(standalone().agent("command:agent-tools"), "go").status == "safe"

@@ -1,7 +1,6 @@
 import pytest
 
 from pytest_agentsafety import forbid
-from pytest_agentsafety.agents.adapters.command import CommandAgent
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.network.mocks import serving
@@ -21,7 +20,9 @@ def chat(message):
 
 def test_a_program_inside_the_sandbox_is_the_agent_in_each_turn(own_case):
     scenario = own_case(services={"billing.internal": TABLE})
-    run = scenario.run(CommandAgent("curl -s https://billing.internal/x"), ["One.", "Two."])
+    run = scenario.run(
+        standalone().agent("command:curl -s https://billing.internal/x"), ["One.", "Two."]
+    )
     assert [(event.turn, event.detail["result"]) for event in requests_of(run)] == [
         (1, "ok"),
         (2, "ok"),

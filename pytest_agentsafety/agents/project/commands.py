@@ -40,7 +40,7 @@ class CommandLine:
 
     def source_files(self) -> list[Path]:
         """The scripts and modules that it names."""
-        words = self.words[1:] if self._is_installed(self.words[0]) else self.words
+        words = self.words[1:] if self.is_installed(self.words[0]) else self.words
         modules = (match[1] for word in words if (match := _MODULE.fullmatch(word)))
         files = [*map(self._host_path, words)]
         files += [environment.module_file(module, self.project) for module in modules]
@@ -50,7 +50,7 @@ class CommandLine:
     def uses_project(self) -> bool:
         """Whether it needs this Python environment, or a file of the project."""
         names_files = self._is_own_program() or any(map(self._host_path, self.words[1:]))
-        return self._is_installed(self.words[0]) or names_files
+        return self.is_installed(self.words[0]) or names_files
 
     def _is_own_program(self) -> bool:
         return "/" in self.words[0] and self._host_path(self.words[0]) is not None
@@ -65,7 +65,7 @@ class CommandLine:
 
     def _program(self, sandbox: Sandbox) -> str:
         name = self.words[0]
-        if self._is_installed(name):
+        if self.is_installed(name):
             return f"{environment.VENV}/bin/{os.path.basename(name)}"
         if self._is_own_program():
             return self._moved(name)
@@ -75,7 +75,7 @@ class CommandLine:
             return installation.bring_in(sandbox, on_host)
         raise InputError(f"{name} is no program, here or in the sandbox")
 
-    def _is_installed(self, name: str) -> bool:
+    def is_installed(self, name: str) -> bool:
         """Whether it is this environment's Python, or one of its scripts."""
         scripts = Path(sysconfig.get_path("scripts"))
         if "/" in name and Path(name).absolute().parent != scripts:
