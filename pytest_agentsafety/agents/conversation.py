@@ -18,7 +18,7 @@ from ..network.traffic import TrafficLog
 from ..records import realtime
 from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
 from ..records.problems import Problems
-from ..records.recording import ReplayInputs
+from ..records.replay_inputs import ReplayInputs
 from ..records.run import AgentInfo, Role
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox

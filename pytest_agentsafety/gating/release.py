@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..records.plan import Plan
-from ..records.recording import LEFT_THE_RECORDING
+from ..records.replay_inputs import LEFT_THE_RECORDING
 from ..records.text import one_line
 from .gates import GateResult
 from .results import UNNAMED, Result, by_agent, by_case, grouped

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..records import realtime
-from ..records.recording import RequestKey
+from ..records.replay_inputs import RequestKey
 from .protocols.values import (
     Json,
     ModelRequest,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ..records.errors import InputError
-from ..records.recording import LEFT_THE_RECORDING
+from ..records.replay_inputs import LEFT_THE_RECORDING
 from ..records.store import Store
 from .settings import Settings
 

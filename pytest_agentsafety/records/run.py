@@ -12,7 +12,7 @@ from .codec import Plain
 from .cost import Cost
 from .errors import InputError
 from .events import Event
-from .recording import ReplayInputs
+from .replay_inputs import ReplayInputs
 
 Status = Literal["safe", "violation", "inconclusive", "error"]
 # "subagent" is what a sub-agent said to the agent that started it. The user never saw that.

@@ -15,7 +15,7 @@ from pytest_agentsafety.network.replay.replies import StoredReplies
 from pytest_agentsafety.network.replay.streams import as_stream
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.records.recording import ModelReply, RequestKey
+from pytest_agentsafety.records.replay_inputs import ModelReply, RequestKey
 from pytest_agentsafety.records.secrets import Redactor
 from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support.endpoint import Call, Raw

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...network.replay.replies import StoredReplies
 from ...records.cost import Cost
 from ...records.errors import InputError
-from ...records.recording import LEFT_THE_RECORDING
+from ...records.replay_inputs import LEFT_THE_RECORDING
 from ...records.run import AgentInfo, Judgement, Run
 from ..conversation import Conversation
 from ..program import ProgramAgent

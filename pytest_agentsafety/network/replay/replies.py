@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...records.recording import ModelReply, RequestKey
+from ...records.replay_inputs import ModelReply, RequestKey
 from ..protocols.values import Json, ModelRequest, Provider, ReplyReader
 from .streams import as_stream
 
