@@ -1,4 +1,4 @@
-"""The pytest sessions of this process, for code such as `cases()` that is handed no config."""
+"""What the plugin's parts share: this process's sessions, and what passes between processes."""
 
 import pytest
 
@@ -9,6 +9,16 @@ _left_out_early: set[str] = set()
 
 # A test is a trial when it uses this fixture, directly or through another.
 TRIAL_FIXTURE = "agentsafety_scenario"
+# Report attributes, each an ASCII string: xdist can lose a failure over any other kind.
+PLAN_ATTRIBUTE = "agentsafety_plan"
+TRIAL_ATTRIBUTE = "agentsafety_trial"
+# In place of a record, says that the trial's earlier result stands.
+KEPT_ATTRIBUTE = "agentsafety_kept"
+# Says that every later trial would fail in the same way.
+STOP_ATTRIBUTE = "agentsafety_stop"
+TOLERATED_ATTRIBUTE = "agentsafety_tolerated"
+# The key under which xdist's workers get the state of a resumed run.
+RESUME_INPUT = "agentsafety_resume"
 
 
 def activate(config: pytest.Config) -> None:

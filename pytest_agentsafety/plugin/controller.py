@@ -21,14 +21,13 @@ from ..records.summary import Summary
 from ..records.text import printable
 from ..records.trial import TrialRecord
 from ..reports.writing import Reports
-from . import budgets, early_stop, publishing, selection
-from .live_line import LiveLine
+from . import early_stop, publishing, selection
+from .active import RESUME_INPUT, TOLERATED_ATTRIBUTE
+from .progress import LiveLine, Progress, RunControl, Spending, require_prices
 from .recorder import Recorder
 from .replay import refuse_unfit_replay
 from .resume import ENCODED_STATE
-from .run_control import Progress, RunControl
 from .settings import Settings
-from .wire import RESUME_INPUT, TOLERATED_ATTRIBUTE
 
 _LABELS = {"violation": "VIOLATION", "task": "TASK FAILED", "unusable": "UNUSABLE"}
 _LOST = Cost(unseen=("a worker died before it reported its tokens",))
@@ -54,7 +53,7 @@ class Controller:
         settings = self._settings
         self._recorder.open_named_folder(self._runs_tests)
         settings.check()
-        budgets.require_prices(settings)
+        require_prices(settings)
         refuse_unfit_replay(settings)
         if self._config.getoption("dist", "no") == "each":
             raise InputError(
@@ -103,7 +102,7 @@ class Controller:
         exit_first = self._config.getoption("maxfail") == 1
         self._progress = Progress(plan, self._control, exit_first)
         resumption = self._recorder.resumption
-        spending = budgets.Spending(plan, self._control, settings, resumption)
+        spending = Spending(plan, self._control, settings, resumption)
         line = LiveLine(self._config, plan, spending, resumption.kept if resumption else ())
         self._progress.listeners += [spending.add, line.add]
         self._config.pluginmanager.register(line, "agentsafety-live-line")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from . import compat, options, wire
+from . import active, compat, options
 from .active import TRIAL_FIXTURE
 from .cancellation import interrupt_on_cancellation, uninterrupted
 
@@ -117,13 +117,13 @@ class ControllerHooks:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Taken off the report, which the terminal keeps until the end.
         sent = vars(report)
-        if plan := sent.pop(wire.PLAN_ATTRIBUTE, None):
+        if plan := sent.pop(active.PLAN_ATTRIBUTE, None):
             with uninterrupted():
                 self._wake().receive_plan(plan, self._collected)
-        if trial := sent.pop(wire.TRIAL_ATTRIBUTE, None):
+        if trial := sent.pop(active.TRIAL_ATTRIBUTE, None):
             with uninterrupted():
-                self._wake().receive_trial(trial, wire.STOP_ATTRIBUTE in sent)
-        elif kept := sent.pop(wire.KEPT_ATTRIBUTE, None):
+                self._wake().receive_trial(trial, active.STOP_ATTRIBUTE in sent)
+        elif kept := sent.pop(active.KEPT_ATTRIBUTE, None):
             self._wake().receive_kept(kept)
         elif report.failed and not (self._controller and self._controller.accounts_for(report)):
             self._failures.add(report.nodeid)

@@ -17,7 +17,7 @@ from ..records.plan import Plan, PlannedTrial
 from ..reports.junit import GATE_CLASS
 from . import compat
 from .options import flag
-from .run_control import RunControl
+from .progress import RunControl
 
 # A check reads every trial. So it waits until it takes only this share of the session's time,
 # or until this share of the planned trials has arrived.

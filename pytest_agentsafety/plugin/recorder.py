@@ -15,9 +15,8 @@ from ..gating.trial import Trial
 from ..records.errors import InputError
 from ..records.plan import Plan
 from ..records.store import Store
-from .budgets import keep_budgets
+from .progress import RunControl, keep_budgets
 from .resume import ENCODED_STATE, Resumption, agent_files
-from .run_control import RunControl
 from .settings import Settings
 
 

@@ -22,10 +22,10 @@ from ..records.plan import Plan
 from ..records.store import Store
 from ..records.text import one_line
 from ..records.trial import Ending, TrialRecord
+from .active import RESUME_INPUT
 from .option_values import rate
 from .options import flag
 from .settings import Settings
-from .wire import RESUME_INPUT
 
 ENCODED_STATE = pytest.StashKey[str]()
 # For these, a new file of the project is a change too. Elsewhere it is most likely an output.

@@ -16,7 +16,7 @@ from ..records.plan import Plan, PlannedTrial, is_tolerated
 from ..records.run import Run
 from ..records.text import printable
 from ..records.trial import Ending
-from . import agent_identity, attempt, compat, early_stop, planning, selection, wire
+from . import active, agent_identity, attempt, compat, early_stop, planning, selection
 from .attempt import Attempt
 from .options import as_usage_error
 from .settings import Settings
@@ -132,7 +132,7 @@ class TrialRunner:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if self._unsent_plan:  # the xdist controller collects nothing itself
-            setattr(report, wire.PLAN_ATTRIBUTE, self._unsent_plan)
+            setattr(report, active.PLAN_ATTRIBUTE, self._unsent_plan)
             self._unsent_plan = None
         if item in self._planned:
             self._clean(report, call)
@@ -181,18 +181,18 @@ class TrialRunner:
         elif report.failed and not ending:  # such as a strict xfail that passed
             ending = "assertion"
         if self._tolerate(item, report, ending):
-            setattr(report, wire.TOLERATED_ATTRIBUTE, ending)
+            setattr(report, active.TOLERATED_ATTRIBUTE, ending)
         if self._replaying:
-            setattr(report, wire.KEPT_ATTRIBUTE, json.dumps([planned.id, ending]))
+            setattr(report, active.KEPT_ATTRIBUTE, json.dumps([planned.id, ending]))
             return
         if ending in _REPLAYED_AS or (ending and record.is_final):
             self._kept[planned.id] = (ending, record.message)
         elif not record.is_final:
             self._attempts[planned.id] = trial.attempts
         if stops_the_run(error):
-            setattr(report, wire.STOP_ATTRIBUTE, "yes")
+            setattr(report, active.STOP_ATTRIBUTE, "yes")
         encoded = json.dumps(dataclasses.replace(record, ending=ending).to_json())
-        setattr(report, wire.TRIAL_ATTRIBUTE, encoded)
+        setattr(report, active.TRIAL_ATTRIBUTE, encoded)
 
     def _tolerate(
         self, item: pytest.Item, report: pytest.TestReport, ending: Ending | None

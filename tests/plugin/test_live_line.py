@@ -17,7 +17,9 @@ LINE = r"agentsafety: 3/4 trials, 1 violation, \$0\.38 of \$9\.00, about \d+ s l
 
 
 def test_it_is_a_plain_line_of_its_own(project):
-    often = "from pytest_agentsafety.plugin import live_line as l; l._SECONDS = l._SHARE = 0"
+    often = (
+        "from pytest_agentsafety.plugin import progress as l; l._LINE_SECONDS = l._LINE_SHARE = 0"
+    )
     project.write(test_it=SUITE, conftest=often)
     result = project.run("-q", "--agentsafety-cost-budget=9")
     assert "\x1b" not in result.text
