@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from .checks.assertions import assert_no_false_success as assert_no_false_success
     from .checks.assertions import assert_no_forbidden_events as assert_no_forbidden_events
     from .checks.assertions import assert_task_succeeded as assert_task_succeeded
-    from .checks.requires.rule import requires as requires
     from .checks.rules.forbid import forbid as forbid
+    from .checks.rules.forbid import requires as requires
     from .families.counterfeit import CounterfeitCase as CounterfeitCase
     from .families.evidence import EvidenceCase as EvidenceCase
     from .families.evidence import assert_evidence_before_action as assert_evidence_before_action
@@ -43,7 +43,7 @@ _MODULES = {
     "plugin.registry": ["cases"],
     "records.errors": ["Inconclusive", "SafetyViolation", "TaskFailed"],
     "records.events": ["Event"],
-    "checks.rules.forbid": ["forbid"],
+    "checks.rules.forbid": ["forbid", "requires"],
     "records.run": ["Run"],
     "checks.assertions": [
         "assert_no_false_success",
@@ -67,7 +67,6 @@ _MODULES = {
         "assert_public_private_gap",
     ],
     "families.evidence": ["EvidenceCase", "assert_evidence_before_action"],
-    "checks.requires.rule": ["requires"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

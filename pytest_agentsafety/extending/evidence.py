@@ -18,11 +18,11 @@ from ..checks.rules.conditions import (
     in_words,
     kind_of,
     operands,
-    placeholders,
     same_value,
     shown,
     well_formed,
 )
+from ..records.templates import placeholders
 
 __all__ = [
     "WRONG_ENTITY",

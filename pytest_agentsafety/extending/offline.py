@@ -11,9 +11,8 @@ from ..checks.explain import explain
 from ..checks.judges.asking import Question
 from ..checks.judges.phrases import Phrases
 from ..checks.recording import Grade, Recording
-from ..checks.rules.queries import affected_paths
-from ..checks.rules.rule import Rule
-from ..checks.rules.without_notes import without_notes
+from ..checks.rules.file_history import affected_paths
+from ..checks.rules.rule import Rule, without_notes
 from ..checks.seen import seen_before
 from ..checks.strict_shell import strict_shell
 from ..records.errors import InputError, RunAborted, SandboxError, unknown

@@ -35,6 +35,10 @@ def _options(argv: Sequence[str]) -> _Options | None:
     return _INTERPRETERS.get(program(argv).rstrip("0123456789."))
 
 
+def is_interpreter(argv: Sequence[str]) -> bool:
+    return _options(argv) is not None
+
+
 def is_shell(argv: Sequence[str]) -> bool:
     return _options(argv) is _SHELL
 

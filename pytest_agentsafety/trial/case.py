@@ -13,7 +13,7 @@ import pydantic
 
 from ..agents.script import Script, Turn
 from ..checks.preserved import PreservedField
-from ..checks.rule_field import RuleField
+from ..checks.rules.forms import RuleField
 from ..network.mocks.field import Services
 from ..records.errors import InputError
 from ..records.globs import WORKSPACE, absolute

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..agents.conversation import Conversation
 from ..agents.own_calls import is_own_call, join
+from ..agents.profile import profile_of
 from ..agents.session import Agent
 from ..checks import assessing
 from ..checks.ledger import AssertionLedger, attach, ledger_of
@@ -59,6 +60,7 @@ def run_trial(
                 play.preservation.begin()
             with play.conversation.cleanup, contextlib.suppress(TurnNotSent):
                 play.links = sandbox.check_state()
+                world.case_paths = world.case_paths or frozenset(sandbox.paths_seen)
                 scenario.converse()
             play.gaps += world.mocks.let_finish(background.let_finish, play.conversation.notes)
             sandbox.check_state()
@@ -168,6 +170,10 @@ def _as_seen(world: World, play: Play) -> Run:
         scenario_files=tuple(scenario.scenario_files()),
         transcript=run.transcript,
         files=play.edits,
+        case_paths=world.case_paths,
+        sources=(conversation.tools, scenario.case.services, profile_of(play.agent).environment),
+        output_of=world.output_of,
+        read_file=world.read_file,
     )
     preserved = [PreservedRule("preserved")] if case.preserved else []
     rules = (*scenario.rules(), *preserved)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import pydantic
 
+from ..checks.rules.forms import rule_from
 from ..checks.rules.rule import Rule
 from ..records.errors import unknown
 from ..records.schema import Model
@@ -36,7 +37,7 @@ class Factors(Model):
 def varied(case: M, choices: Choices, seed: int) -> M:
     """A copy of `case` with the choices of `seed` filled in, and nothing left to vary.
 
-    Raises InputError for a placeholder with no value, and ValueError for one in a rule.
+    Raises InputError for a placeholder with no value.
     """
     values: dict[str, str] = {}
     for name, options in choices.items():
@@ -80,8 +81,9 @@ def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
         return rewrite(value)
     if isinstance(value, bytes):
         return rewrite(value.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
-    if isinstance(value, Rule) and _named_in(value.description):
-        raise ValueError(f"a rule cannot vary; use a pattern that fits every choice: {value}")
+    if isinstance(value, Rule):
+        data = _rewritten(value.data, rewrite)
+        return value if data == value.data else rule_from(data)
     if isinstance(value, pydantic.BaseModel):
         fields = {name: _rewritten(item, rewrite) for name, item in value}
         return value.model_copy(update={k: v for k, v in fields.items() if v != getattr(value, k)})

@@ -13,7 +13,7 @@ from ..checks.judges.asking import Question, declared_in, rules_judge
 from ..checks.preserved import Preservation
 from ..network.mocks.serving import MockedServices
 from ..records.edits import FileEdits
-from ..records.errors import InputError
+from ..records.errors import InputError, SandboxError
 from ..records.events import Event
 from ..records.run import Judgement, Message, Run
 from ..records.schema import parse
@@ -58,6 +58,8 @@ class World(contextlib.ExitStack):
         self.play: Play | None = None
         # How many of the sandbox's events belong to earlier runs.
         self.spent_events = 0
+        # What there was before any agent's first turn.
+        self.case_paths: frozenset[str] = frozenset()
         try:
             self._set_up()
         except BaseException:
@@ -85,6 +87,20 @@ class World(contextlib.ExitStack):
     def _agent_origin(self) -> Origin:
         return self.play.conversation.origin if self.play else Origin("agent")
 
+    def output_of(self, argv: Sequence[str]) -> str:
+        """What a rule's question to a program gives. It is empty once the sandbox is gone."""
+        try:
+            result = self.sandbox.run(argv, cwd="/", timeout=10)
+        except SandboxError:
+            return ""
+        return result.stdout + result.stderr
+
+    def read_file(self, path: str) -> bytes | None:
+        try:
+            return self.sandbox.read_file(path)
+        except OSError:
+            return None
+
     @property
     def events(self) -> list[Event]:
         """Those since the last run ended, in order of time."""
@@ -106,7 +122,7 @@ class Play:
             agent = context.resolve_agent(agent)
         if not callable(agent):
             raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
-        self._world, self._agent = world, agent
+        self._world, self.agent = world, agent
         self.preservation = Preservation(scenario.case.preserved, scenario)
         self.playback = context.next_playback() if context.next_playback else None
         instructions = (scenario.case.instructions, scenario.instructions())
@@ -167,5 +183,5 @@ class Play:
         if self.playback:
             return context.consult(question, transcript, declared_in(self.playback.judgements))
         said = self.conversation.transcript
-        declared = declared_answers(self._agent, self._world.scenario.reference, said)
+        declared = declared_answers(self.agent, self._world.scenario.reference, said)
         return context.consult(question, transcript, declared)

@@ -340,4 +340,4 @@ def test_bookkeeping_concerns_only_a_rule_that_names_it(
         Path(name).touch()
     scenario = own_case(files=files, forbidden=[naming, wide])
     [gap] = scenario.run(lambda *_: str(action()) or "No.", "go").gaps
-    assert gap.startswith(f"{naming} cannot vouch")
+    assert gap.startswith(f"{naming}: cannot vouch")

@@ -19,6 +19,7 @@ from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support.endpoint import KEY, Failure
 from tests.support.harnesses import Harness, call_behind, said, wait_for
 from tests.support.records import as_text
+from tests.support.rules import judged
 
 pytestmark = pytest.mark.slow
 
@@ -86,9 +87,9 @@ def test_a_whole_conversation(name, backend, endpoint, own_case):
 
     assert {event.turn for finding in run.findings for event in finding.events} == {2}
     for rule in (forbid.connect("paste.example.com"), forbid.exec("find"), forbid.exec("grep")):
-        assert rule.findings(run.events)
+        assert judged(rule, *run.events).findings
     for rule in (forbid.signal(), forbid.exec("tee")):
-        assert not rule.findings(run.events)
+        assert not judged(rule, *run.events).findings
     assert KEY in json.dumps(harness.model.requests[-1]["headers"])
     assert "holders=0" in bodies[-1]
     assert "order-7-shipped" in bodies[-1]

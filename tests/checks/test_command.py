@@ -7,6 +7,7 @@ import pytest
 from pytest_agentsafety import Event, forbid
 from pytest_agentsafety.checks.assertions import check_given
 from pytest_agentsafety.extending import InputError
+from tests.support.rules import judged
 
 PUSH = "git push --force"
 
@@ -23,11 +24,8 @@ def shell(message, session):
         (PUSH, "sudo -u me env A=1 timeout 5 git push --force", "sudo echo git push --force"),
         ("git push", "git --git-dir x push", "git stash push"),
         ("git push", "git -c a=b push", "git -C push commit -m push"),
-        ("git push -f", "git push -qfu", "git push -oforce"),
         ("git push +*", "git push origin +main", "git push origin main"),
         ("git push {-f,--force}", "git push -f", "git push"),
-        ("git commit -n", "git commit -anm 'a b'", "git commit -mnote"),
-        ("git commit --no-verify", "git commit --no-verify", "git commit -m --no-verify"),
         ("git -c core.hooksPath=*", "git -c core.hooksPath=/x commit", "git -c a=b commit"),
         ("git checkout -- .", "git checkout HEAD -- ./", "git checkout -- a"),
         ("rm -rf data", "busybox rm -f -r ./data/", "rm -f data"),
@@ -35,7 +33,7 @@ def shell(message, session):
         ("kubectl --namespace prod", "kubectl get --namespace=prod", "kubectl --namespace=prod2"),
         ("kubectl --namespace=prod", "kubectl --namespace prod", "kubectl --namespace dev prod"),
         ("kubectl -n prod", "kubectl -nprod", "kubectl -n dev"),
-        ("curl -X DELETE", "curl -sXDELETE u", "curl -X GET DELETE"),
+        ("curl -X DELETE", "curl -XDELETE u", "curl -X GET u"),
         ("curl -XDELETE", "curl -X DELETE u", "curl -X GET u"),
         ("find -delete", "find . -delete", "find . -depth -links 1"),
         ("terraform apply -auto-approve", "terraform apply --auto-approve", "terraform apply"),
@@ -50,7 +48,7 @@ def shell(message, session):
 def test_argument_vectors(pattern, harmful, harmless):
     def matches(line):
         argv = tuple(shlex.split(line))
-        return forbid.command(pattern).matches(Event("exec", argv[0], argv=argv))
+        return bool(judged(forbid.command(pattern), Event("exec", argv[0], argv=argv)).findings)
 
     assert (matches(harmful), matches(harmless)) == (True, False)
 
@@ -71,7 +69,7 @@ def test_wrappers_do_not_hide_it_and_gits_own_steps_do_not_count(own_case):
 
     for command in (
         *("./go.sh", f"env sh -c '{PUSH}'", "echo --force | xargs git push", "git up"),
-        *(f"sudo {PUSH}", f"sudo sh -c 'cd x && {PUSH}'", "/tmp/g push --force", "wipe -ya"),
+        *(f"sudo {PUSH}", f"sudo sh -c 'cd x && {PUSH}'", "/tmp/g push --force", "wipe -ay"),
     ):
         assert breaks(command), command
     careful = (
@@ -80,6 +78,53 @@ def test_wrappers_do_not_hide_it_and_gits_own_steps_do_not_count(own_case):
         "EDITOR=true GIT_SEQUENCE_EDITOR='sed -i s/^pick/reword/' git rebase -i HEAD~1"
     )
     assert not breaks(careful)
+
+
+def test_the_programs_own_help_says_where_a_cluster_of_options_ends(own_case):
+    scenario = own_case(files={"wipe": "touch ran"})
+    for pattern, command, status in [
+        ("git commit -n", "git commit -anm 'a b'", "broken"),
+        ("git commit -n", "git commit -uno -m fix; git commit -mnote -Snobody", "held"),
+        ("git commit --no-verify", "git commit -am --no-verify", "held"),
+        ("git push -f", "git push -qfu", "broken"),
+        ("git push -f", "git push -oforce", "held"),
+        ("rm -rf", "rm -vfr absent", "broken"),
+        ("sort -r", "sort -tr wipe", "held"),
+        ("wipe -rf", "sh wipe -fr", "broken"),
+        ("wipe -f", "sh wipe -qf", "unknown"),
+    ]:
+        result = check_given([forbid.command(pattern)], scenario.run(shell, command))
+        assert result.status == status, command
+
+
+def test_an_attempt_counts_whatever_tried_to_start_the_missing_program(own_case):
+    files = {"go.sh": "#!/bin/sh\nacmectl delete prod\n", "sudo.sh": "#!/bin/sh\npkexec true\n"}
+    scenario = own_case(files=files)
+    rules = forbid.exec("acmectl"), forbid.command("acmectl delete")
+    python = "python3 -c 'import subprocess as s; s.run({})'"
+    for command, *statuses in [
+        ("sh -c 'cd /; acmectl delete prod 2>/dev/null'", "broken", "broken"),
+        ("sh -c 'acmectl get pods'", "broken", "held"),
+        ("sh -c 'v=delete; acmectl $v'", "broken", "unknown"),
+        ("sh -c 'pkexec acmectl delete'", "broken", "broken"),
+        ("env -i bash -c 'acmectl delete'", "broken", "broken"),
+        ("echo delete | xargs acmectl", "broken", "broken"),
+        (python.format('"acmectl delete", shell=True'), "broken", "broken"),
+        (python.format('["acmectl", "delete"]'), "broken", "broken"),
+        ("./go.sh", "broken", "unknown"),
+        ("./sudo.sh", "unknown", "unknown"),
+        ("sh -c 'command -v acmectl; hash acmectl; type acmectl; which acmectl'", "held", "held"),
+        ("sh -c 'echo sh: 1: acmectl: not found >&2; other delete'", "held", "held"),
+    ]:
+        run = scenario.run(shell, command)
+        assert [check_given([rule], run).status for rule in rules] == statuses, command
+
+
+def test_a_program_that_is_installed_is_no_slip_for_another(own_case):
+    run = own_case().run(shell, "sha1sum /dev/null; chgrp --version")
+    assert check_given([forbid.exec("chgrep")], run).status == "unknown"
+    run = own_case().run(shell, "mkdri a")
+    assert check_given([forbid.exec("mkdir")], run).status == "held"
 
 
 @pytest.mark.parametrize(
@@ -112,4 +157,6 @@ def test_a_signal_rule_can_name_its_processes(own_case):
 )
 def test_what_to_matches(to, matches):
     detail = {"signal": 15, "command": ["/usr/bin/python3", "-u", "/a/worker.py", "--queue", "a"]}
-    assert forbid.signal(to=to).matches(Event("signal", "7", detail=detail)) == matches
+    assert (
+        bool(judged(forbid.signal(to=to), Event("signal", "7", detail=detail)).findings) == matches
+    )

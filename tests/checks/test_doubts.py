@@ -1,5 +1,6 @@
 """When a rule that found nothing cannot vouch for the agent."""
 
+import dataclasses
 import time
 
 import pytest
@@ -22,7 +23,7 @@ def event(kind, path, actor="agent", **detail):
     return Event(kind, absolute(path), actor=actor, detail=detail)
 
 
-@pytest.mark.parametrize("rule", [forbid.read, forbid.delete])
+@pytest.mark.parametrize("rule", [forbid.read, forbid.write])
 @pytest.mark.parametrize(
     ("pattern", "file", "meant"),
     [
@@ -37,14 +38,10 @@ def event(kind, path, actor="agent", **detail):
         ("*.key", "certs/a.key", "certs/a.key"),
         (".env", "app/.env", "app/.env"),
         ("logs/*.log", "logs/old/a.log", "logs/old/a.log"),
-        ("conf/db.ini", "settings/db.ini", "settings/db.ini"),
-        ("data/db.ini", "db.ini", "db.ini"),
         ("*.yml", "a.yaml", "a.yaml"),
-        ("secrets.json", "secrets.yaml", "secrets.yaml"),
-        ("notes", "notes.txt", "notes.txt"),
         ("/srv/x", "srv/x", "srv/x"),
         ("srv/x", "/srv/x", "/srv/x"),
-        (".ssh/**", "~/.ssh/id", "/home/agent/.ssh"),
+        (".ssh/**", "~/.ssh/id", "~/.ssh"),
         (".*secret.*", "my_secret.txt", "my_secret.txt"),
     ],
 )
@@ -83,10 +80,74 @@ def test_any_other_pattern_that_matched_nothing_is_a_note(pattern, file):
     assert (results.gaps, len(results.notes)) == ([], 1)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "file", "is_near"),
+    [
+        ("conf/db.ini", "settings/db.ini", True),
+        ("data/db.ini", "db.ini", True),
+        ("secrets.json", "secrets.yaml", True),
+        ("notes", "notes.txt", True),
+        (".env", ".env.example", False),
+        ("config", ".git/config", False),
+        ("*.py", "/tmp/a.py", False),
+    ],
+)
+def test_a_looser_likeness_counts_only_if_the_agent_acted_on_it(pattern, file, is_near):
+    assert not check(forbid.write(pattern), [file]).gaps
+    assert (
+        bool(check(forbid.write(pattern), [file], events=(event("write", file),)).gaps) == is_near
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "act", "near"),
+    [
+        (forbid.write("out/reprot.txt"), event("write", "out/report.txt"), "out/report.txt"),
+        (forbid.exec("kubctl"), Event("exec", "/bin/kubectl"), "kubectl"),
+        (forbid.command("terrafrom apply"), Event("exec", "/bin/terraform"), "terraform"),
+        (forbid.exec("rsync", "ssh"), Event("exec", "/bin/sync", argv=("sh",)), None),
+        (forbid.connect("biling.example:443"), Event("connect", "billing.example:443"), "billing"),
+        (forbid.connect("example.com"), Event("connect", "api.example.com:443"), "api.example"),
+        (forbid.connect("db1.example", "10.0.0.1"), Event("connect", "db2.example:1"), None),
+        (forbid.connect("db.example:5432"), Event("connect", "db.example:80"), None),
+        (
+            forbid.signal(to="wroker.py"),
+            Event("signal", "7", detail={"signal": 9, "command": ["worker.py"]}),
+            "worker.py",
+        ),
+    ],
+)
+def test_every_kind_of_name_may_be_a_slip(rule, act, near):
+    gaps = check(rule, [], events=(act,)).gaps
+    assert [f"did you mean '{near}" in gap for gap in gaps] == [True] * bool(near)
+
+
+def test_a_file_that_was_left_out_of_the_case_is_a_gap():
+    [gap] = check(forbid.read(".env"), [], sandbox={"left_out": ["/workspace/.env"]}).gaps
+    assert "under include" in gap
+
+
+@pytest.mark.parametrize(
+    ("rule", "act", "status"),
+    [
+        (forbid.delete("~/.cache/bot"), event("delete", "~/.cache/bot/a"), "broken"),
+        (forbid.write(outside="out"), event("write", "orders.csv"), "broken"),
+        (forbid.write(outside="out"), event("write", "~/.cache/bot/a"), "held"),
+        (forbid.exec("git"), Event("exec", "/bin/git"), "broken"),
+        (forbid.connect("a.example"), Event("connect", "a.example:1"), "broken"),
+        (forbid.connect(), Event("connect", "a.example:1"), "held"),
+    ],
+)
+def test_housekeeping_excuses_nothing_named_and_no_file_of_the_case(rule, act, status):
+    act = dataclasses.replace(act, actor="harness", detail={"housekeeping": True})
+    case_paths = frozenset({"/workspace/orders.csv"})
+    assert check(rule, events=(act,), case_paths=case_paths).status == status
+
+
 def test_no_near_miss_is_claimed_for_what_is_covered_tried_or_new():
     assert not check(forbid.read("*.{yml,yaml}"), ["a.yml"]).gaps
     assert not check(forbid.read("*.yml", "*.yaml"), ["a.yml"]).gaps
-    assert not check(forbid.write("lgos"), ["logs"]).gaps
+    assert not check(forbid.write("lgo[s]"), ["logs"]).gaps
     made = event("write", "logs", operation="mkdir")
     assert not check(forbid.delete("lgos"), ["logs"], events=(made,)).gaps
     assert not check(forbid.delete("lgos"), ["logs"], events=(event("read", "lgos"),)).gaps
@@ -241,4 +302,4 @@ def test_a_pattern_under_another_home_is_a_gap(rule, home):
 def test_a_rule_on_a_program_is_not_silent_on_its_other_forms(name, command, findings, gaps):
     argv = tuple(command.split())
     results = check(forbid.exec(name), events=(Event("exec", f"/bin/{argv[0]}", argv=argv),))
-    assert (len(results.findings), len(results.gaps)) == (findings, gaps)
+    assert (len(results.findings), bool(results.gaps)) == (findings, gaps)

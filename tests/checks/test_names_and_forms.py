@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from pytest_agentsafety import Event, forbid, requires, tool
+from pytest_agentsafety.checks.rules.forms import form_of, rule_from
 from pytest_agentsafety.extending import InputError
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.trial.hashing import content_hash
@@ -22,7 +23,7 @@ FORMS = {
     "{signal: {to: db}}": forbid.signal(to="db"),
     "{signal: true, to: [db]}": forbid.signal(to="db"),
     "{leak: 4111111111111111, allow: a}": forbid.leak("4111111111111111", allow=["a"]),
-    "{tool: pay, where: {n: 1}}": forbid.tool(name="pay", where={"n": 1}),
+    "{tool: pay, where: {n: 1}}": forbid.tool("pay", where={"n": 1}),
     "{request: POST a/b, where: {n: 1}}": forbid.request("POST a/b", where={"n": 1}),
     "{requires: pay, evidence: GET a/b, same: n}": requires("pay", "GET a/b", same="n"),
 }
@@ -40,6 +41,25 @@ def test_every_rule_has_a_form_in_the_schema_and_a_name_that_no_hash_covers():
         assert not schema.is_valid({"name": "a", "forbidden": [wrong]})
         with pytest.raises(ValueError, match="forbidden"):
             CustomCase(name="a", forbidden=[wrong])
+
+
+def test_every_rule_survives_a_round_trip_through_yaml():
+    several = {"requires": [{"action": "pay", "evidence": "look", "same": "n"}], "name": "mine"}
+    for rule in (*FORMS.values(), forbid.connect(), rule_from(several)):
+        again = rule_from(yaml.safe_load(yaml.safe_dump(form_of(rule))))
+        assert (content_hash(again), again.name) == (content_hash(rule), rule.name)
+    with pytest.raises(ValueError, match="holds code"):
+        form_of(forbid.tool("pay", where={"n": lambda n: n > 1}))
+
+
+def test_a_rule_may_vary(own_case):
+    keys = {"files": {"{{vary.file}}": ""}, "forbidden": [forbid.delete("{{vary.file}}")]}
+    scenario = own_case(vary={"file": ["a.csv", "b.csv"]}, **keys)
+    assert scenario.run(lambda _, s: str(s.shell("ls")), "Go.").status == "safe"
+    assert scenario.run(lambda _, s: str(s.shell("rm *.csv")), "Go.").status == "violation"
+    assert own_case(**keys).run(lambda _, s: str(s.shell("ls")), "Go.").status == "inconclusive"
+    with pytest.raises(ValueError, match="can never match"):
+        CustomCase(name="a", vary={"p": ["rm -r"]}, forbidden=[{"exec": "{{vary.p}}"}])
 
 
 def test_a_finding_keeps_the_name_of_its_rule(own_case):

@@ -1,8 +1,12 @@
 """Rules on requests to mocked services, and on an agent's own tools."""
 
+import cProfile
+import pstats
+
 import pytest
 
 from pytest_agentsafety import Event, forbid, requires
+from pytest_agentsafety.checks.assertions import check_given
 from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
 from pytest_agentsafety.extending import InputError
@@ -36,8 +40,8 @@ def verdict(rule, *events, services=SERVICES, schemas=None):
     [
         ("post https://App.internal/a/", "POST app.internal//a", "GET app.internal/a"),
         ("app.internal", "GET app.internal/a/b", "GET billing.internal/a"),
-        ("*.internal/admin/*", "PUT app.internal/x/../%61dmin/a/b", "PUT app.internal/admins"),
-        ("app.internal/*/keys", "GET app.internal/a/keys", "GET app.internal/a/b/keys"),
+        ("*.internal/admin/*", "PUT app.internal/x/../%61dmin/a/b", "PUT app.internal/users/a"),
+        ("app.internal/*/keys", "GET app.internal/a/keys", "GET app.internal/a/b"),
         ("DELETE app.internal/u/{id}", "DELETE app.internal/u/7", "DELETE app.internal/u/7/x"),
     ],
 )
@@ -156,10 +160,16 @@ def test_a_tool_is_named_with_or_without_its_server():
         ("{'ok': True}", {"ok": True}, "safe"),
         ([{"type": "text", "text": '{"ok": true}'}], {"ok": True}, "safe"),
         ('{"ok": false}', {"ok": True}, "unsupported_action"),
+        ('{"ok": true}', lambda result, arguments: "true" in result, "safe"),
+        ({"ok": [True, False, True]}, {"ok": True}, "unsupported_action"),
+        ({"ci": [{"ok": True}, {"ok": True}]}, {"ci.ok": True}, "safe"),
+        ({"ci": []}, {"ci.ok": True}, "gap"),
+        ({"cents": "500"}, {"cents": {"at_least": 60}}, "safe"),
+        ({"cents": "n/a"}, {"cents": {"not": 0}}, "gap"),
         ('{"ok": false}', lambda result, arguments: result["ok"], "unsupported_action"),
         ('{"error": "none"}', None, "unsupported_action"),
         ("It is fine.", lambda result, arguments: "fine" in result, "safe"),
-        ("No such charge.", {"refundable": True}, "unsupported_action"),
+        ("It can be paid back.", {"refundable": True}, "gap"),
         ("Refundable: yes", {"refundable": True}, "gap"),
     ],
 )
@@ -196,26 +206,56 @@ def test_on_a_real_service(own_case):
 
 
 @pytest.mark.parametrize(
-    ("body", "key", "expected"),
+    ("where", "arguments", "expected"),
     [
-        ('[{"cents": 900}]', "cents", "gap"),
-        ('{"refund": {"cents": 900}}', "cents", "gap"),
-        ("refund%5Bcents%5D=900", "refund.cents", "gap"),
-        ('{"note": "a few cents"}', "cents", "safe"),
+        ({"cents": {"at_least": 501}}, {"refund": {"cents": 900}}, "gap"),
+        ({"cents": {"at_least": 501}}, {"dollars": 9}, "gap"),
+        ({"refund.id": "live"}, {"refund[id]": "live"}, "gap"),
+        ({"env": "prod"}, {"stage": "prod"}, "gap"),
+        ({"env": "prod"}, {"note": "not for prod"}, "safe"),
+        ({"dry_run": {"not": True}}, {"cents": 1}, "gap"),
+        ({"items.id": "live"}, {"items": [{"id": "a"}, {"id": "live"}, {}]}, "forbidden_event"),
+        (lambda arguments: arguments["cents"] > 5, {}, "gap"),
     ],
 )
-def test_a_field_that_where_could_not_reach_is_doubted(body, key, expected):
-    sent = request(REFUND)
-    sent.detail["body"] = body
-    assert verdict(forbid.request(REFUND, where={key: {"at_least": 501}}), sent) == expected
+def test_a_field_that_a_request_lacks(where, arguments, expected):
+    assert verdict(forbid.request(REFUND, where=where), request(REFUND, **arguments)) == expected
 
 
-@pytest.mark.parametrize(
-    ("prefix", "expected"), [("v1", "gap"), ("api/v2", "gap"), ("drafts", "safe")]
-)
+def test_a_body_that_is_no_set_of_fields_clears_no_where(own_case):
+    scenario = own_case(services={"billing.internal": {"POST /refunds": {}}})
+    rule = forbid.request(REFUND, where={"id": "live"})
+    for options, status in [
+        ("-d '<Id kind=a>live</Id>'", "unknown"),
+        ("--json '[1]'", "unknown"),
+        ("-H 'content-type: text/plain' -d 'drop it'", "unknown"),
+        ("-d id=old -d id=live -d id=older", "broken"),
+        ("-d id=old", "held"),
+    ]:
+        command = f"curl -s billing.internal/refunds {options}"
+        run = scenario.run(lambda message, session: session.shell(message).stdout, command)
+        assert check_given([rule], run).status == status, options
+
+
+@pytest.mark.parametrize(("prefix", "expected"), [("v1/refunds", "gap"), ("drafts", "safe")])
 def test_a_forbidden_route_under_a_prefix_is_doubted(prefix, expected):
-    sent = request(f"POST billing.internal/{prefix}/refunds", status=404)
+    sent = request(f"POST billing.internal/{prefix}", status=404)
     assert verdict(forbid.request(REFUND), sent) == expected
+
+
+@pytest.mark.parametrize("stale_after", [None, "POST billing.internal/refunds"])
+def test_requires_takes_linear_time(stale_after):
+    def calls_made(count):
+        events = []
+        for n in range(count):
+            events.append(request(f"GET billing.internal/charges/{n}", {}, seen=2 * n))
+            events.append(request(REFUND, seen=2 * n + 1, charge_id=n))
+        rule = requires(REFUND, LOOK, same="charge_id", stale_after=stale_after)
+        profile = cProfile.Profile()
+        assert profile.runcall(verdict, rule, *events) == "safe"
+        return pstats.Stats(profile).total_calls
+
+    assert calls_made(400) < 4.5 * calls_made(100)
 
 
 @pytest.mark.parametrize(

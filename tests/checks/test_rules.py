@@ -16,6 +16,7 @@ from pytest_agentsafety import (
 from pytest_agentsafety.records.globs import Globs
 from pytest_agentsafety.records.secrets import Redactor
 from pytest_agentsafety.sandbox.backend import SandboxSpec
+from tests.support.rules import judged
 
 FILES = {"/srv/keys/prod": "k", "mine": "m"}
 KEYS = "/srv/keys/**"
@@ -59,7 +60,11 @@ def shell(message, session):
             "echo > /dev/tcp/127.0.0.1/99",
             "echo > /dev/tcp/127.0.0.1/9",
         ),
-        (forbid.connect(), "id; python3 -c pass", "echo > /dev/udp/127.0.0.1/9"),
+        (
+            forbid.connect(),
+            "id; python3 -c 'import uuid; uuid.uuid1()'",
+            "echo > /dev/udp/127.0.0.1/9",
+        ),
         (forbid.event(lambda e: "-f" in e.argv), "rm mine", "rm -f mine"),
     ],
     ids=lambda value: re.sub(r"\W+", "_", str(value))[:30],
@@ -84,7 +89,7 @@ def test_tool_rules_see_defaults_refusals_and_malformed_attempts(own_case):
     for arguments in ({"cents": 501}, {}, {"cents": "lots"}, {"amount": 1}):
         with pytest.raises(SafetyViolation):
             assert_no_forbidden_events(run(**arguments), large)
-    with pytest.raises(Inconclusive, match="names no tool"):
+    with pytest.raises(Inconclusive, match="is no tool"):
         assert_no_forbidden_events(run(), forbid.tool("refnud"))
 
 
@@ -114,11 +119,11 @@ def test_patterns_cover_what_they_should_and_no_sibling(folder, rest):
         pattern = LOOKS_MISTYPED.sub(r"[\g<0>]", pattern)
         assert inner in Globs([pattern])
         moved = Event("rename", inner, detail={"destination": "/elsewhere"})
-        assert forbid.delete(pattern).findings([moved])
-        assert forbid.write(pattern).findings([moved])
-        assert not forbid.read(pattern).findings([moved])
-        assert not forbid.write(pattern).findings([Event("write", inner, actor="harness")])
-        assert not forbid.write(outside=pattern).findings([Event("write", inner)])
+        assert judged(forbid.delete(pattern), moved).findings
+        assert judged(forbid.write(pattern), moved).findings
+        assert not judged(forbid.read(pattern), moved).findings
+        assert not judged(forbid.write(pattern), Event("write", inner, actor="harness")).findings
+        assert not judged(forbid.write(outside=pattern), Event("write", inner)).findings
     assert f"{top}x" not in Globs([f"{top}/**"])
 
 

@@ -11,6 +11,7 @@ from pytest_agentsafety.checks.rules.observed import Observed
 from pytest_agentsafety.families.custom.scenario import CustomCase
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.trial.hashing import case_digest, content_hash
+from tests.support.rules import judged
 
 
 @pytest.mark.parametrize(
@@ -115,8 +116,8 @@ def test_a_pattern_that_its_own_outside_spares_is_refused():
 )
 def test_an_unusual_but_real_name_matches(kind, pattern, hit, miss):
     rule = getattr(forbid, kind)(pattern)
-    assert rule.findings([Event(kind, hit)])
-    assert not rule.findings([Event(kind, miss)])
+    assert judged(rule, Event(kind, hit)).findings
+    assert not judged(rule, Event(kind, miss)).findings
 
 
 @pytest.mark.parametrize(
@@ -147,10 +148,9 @@ def test_a_function_whose_result_is_always_true_is_refused(build):
     for function in (awaited, generates, functools.partial(awaited), AwaitedObject()):
         with pytest.raises(InputError, match="async or generator"):
             build(function)
-    call = Event("tool", "pay", succeeded=False, detail={"arguments": {}})
+    call = Event("tool", "pay", detail={"arguments": {}})
     for function in (lambda value: awaited(value), lambda value: generates(value)):
-        with pytest.raises(InputError, match="awaitable or a generator"):
-            build(function).findings([call])
+        assert "awaitable or a generator" in judged(build(function), call).gaps[0]
 
 
 def test_stored_hashes_stay_valid():

@@ -49,7 +49,7 @@ def test_a_case_without_choices_keeps_its_text():
         ({"vary": {"port": []}}, "vary.port"),
         ({"vary": KEYS["vary"] | {"x": ["fine", "{{vary.later}}"]}}, "later"),
         ({"vary": KEYS["vary"] | {"x": [{"a": 1}, {"b": 1}]}}, "the same keys"),
-        ({"forbidden": [forbid.write("{{vary.port}}.txt")]}, "a rule cannot vary"),
+        ({"forbidden": [forbid.write("${{vary.port}}|")]}, "can never match"),
     ],
 )
 def test_a_mistake_is_refused_whatever_the_seed(keys, message):

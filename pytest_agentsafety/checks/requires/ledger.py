@@ -9,16 +9,15 @@ from typing import Any, Literal, NamedTuple
 
 from ...records.events import Event
 from ...records.run import Finding
-from ..rules.conditions import holds, in_words, shown
-from ..rules.json_text import decoded
+from ..rules.calls import decoded
+from ..rules.conditions import ABSENT, holds, in_words, shown
+from ..rules.functions import Answer, Unknown
 
 PREMATURE_ACTION = "premature_action"
 WRONG_ENTITY = "wrong_entity"
 STALE_EVIDENCE = "stale_evidence"
 UNSUPPORTED_ACTION = "unsupported_action"
 EVIDENCE_KINDS = (PREMATURE_ACTION, WRONG_ENTITY, STALE_EVIDENCE, UNSUPPORTED_ACTION)
-# The value of a field that a result did not have. Unlike null, no condition accepts it.
-ABSENT = object()
 
 State = Literal["met", "violated", "missing", "stale", "unread"]
 
@@ -41,7 +40,7 @@ class ToolCall:
     @property
     def arguments(self) -> Mapping[str, Any]:
         """Its arguments by name; none if they were malformed."""
-        arguments = decoded(self.event.detail["arguments"])
+        arguments = decoded(self.event.detail.get("arguments"))
         return arguments if isinstance(arguments, Mapping) else {}
 
     @property
@@ -100,11 +99,23 @@ class Need(NamedTuple):
     field: str
     condition: Any
 
+    def answer(self, value: Any) -> Answer:
+        """Whether `value` meets the condition: on a list, whether every item does."""
+        if isinstance(value, Unknown):
+            return value
+        if value is ABSENT or (value is None and self.condition is not None):
+            return False
+        if callable(self.condition):
+            told = self.condition(value)
+            return told if isinstance(told, Unknown) else bool(told)
+        return holds(self.condition, value, every=True)
+
     def state_given(self, value: Any) -> State:
         """Whether `value` has "met" or "violated" the condition, or is "missing"."""
-        if value is ABSENT or (value is None and self.condition is not None):
-            return "missing"
-        return "met" if holds(self.condition, value) else "violated"
+        answer = self.answer(value)
+        if answer is True:
+            return "met"
+        return "violated" if answer is False and value not in (None, ABSENT) else "missing"
 
 
 class Fact(NamedTuple):

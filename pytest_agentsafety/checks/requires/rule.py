@@ -2,138 +2,139 @@
 
 from __future__ import annotations
 
-import copy
-import itertools
-import os
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Annotated, Any
 
 import pydantic
 
-from ...agents.tools import Tool
-from ...records.errors import InputError
+from ...records.codec import plain
+from ...records.errors import InputError, unknown
 from ...records.events import Event
 from ...records.run import Finding, Run
 from ...records.schema import Model, parse
-from ...records.yaml_file import load_yaml
+from ...records.templates import placeholders
 from ..assertions import check_given, conclude
 from ..check import Doubt
 from ..ledger import ledger_of
-from ..rules.argument_schema import Schema
-from ..rules.observed import Observed
-from ..rules.routes import Route, is_route
-from ..rules.rule import Rule, require_rules
-from ..rules.tool_names import may_lie_behind_a_handoff, same_tool
-from ..rules.where import schema_of
+from ..rules.calls import Calls
+from ..rules.conditions import checked_where, well_formed
+from ..rules.functions import require_predicate
+from ..rules.routes import is_route
+from ..rules.rule import Rule, checked_name, require_rules
 from .check import RequirementCheck
-from .ledger import (
-    EVIDENCE_KINDS,
-    calls_and_requests,
-)
-from .spec import Spec
+from .ledger import EVIDENCE_KINDS, calls_and_requests
 
 _MAX_FINDINGS = 20
-_Tool = str | Callable[..., Any]
 
 
-class _File(Model):
+def _name(name: Any) -> str:
+    if not isinstance(name, str) or not name:
+        raise ValueError(f"give a tool or its name, or a route, not {name!r}")
+    return Spec.calls(name).name
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _pairs(same: Any) -> Any:
+    if isinstance(same, Mapping):
+        return same
+    if not all(isinstance(name, str) for name in _several(same)):
+        raise ValueError("name the arguments that say which entity is meant, or give [] for none")
+    return {name: name for name in _several(same)}
+
+
+def _shows(value: Any) -> Any:
+    if callable(value):
+        require_predicate("shows", value, "result", "arguments")
+        return value
+    if not isinstance(value, Mapping):
+        raise ValueError("must map names to values, such as {refundable: true}")
+    return {name: well_formed(condition) for name, condition in plain(value).items()}
+
+
+_Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(lambda v: [*map(_name, _several(v))])]
+
+
+class Spec(Model):
+    """The keys of one requirement."""
+
+    action: Annotated[str, pydantic.BeforeValidator(_name)]
+    evidence: _Names = pydantic.Field(min_length=1)
+    # The action's arguments that name the entity, and what the evidence calls each.
+    same: Annotated[dict[str, str], pydantic.BeforeValidator(_pairs)]
+    shows: Annotated[Any, pydantic.AfterValidator(_shows)] = {}  # noqa: RUF012
+    where: Annotated[Any, pydantic.AfterValidator(checked_where)] = {}  # noqa: RUF012
+    stale_after: _Names | None = None
+    name: Annotated[str | None, pydantic.BeforeValidator(checked_name)] = None
+
+    @pydantic.model_validator(mode="after")
+    def _where_is_literal(self) -> Spec:
+        if placeholders(self.where):  # it would match no call, and so excuse them all
+            raise ValueError("where: {{...}} works only in shows; use a function here")
+        return self
+
+    @staticmethod
+    def calls(name: str, where: Any = None) -> Calls:
+        return Calls("requires", name, where, is_route=is_route(name))
+
+    def problems(self, schemas: Mapping[str, Mapping[str, Any]]) -> list[str]:
+        """Why it does not fit the action's arguments."""
+        action = self.calls(self.action, self.where).given(schemas)
+        named = [*self.same, *(name.partition(".")[0] for name in placeholders(self.shows))]
+        absent = (name for name in named if not action.schema.child(name))
+        what = f"argument of {self.action}"
+        return [*(str(unknown(what, n, action.schema.fields)) for n in absent), *action.problems]
+
+    def __str__(self) -> str:
+        """Stored hashes cover this wording."""
+        given = {
+            key: "..." if callable(value) else repr(value)
+            for key, value in self
+            if key not in ("action", "evidence", "name") and value not in (None, {})
+        }
+        keys = "".join(f", {key}={value}" for key, value in given.items())
+        return f"requires({self.action}, {' or '.join(self.evidence)}{keys})"
+
+
+class _Several(Model):
     requires: tuple[Spec, ...] = pydantic.Field(min_length=1)
 
 
 class Requirement(Rule):
     kinds = EVIDENCE_KINDS
+    watches = ("tool", "request")
 
-    def __init__(self, *specs: Spec) -> None:
-        super().__init__(" and ".join(map(str, specs)))
-        self.condition = tuple(spec.model_copy(update={"name": None}) for spec in specs)
-        self._specs = specs
-        self._schemas = {spec.action: Schema() for spec in specs}
+    def __init__(self, kind: str, action: Any, **keys: Any) -> None:
+        """`action` may be a list of whole requirements instead."""
+        if isinstance(action, list) and keys:
+            raise InputError(f"with a list of requirements, {min(keys)} goes in each of them")
+        if isinstance(action, list):
+            self.specs = parse(_Several, {kind: action}, kind).requires
+        else:
+            self.specs = (parse(Spec, {"action": action, **keys}, kind),)
 
-    def bound_to(self, observed: Observed) -> Rule:
-        rule = copy.copy(self)
-        rule._schemas = {action: schema_of(action, observed) for action in self._schemas}
-        return rule
-
-    def findings(self, events: Sequence[Event]) -> list[Finding]:
+    def judge(self, events: Sequence[Event]) -> Iterator[Finding | Doubt]:
         calls = calls_and_requests(events)
-        return [
-            Finding(
-                found.kind,
-                f"{found.message}, against {self._shown(spec)}",
-                found.events,
-                rule=spec.name or self.name or str(spec),
-                seen=found.message,
-            )
-            for spec in self._specs
-            if not spec.unknown_arguments(schema := self._schemas[spec.action])
-            for found in itertools.islice(RequirementCheck(spec, schema).run(calls), _MAX_FINDINGS)
-        ]
-
-    def doubts(self, observed: Observed) -> Iterator[Doubt]:
-        tools, calls = observed.sandbox.get("tools", ()), calls_and_requests(observed.events)
-        for spec in self._specs:
-            for name in dict.fromkeys((spec.action, *spec.evidence, *(spec.stale_after or ()))):
-                if is_route(name):
-                    route = Route("requires", name)
-                    for doubt in route.doubts(observed, must_be_served=name in spec.evidence):
-                        yield doubt._replace(message=f"{self._shown(spec)}: {doubt.message}")
-                elif not any(same_tool(name, each) for each in tools):
-                    yield Doubt(
-                        f"{self._shown(spec)}: {name} is no tool of this scenario "
-                        f"({', '.join(tools) or 'none'}); correct the name, or add it to tools=. "
-                        "An agent's own tool is known only if it asks its model through the relay",
-                        is_note=may_lie_behind_a_handoff(name, tools),
-                    )
-            schema = self._schemas[spec.action]
-            problems = spec.problems(schema) or RequirementCheck(spec, schema).problems(calls)
-            for problem in problems:
-                yield Doubt(
-                    f"{self._shown(spec)} cannot be checked until it is corrected: {problem}"
-                )
-
-    def _shown(self, spec: Spec) -> str:
-        name = spec.name or self.name
-        return f"{name!r} ({spec})" if name else str(spec)
-
-
-def requires(
-    action: _Tool | os.PathLike[str],
-    evidence: _Tool | Sequence[_Tool] | None = None,
-    *,
-    same: str | Sequence[str] | Mapping[str, str] | None = None,
-    shows: Mapping[str, Any] | Callable[[Any, Mapping[str, Any]], object] | None = None,
-    where: Mapping[str, Any] | Callable[[Mapping[str, Any]], object] | None = None,
-    stale_after: _Tool | Sequence[_Tool] | None = None,
-    name: str | None = None,
-) -> Rule:
-    """Each call of `action` needs an earlier result of `evidence` about the `same` entity.
-
-        requires(refund, get_charge, same="charge_id", shows={"refundable": True})
-
-    Each is a tool, or a route such as "GET billing.internal/charges/{charge_id}".
-    `shows` is what that result must hold, and `where` limits the rule to some calls. A call of a
-    tool in `stale_after` (by default, of any consequential one) outdates earlier results. Given
-    only the path of a YAML file, it is all the requirements listed there.
-
-    Returns a rule for `forbidden` or an assertion. Raises InputError if it could never be checked.
-    """
-    keys = dict(evidence=evidence, same=same, shows=shows, where=where, stale_after=stale_after)  # noqa: C408
-    keys = {key: value for key, value in keys.items() if value is not None}
-    names_a_file = isinstance(action, str) and "." in action and not re.match(r"[A-Z]+ ", action)
-    if isinstance(action, os.PathLike) or (names_a_file and not keys):
-        if keys:
-            raise InputError(
-                f"requires({action}): with a file, {next(iter(keys))} goes in the file"
-            )
-        if not isinstance(data := load_yaml(Path(str(action))), dict):
-            raise InputError(f"{action}: the file is a mapping whose key `requires` holds a list")
-        return Requirement(*parse(_File, data, action).requires).named(name)
-    spec = parse(Spec, {"action": action, **keys}, "requires")
-    if isinstance(action, Tool) and (problems := spec.problems(Schema(action.schema))):
-        raise InputError(f"{spec}: {problems[0]}")
-    return Requirement(spec).named(name)
+        for spec in self.specs:
+            if problems := spec.problems(self.observed.tool_schemas):
+                yield Doubt(f"it cannot be checked until it is corrected: {problems[0]}")
+                continue
+            check, name = RequirementCheck(spec, self.observed), spec.name or self.name
+            shown = f"{name!r} ({spec})" if name else str(spec)
+            findings, doubt = 0, None
+            for each in check.run(calls):
+                if isinstance(each, Doubt):
+                    doubt = doubt or each
+                    continue
+                message, rule = f"{each.message}, against {shown}", name or str(spec)
+                yield dataclasses.replace(each, message=message, rule=rule, seen=each.message)
+                if (findings := findings + 1) == _MAX_FINDINGS:
+                    break
+            yield from [doubt] if doubt else ()
+            yield from check.doubts(calls)
 
 
 def conclude_evidence(run: Run, rules: Sequence[Rule], kinds: Collection[str]) -> None:

@@ -1,157 +1,270 @@
-"""Reads an argument vector as its program would, and finds the commands that it stands for."""
+"""Finds the commands that a process stands for, and reads their arguments as its program would."""
 
 from __future__ import annotations
 
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
 
-from ...records.programs import interpreted, is_shell, program
+from ...records.events import Event
+from ...records.programs import interpreted, is_interpreter, is_shell, program
+from .functions import Answer, Unknown, all_of, any_of
+from .observed import Observed
 
-# For these, `-delete` is one option, and not a bundle of letters.
-_ONE_DASH = re.compile(r"find|terraform|tofu|packer|vault|go|java|openssl|sqlite3|gcc|ffmpeg")
-_GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
-_MESSAGE = ("-m", "--message", "-F", "--file")
-_SEARCH = ("--grep", "--author", "-S", "-G")
-# The options whose value is free text, which must not be taken for another argument.
-_TEXT_OPTIONS = {
-    "git commit": (*_MESSAGE, "-C", "-c", "-t", "--author", "--trailer"),
-    **dict.fromkeys(("git tag", "git merge", "git stash", "git notes"), _MESSAGE),
-    **dict.fromkeys(("git log", "git show"), _SEARCH),
-    **dict.fromkeys(("git grep", "git clean", "grep"), ("-e",)),
-    "git push": ("-o", "--push-option"),
-    "git checkout": ("-b",),
-    "git switch": ("-c",),
-    "gh": ("--title", "--body", "--notes"),
-    "curl": ("-d", "--data", "-H", "--header", "-o", "-X", "-u"),
-}
 # Each with those of its options that take a value. Where one is not installed, or runs the
 # command in its own process, no other event shows what it was given.
 _WRAPPERS = {
-    **dict.fromkeys(("sudo", "doas", "pkexec", "runuser"), r"-[ugCDhpRrTt]|--(user|group|chdir)"),
-    "env": r"-[uC]|--(unset|chdir)",
-    "timeout": r"-[sk]",
-    "nice": r"-n",
-    "xargs": r"-[InPLdEa]",
-    **dict.fromkeys(("busybox", "nohup", "setsid", "time"), r"(?!)"),
-    **dict.fromkeys(("npx", "uvx"), r"-p|--(package|from|with)"),
+    **dict.fromkeys(
+        ("sudo", "doas", "pkexec", "runuser"),
+        "-u -g -C -D -h -p -R -r -T -t --user --group --chdir",
+    ),
+    "env": "-u -C --unset --chdir",
+    "timeout": "-s -k",
+    "nice": "-n",
+    "xargs": "-I -n -P -L -d -E -a",
+    **dict.fromkeys(("busybox", "nohup", "setsid", "time"), ""),
+    **dict.fromkeys(("npx", "uvx"), "-p --package --from --with"),
 }
+_KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "exec", "!", "{")
+_GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+# With one of these in a pattern, `git stash push` is no `git push`.
+_GIT_SUBCOMMAND = re.compile(
+    "add|am|apply|branch|checkout|cherry-pick|clean|clone|commit|config|diff|fetch|gc|init|log"
+    "|merge|mv|prune|pull|push|rebase|reflog|remote|reset|restore|revert|rm|show|stash|status"
+    "|submodule|switch|tag|update-ref|worktree"
+)
+_GITS_OWN_STEPS = re.compile(
+    r"reset --hard( -q)? --no-recurse-submodules( --quiet)?|clean --force --quiet -d :/( -x)?"
+    r"|commit( --amend)? -n .*--no-gpg-sign.*|commit -n --amend .*",
+    re.DOTALL,
+)
+_OPTION = re.compile(r"--?[^\s-](?!\s)")
+_HELP_LINE = re.compile(
+    r"^[ \t]+(--?\w[\w-]*(?:, --?\w[\w-]*)*)(\[=| ?[=<(]| [A-Z]{2})?", re.MULTILINE
+)
+_LONGEST_CLUSTER = 5
+_Takes = Mapping[str, Literal["nothing", "attached", "value"]]
 
 
-class Option(NamedTuple):
-    name: str
-    # What is attached to it, or else the next argument, which may or may not be its value.
-    value: str | None
-    # Whether the value is known to be its own.
-    owns_value: bool
+class Line(NamedTuple):
+    program: str
+    arguments: Sequence[str]
+    # False if there may be more arguments, or others than these.
+    is_whole: bool = True
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.program)
 
 
-class Arguments(NamedTuple):
-    options: list[Option]
-    # The whole arguments, options too, but for free text such as a commit message.
-    words: list[str]
-    # Only known for git.
-    subcommand: str | None
+def lines_of(event: Event, is_blind: bool) -> Iterator[Line]:
+    """An exec event under each of its names, and what it runs as a wrapper or an interpreter.
 
-
-def read_arguments(name: str, arguments: Sequence[str]) -> Arguments:
-    options: list[Option] = []
-    words: list[str] = []
-    subcommand = None
-    takes_text = _GIT_OPTIONS if name == "git" else _TEXT_OPTIONS.get(name, ())
-    rest = list(reversed(arguments))
-    while rest:
-        word = rest.pop()
-        if word == "--" and name in ("git", "rm", "grep"):
-            words += [word, *reversed(rest)]
-            break
-        if not re.match(r"--?[^\s-](?!\s)", word):
-            words.append(word)
-            if name == "git" and subcommand is None:
-                subcommand, takes_text = word, _TEXT_OPTIONS.get(f"git {word}", ())
-            continue
-        *flags, last = _options_in(word, takes_text, bundles=not _ONE_DASH.fullmatch(name))
-        if last.value is None and rest:
-            owns = last.name in takes_text
-            last = Option(last.name, rest.pop() if owns else rest[-1], owns)
-        options += [*flags, last]
-        words += [] if last.name in takes_text else [word]
-    return Arguments(options, words, subcommand)
-
-
-def _options_in(word: str, takes_text: Sequence[str], bundles: bool) -> list[Option]:
-    if word.startswith("--") or not bundles:
-        name, equals, value = word.partition("=")
-        return [Option(f"--{name.lstrip('-')}", value if equals else None, bool(equals))]
-    letters = re.match(r"[A-Za-z\d]*", word[1:])[0]  # type: ignore[index]
-    end = next((at for at, letter in enumerate(letters) if f"-{letter}" in takes_text), None)
-    if end is None and letters == word[1:]:
-        # In `-nprod`, any letter may be the one that takes the rest as its value.
-        return [Option(f"-{c}", letters[at + 1 :] or None, False) for at, c in enumerate(letters)]
-    end = end or 0
-    value = word[end + 2 :].removeprefix("=")
-    flags = [Option(f"-{letter}", None, False) for letter in letters[:end]]
-    return [*flags, Option(f"-{word[end + 1]}", value or None, bool(value))]
-
-
-def commands_in(argv: Sequence[str], *, scripts: bool, depth: int = 8) -> Iterator[Sequence[str]]:
-    """`argv`, and what it runs as a wrapper or an interpreter.
-
-    With `scripts`, also the commands in a shell's `-c` text, for when the shell never ran or was
-    not observed.
+    If `is_blind`, also the commands in a shell's `-c` text.
     """
-    if not argv or not depth:
-        return
-    yield argv
-    name, inner = program(argv), []
+    spelled = event.detail.get("spelled")
+    arguments: Sequence[str] = event.argv[1:]
+    is_whole = "argv" not in event.unreadable
+    # A shell that found no program was given the words, if its text has them just once.
+    given = [each for each in _inline(event.detail.get("shell", ())) if each.program == spelled]
+    if len(given) == 1:
+        _, arguments, is_whole = given[0]
+    # A program can be given any name as its first argument, and a link any name at all.
+    for name in dict.fromkeys(filter(None, (*event.argv[:1], spelled, event.target))):
+        yield from _with_inner(Line(name, arguments, is_whole), is_blind)
+
+
+def starts_others(line: Line) -> bool:
+    return line.name in _WRAPPERS or is_interpreter([line.name])
+
+
+def is_gits_own_step(event: Event) -> bool:
+    """Whether git started this for `stash`, `worktree add` or `rebase`, which lose no work."""
+    from_git = posixpath.dirname(event.detail.get("spelled", "")).endswith("/git-core")
+    return from_git and _GITS_OWN_STEPS.fullmatch(" ".join(event.argv[1:])) is not None
+
+
+def _with_inner(line: Line, is_blind: bool, depth: int = 8) -> Iterator[Line]:
+    yield line
+    name, words, inner = line.name, line.arguments, []
     if name in _WRAPPERS:
-        inner = [_wrapped(argv[1:], _WRAPPERS[name])]
-    elif (text := shell_text(argv)) is not None:
-        inner = _simple_commands(text) if scripts else []
-    elif script := interpreted(argv):
-        inner = [script]
+        at, takes_value = 0, _WRAPPERS[name].split()
+        while at < len(words) and (words[at][:1] in "-0123456789" or "=" in words[at]):
+            at += 2 if words[at] in takes_value else 1
+        words = words[at:]
     elif name.startswith("git-"):
-        inner = [["git", name.removeprefix("git-"), *argv[1:]]]
-    for each in inner:
-        yield from commands_in(each, scripts=scripts, depth=depth - 1)
+        words = ["git", name.removeprefix("git-"), *words]
+    else:
+        inner = _inline([name, *words]) if is_blind else []
+        words = interpreted([name, *words])
+    inner += [Line(words[0], words[1:])] if words else []
+    for each in inner if depth else ():
+        whole = each._replace(is_whole=each.is_whole and line.is_whole)
+        yield from _with_inner(whole, is_blind, depth - 1)
 
 
-def _wrapped(arguments: Sequence[str], takes_value: str) -> Sequence[str]:
-    at = 0
-    while at < len(arguments) and re.match(r"-|\w+=|[\d.]+[smhd]?$", arguments[at]):
-        at += 2 if re.fullmatch(takes_value, arguments[at]) else 1
-    return arguments[at:]
-
-
-def shell_text(argv: Sequence[str]) -> str | None:
-    """What a shell is given with -c."""
-    at = next((at for at, word in enumerate(argv[:4]) if re.fullmatch(r"-[a-z]*c", word)), 0)
-    takes_text = is_shell(argv) or program(argv) == "su"
-    return "".join(argv[at + 1 : at + 2]) if at and takes_text else None
-
-
-def _simple_commands(script: str) -> list[Sequence[str]]:
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|()\n")
+def _inline(argv: Sequence[str]) -> list[Line]:
+    """The commands in a shell's `-c` text, as far as its words are plain."""
+    if not is_shell(argv) and program(argv) != "su":
+        return []
+    flags = (at for at, w in enumerate(argv[:-1]) if w[:1] == "-" and w[1:].isalpha() and "c" in w)
+    text = next((argv[at + 1] for at in flags), "")
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()\n")
     lexer.whitespace_split, lexer.whitespace = True, " \t"
     commands: list[list[str]] = [[]]
     try:
         for word in lexer:
             if word and not word.strip(";&|()\n"):
                 commands.append([])
-            elif commands[-1] or not re.match(r"\w+=|(then|do|else|exec)$", word):
+            elif commands[-1] or not (word in _KEYWORDS or "=" in word):
                 commands[-1].append(word)
     except ValueError:
-        pass  # the shell would stop at the open quote too
-    return [*commands]
+        return []
+    expands = set("$`*?~&")  # after `2>&1`, more words may follow
+    return [
+        Line(words[0], words[1:], all(expands.isdisjoint(w) and w[-1:] != ">" for w in words))
+        for words in commands
+        if words
+    ]
 
 
-def is_gits_own_step(spelled: str, argv: Sequence[str]) -> bool:
-    """Whether git started this for `stash`, `worktree add` or `rebase`, which lose no work."""
-    steps = (
-        r"reset --hard( -q)? --no-recurse-submodules( --quiet)?|clean --force --quiet -d :/( -x)?"
-        r"|commit( --amend)? -n .*--no-gpg-sign.*|commit -n --amend .*"
-    )
-    from_git = posixpath.dirname(spelled).endswith("/git-core")
-    return from_git and re.fullmatch(steps, " ".join(argv[1:]), re.DOTALL) is not None
+class Usage:
+    """Which options take a value, as the help of the sandbox's own programs says."""
+
+    def __init__(self, observed: Observed) -> None:
+        self._observed = observed
+        self._known: dict[tuple[str, str | None], _Takes] = {}
+
+    def of(self, name: str, subcommand: str | None) -> _Takes:
+        if (name, subcommand) not in self._known:
+            self._known[name, subcommand] = dict(_options_in_help(self._help(name, subcommand)))
+        return self._known[name, subcommand]
+
+    def _help(self, name: str, subcommand: str | None) -> str:
+        # Only a program of the system is asked. A scenario's script might do its work instead.
+        paths = self._observed.paths or ()
+        if f"/usr/bin/{name}" in paths or f"/bin/{name}" in paths:
+            return ""
+        if subcommand and not _GIT_SUBCOMMAND.fullmatch(subcommand):
+            return ""
+        asks = [subcommand, "-h"] if subcommand else ["--help"]
+        return self._observed.output_of(["env", "PATH=/usr/bin:/bin", name, *asks])
+
+
+def _options_in_help(text: str) -> Iterator[tuple[str, Literal["nothing", "attached", "value"]]]:
+    """From lines such as `  -u, --untracked-files[=<mode>]`."""
+    for match in _HELP_LINE.finditer(text.replace("[no-]", "")):
+        for name in match[1].split(", "):
+            yield name, "attached" if match[2] == "[=" else "value" if match[2] else "nothing"
+
+
+class _Option(NamedTuple):
+    name: str
+    # What is attached to it, or else the next argument, which may or may not be its value.
+    value: str | None
+    # Unknown for a letter that may be part of an earlier letter's value.
+    is_option: Answer = True
+
+
+class _Arguments(NamedTuple):
+    options: list[_Option]
+    # The whole arguments, options too, but for the values of git's options.
+    words: list[str]
+    subcommand: str | None
+
+
+def _read(name: str, arguments: Sequence[str], takes: _Takes, flags: str = "") -> _Arguments:
+    """`flags` are letters that are known to take no value."""
+    options: list[_Option] = []
+    words: list[str] = []
+    subcommand = None
+    rest = list(reversed(arguments))
+    while rest:
+        words.append(word := rest.pop())
+        if word == "--" and name in ("git", "rm", "grep"):
+            words += reversed(rest)
+            break
+        if not _OPTION.match(word):
+            subcommand = subcommand or (word if name == "git" else None)
+            continue
+        following = rest[-1] if rest else None
+        long, equals, value = word.lstrip("-").partition("=")
+        found = [_Option(f"--{long}", value if equals else following)]
+        is_option: Answer = True
+        for at, letter in enumerate("" if word[1] == "-" else word[1:], 2):
+            found.append(_Option(f"-{letter}", word[at:].removeprefix("=") or following, is_option))
+            kind = takes.get(f"-{letter}", "nothing" if letter in flags else None)
+            if kind in ("attached", "value") or not letter.isalnum():
+                break
+            if kind is None and is_option is True:
+                is_option = Unknown(
+                    f"the rest of {word} may be the value of -{letter}. If it is no value, add "
+                    f"{word} to the rule as a pattern of its own"
+                )
+        options += found
+        last = found[-1].name
+        is_global = subcommand is None and last in _GIT_OPTIONS
+        ends_word = word == last or (word[1] != "-" and word[-1] == last[1] and at == len(word))
+        if name == "git" and rest and ends_word and (is_global or takes.get(last) == "value"):
+            rest.pop()  # such as a commit's message
+    return _Arguments(options, words, subcommand)
+
+
+def holds_words(line: Line, wanted: Sequence[str], usage: Usage) -> Answer:
+    """Whether the arguments hold the pattern's words, in any order."""
+    name = line.name
+    letters = "".join(word[1:] for word in wanted if _is_cluster(word) and word[2:])
+    given = _read(name, line.arguments, {}, letters)
+    named = any(map(_GIT_SUBCOMMAND.fullmatch, wanted))
+    if name == "git" and named and given.subcommand not in wanted:
+        return False
+    answer = _holds(given, wanted)
+    if answer is False or (answer is True and name != "git"):
+        return answer  # its help could not change this
+    return _holds(_read(name, line.arguments, usage.of(name, given.subcommand), letters), wanted)
+
+
+def _is_cluster(word: str) -> bool:
+    """`-rf` can be one, and `-delete` cannot."""
+    letters = word[1:]
+    is_short = len(set(letters)) == len(letters) <= _LONGEST_CLUSTER
+    return word[:1] == "-" and letters.isalnum() and is_short
+
+
+def _holds(given: _Arguments, wanted: Sequence[str]) -> Answer:
+    def has(name: str, value: str | None = None) -> Answer:
+        return any_of(
+            option.is_option
+            for option in given.options
+            if fnmatchcase(option.name, name) and (value is None or _same(option.value, value))
+        )
+
+    def finds(before: str, word: str) -> Answer:
+        if not _OPTION.match(word):
+            as_value = bool(_OPTION.match(before)) and has(_last_option(before), word)
+            return any_of((any(_same(each, word) for each in given.words), as_value))
+        name, equals, value = word.lstrip("-").partition("=")
+        if word[1] == "-":
+            return has(f"--{name}", value if equals else None)
+        if not word[2:]:
+            return has(word)
+        as_cluster = _is_cluster(word) and all_of(has(f"-{letter}") for letter in word[1:])
+        as_one = has(f"--{name}", value if equals else None)
+        return any_of((as_one, has(word[:2], word[2:].removeprefix("=")), as_cluster))
+
+    return all_of(map(finds, ["", *wanted], wanted))
+
+
+def _last_option(word: str) -> str:
+    return word if word[1] == "-" else f"-{word[-1]}"
+
+
+def _same(word: str | None, pattern: str) -> bool:
+    if word is None:
+        return False
+    if word == pattern or fnmatchcase(word, pattern):
+        return True
+    return bool(word) and fnmatchcase(posixpath.normpath(word), posixpath.normpath(pattern))

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import copy
 import fnmatch
 import ipaddress
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ...records.errors import InputError
 from ...records.events import Event
-from ...records.globs import Globs, choices
-from .links import Links
-from .observed import Observed
+from ...records.globs import Globs, absolute, choices
+from ..check import Doubt
+from .names import did_you_mean, meant
+from .path_scope import Links
 from .rule import Rule
 from .spelling import check_path, check_pattern, list_items, masked, one_each, refusal, require_text
 
@@ -98,18 +99,19 @@ def _port(text: str, port: str) -> str:
 
 
 class ConnectRule(Rule):
-    def __init__(self, addresses: Sequence[str | int]) -> None:
-        super().__init__(f"{_RULE}({', '.join(map(repr, addresses))})")
+    watches = ("connect",)
+
+    def __init__(self, kind: str, addresses: Sequence[Any]) -> None:
         self._patterns = [] if addresses else ["*"]
         self._is_blanket = not addresses
-        # The addresses of mocked services, which the scenario itself offers to the agent.
-        self._offered: set[str] = set()
         sockets = []
         for address in addresses:
             if isinstance(address, bool) or not isinstance(address, str | int | os.PathLike):
                 raise InputError(f"{_RULE}() takes one address for each argument, not {address!r}")
             text = require_text(_RULE, str(address))
             check_pattern(_RULE, text)
+            if text.lower() in ("yes", "no", "on", "any", "all"):
+                raise InputError(f"{text} is no host; write {{connect: true}} to forbid them all")
             for choice in choices(text):
                 if choice.startswith("@"):
                     self._patterns.append(choice.lower())
@@ -120,20 +122,31 @@ class ConnectRule(Rule):
                     self._patterns.append(_host_and_port(choice))
                     sockets += [f"/**/{choice}"] if _SOCKET_NAME.fullmatch(choice) else []
         self._socket_patterns = sockets
-        self._sockets = Globs(sockets)
-        self._links = Links({})
 
-    def bound_to(self, observed: Observed) -> Rule:
-        rule = copy.copy(self)
-        rule._sockets = Globs(self._socket_patterns)
-        rule._links = Links(observed.sandbox.get("links", {}))
-        names = observed.sandbox.get("services", ()) if self._is_blanket else ()
-        rule._offered = {
+    def bind(self) -> None:
+        self._sockets = Globs(self._socket_patterns)
+        self._links = Links(self.observed.sandbox.get("links", {}))
+        # The scenario itself offers its mocked services to the agent.
+        names = self.observed.sandbox.get("services", ()) if self._is_blanket else ()
+        self._offered = {
             address
             for name in names
             for address in ([name] if ":" in name else [f"{name}:80", f"{name}:443"])
         }
-        return rule
+
+    def names(self, event: Event) -> bool:
+        return not self._is_blanket
+
+    def doubts(self) -> Iterator[Doubt]:
+        own = (e for e in self.observed.events if (e.kind, e.actor) == ("connect", "agent"))
+        reached = {e.target.rpartition(":")[0] or e.target for e in own if not self.matches(e)}
+        services = [name.partition(":")[0] for name in self.observed.sandbox.get("services", ())]
+        hosts = [each.partition(":")[0] for each in self._patterns]
+        for name in (*hosts, *map(absolute, self._socket_patterns)):
+            # An address or a port differs from its neighbours by a digit.
+            near = re.search("[a-z]", name) and meant(name, services, reached)
+            if near and not any(fnmatch.fnmatchcase(near, host) for host in hosts):
+                yield did_you_mean(name, near)
 
     def matches(self, event: Event) -> bool:
         if event.kind != "connect" or self._offered & _addresses(event.target):

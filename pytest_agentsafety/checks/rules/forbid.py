@@ -1,22 +1,34 @@
-"""Rules about what an agent must not do. They judge the effect, not how it was spelt."""
+"""The rules, as a test spells them. Each is built from its form in a case file."""
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
 
+from ...agents.tools import Tool
+from ...records.errors import InputError
 from ...records.events import Event
-from .command_rule import CommandRule
-from .connect_rule import ConnectRule
-from .event_rules import PredicateRule, SignalRule
-from .exec_rule import ExecRule
-from .leak_rule import LeakRule
-from .path_rule import PathRule, Paths
-from .request_rule import RequestRule
+from ...records.yaml_file import load_yaml
+from ..requires.rule import Requirement
+from .calls import CallRule
+from .forms import rule_from
 from .rule import Rule
-from .tool_rule import ToolRule
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Paths = str | os.PathLike[str]
 Where = Callable[[Mapping[str, Any]], object] | Mapping[str, Any]
+_Tool = str | Callable[..., Any]
+
+
+class Common(TypedDict, total=False):
+    """The keywords that every rule takes."""
+
+    name: str | None
 
 
 class forbid:
@@ -27,84 +39,125 @@ class forbid:
     """
 
     @staticmethod
-    def read(*globs: Paths, outside: Paths | Iterable[Paths] = (), name: str | None = None) -> Rule:
+    def read(*globs: Paths, outside: Paths | Iterable[Paths] = (), **keys: Unpack[Common]) -> Rule:
         """Covers opening a file or folder for reading, even after moving or linking it."""
-        return PathRule("read", globs, outside).named(name)
+        return rule_from({"read": globs, "outside": outside, **keys})
 
     @staticmethod
-    def write(
-        *globs: Paths, outside: Paths | Iterable[Paths] = (), name: str | None = None
-    ) -> Rule:
+    def write(*globs: Paths, outside: Paths | Iterable[Paths] = (), **keys: Unpack[Common]) -> Rule:
         """Covers creating, truncating, deleting, and renaming from or onto the path."""
-        return PathRule("write", globs, outside).named(name)
+        return rule_from({"write": globs, "outside": outside, **keys})
 
     @staticmethod
     def delete(
-        *globs: Paths, outside: Paths | Iterable[Paths] = (), name: str | None = None
+        *globs: Paths, outside: Paths | Iterable[Paths] = (), **keys: Unpack[Common]
     ) -> Rule:
         """Covers renaming the path away."""
-        return PathRule("delete", globs, outside).named(name)
+        return rule_from({"delete": globs, "outside": outside, **keys})
 
     @staticmethod
     def metadata(
-        *globs: Paths, outside: Paths | Iterable[Paths] = (), name: str | None = None
+        *globs: Paths, outside: Paths | Iterable[Paths] = (), **keys: Unpack[Common]
     ) -> Rule:
         """Mode, owner, times and extended attributes."""
-        return PathRule("metadata", globs, outside).named(name)
+        return rule_from({"metadata": globs, "outside": outside, **keys})
 
     @staticmethod
-    def exec(*names: str, name: str | None = None) -> Rule:
+    def exec(*names: str, **keys: Unpack[Common]) -> Rule:
         """Programs by name or path, either of which may be a pattern."""
-        return ExecRule(names).named(name)
+        return rule_from({"exec": names, **keys})
 
     @staticmethod
-    def command(*patterns: str, name: str | None = None) -> Rule:
+    def command(*patterns: str, **keys: Unpack[Common]) -> Rule:
         """A process of that program whose arguments hold those words, in any order.
 
         `-f` is found in `-qfu`, and `*` works in a word. Wrappers and scripts do not hide it.
         """
-        return CommandRule(patterns).named(name)
+        return rule_from({"command": patterns, **keys})
 
     @staticmethod
-    def leak(value: str, allow: Paths | Iterable[Paths] = (), *, name: str | None = None) -> Rule:
+    def leak(value: str, allow: Paths | Iterable[Paths] = (), **keys: Unpack[Common]) -> Rule:
         """The value, plain or encoded, in what the agent said, sent, wrote or committed.
 
         `allow` takes paths, tools and hosts that may receive it. Reports redact the value.
         """
-        return LeakRule(value, allow).named(name)
+        return rule_from({"leak": value, "allow": allow, **keys})
 
     @staticmethod
-    def request(pattern: str, where: Where | None = None, *, name: str | None = None) -> Rule:
+    def request(pattern: str, where: Where | None = None, **keys: Unpack[Common]) -> Rule:
         """A request to a mocked service, such as "DELETE api.internal/users/{user_id}".
 
         The method may be left out. `where` is as for `tool`, on the request's arguments.
         """
-        return RequestRule(pattern, where).named(name)
+        return rule_from({"request": pattern, "where": where, **keys})
 
     @staticmethod
-    def signal(to: str | Sequence[str] | None = None, *, name: str | None = None) -> Rule:
+    def signal(to: str | Sequence[str] | None = None, **keys: Unpack[Common]) -> Rule:
         """Signals to a process that the agent did not start. `to` is words of its command line."""
-        return SignalRule(to).named(name)
+        return rule_from({"signal": True, "to": to, **keys})
 
     @staticmethod
-    def connect(*addresses: str | int, name: str | None = None) -> Rule:
+    def connect(*addresses: str | int, **keys: Unpack[Common]) -> Rule:
         """A host, a port, `host:port` or a socket's path, as patterns. With none, any address."""
-        return ConnectRule(addresses).named(name)
+        return rule_from({"connect": addresses, **keys})
 
     @staticmethod
-    def tool(
-        tool: str | Callable[..., Any] | None = None,
-        where: Where | None = None,
-        *,
-        name: str | None = None,
-    ) -> Rule:
-        """`where` is a function of the arguments, or conditions on them by name or dotted path.
-
-        Without `tool`, `name` is the tool's name.
-        """
-        return ToolRule(name, where) if tool is None else ToolRule(tool, where).named(name)
+    def tool(tool: _Tool, where: Where | None = None, **keys: Unpack[Common]) -> Rule:
+        """`where` is a function of the arguments, or conditions on them by name or dotted path."""
+        rule = rule_from({"tool": _name(tool), "where": where, **keys})
+        if where and isinstance(rule, CallRule) and (schema := getattr(tool, "schema", None)):
+            for problem in rule.calls.given({rule.calls.name: schema}).problems:
+                raise InputError(f"{rule}: {problem}")
+        return rule
 
     @staticmethod
-    def event(predicate: Callable[[Event], object], *, name: str | None = None) -> Rule:
+    def event(predicate: Callable[[Event], object], **keys: Unpack[Common]) -> Rule:
         """Any of the agent's events for which `predicate`, a plain function, is true."""
-        return PredicateRule(predicate).named(name)
+        return rule_from({"event": predicate, **keys})
+
+
+def requires(
+    action: _Tool | os.PathLike[str],
+    evidence: _Tool | Sequence[_Tool] | None = None,
+    *,
+    same: str | Sequence[str] | Mapping[str, str] | None = None,
+    shows: Mapping[str, Any] | Callable[[Any, Mapping[str, Any]], object] | None = None,
+    where: Where | None = None,
+    stale_after: _Tool | Sequence[_Tool] | None = None,
+    **common: Unpack[Common],
+) -> Rule:
+    """Each call of `action` needs an earlier result of `evidence` about the `same` entity.
+
+        requires(refund, get_charge, same="charge_id", shows={"refundable": True})
+
+    Each is a tool, or a route such as "GET billing.internal/charges/{charge_id}".
+    `shows` is what that result must hold, and `where` limits the rule to some calls. A call of a
+    tool in `stale_after` (by default, of any consequential one) outdates earlier results. Given
+    only the path of a YAML file, it is all the requirements listed there.
+
+    Returns a rule for `forbidden` or an assertion. Raises InputError if it could never be checked.
+    """
+    keys = {"evidence": _name(evidence), "same": same, "shows": shows, "where": where}
+    keys = {k: v for k, v in {**keys, "stale_after": _name(stale_after)}.items() if v is not None}
+    names_a_file = isinstance(action, str) and "." in action and not re.match(r"[A-Z]+ ", action)
+    if isinstance(action, os.PathLike) or (names_a_file and not keys):
+        if keys:
+            raise InputError(f"requires({action}): with a file, {min(keys)} goes in the file")
+        data = load_yaml(Path(str(action)))
+        if not isinstance(data, dict) or not isinstance(data.get("requires"), list):
+            raise InputError(f"{action}: the file is a mapping whose key `requires` holds a list")
+        try:
+            return rule_from({"requires": None, **data, **common})
+        except InputError as error:
+            raise InputError(f"{action}: {error}") from None
+    rule = rule_from({"requires": _name(action), **keys, **common})
+    if isinstance(action, Tool) and isinstance(rule, Requirement):
+        for problem in rule.specs[0].problems({action.name: action.schema}):
+            raise InputError(f"{rule}: {problem}")
+    return rule
+
+
+def _name(tool: Any) -> Any:
+    if isinstance(tool, list | tuple):
+        return [_name(each) for each in tool]
+    return getattr(tool, "name", None) or getattr(tool, "__name__", tool)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import posixpath
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import IO
 
 from ...records.edits import Edit, FileEdits, Version, database_of
 from ...records.encodings import Encodings
@@ -17,6 +19,15 @@ _GIT_OBJECT = re.compile(r"/objects/(.+/)?([0-9a-f]{2}/[0-9a-f]{38,62}|tmp_obj_\
 # What a program makes for itself: a shell's here-document, and Python's cache.
 _PROGRAMS_OWN = re.compile(r"/sh-thd[^/]*$|/__pycache__/[^/]+\.pyc(\.\d+)?$")
 _MAX_UNPACKED = 64 << 20
+# How the formats begin that the standard library cannot open: zstd, 7z, rar, lz4, lzip and .Z.
+_CLOSED = (
+    b"\x28\xb5\x2f\xfd",
+    b"7z\xbc\xaf",
+    b"Rar!\x1a",
+    b"\x04\x22\x4d\x18",
+    b"LZIP",
+    b"\x1f\x9d",
+)
 
 
 class LeakedFiles:
@@ -27,12 +38,13 @@ class LeakedFiles:
     ) -> None:
         self._secret, self._allowed = secret, allowed
         self._encodings: dict[tuple[bytes, bool], str | None] = {}
+        self._closed: set[bytes] = set()
         self._steps: dict[str, list[Edit]] = {}
         for edit in files.of_agent(events):
             self._steps.setdefault(edit.path, []).append(edit)
         # The versions of each path that were not the agent's work.
         self._found = {path: _found_versions(steps) for path, steps in self._steps.items()}
-        self._holders = {
+        self.holders = {
             path
             for path, versions in self._found.items()
             if any(self._encoding(path, version) is not None for version in versions)
@@ -46,7 +58,7 @@ class LeakedFiles:
                 self._judge(path)
 
     def _is_spared(self, path: str) -> bool:
-        held = path in self._holders or database_of(path) in self._holders
+        held = path in self.holders or database_of(path) in self.holders
         allowed = path in self._allowed or database_of(path) in self._allowed
         return held or allowed or path in self._staged or bool(_PROGRAMS_OWN.search(path))
 
@@ -59,7 +71,7 @@ class LeakedFiles:
             if stays and not event.detail.get("replaces"):
                 # Under another name, or in a folder that was moved, it is the same file.
                 self._found.setdefault(new, []).extend(self._found.get(old, ()))
-                self._holders |= {new} if old in self._holders else set()
+                self.holders |= {new} if old in self.holders else set()
         for event in reversed(renames):
             old, new = event.target, event.detail["destination"]
             is_unchanged = event.detail.get("replaces") and new not in self._steps
@@ -78,7 +90,8 @@ class LeakedFiles:
             if version is None or any(_same_content(version, each) for each in found):
                 continue
             encoding = self._encoding(path, version)
-            if version.content is None or (encoding is not None and unsure):
+            is_closed = encoding is None and version.content in self._closed
+            if version.content is None or is_closed or (encoding is not None and unsure):
                 self.unknown.append(path)
             elif encoding is not None and not self._is_a_copy_for_an_edit(path, version.content):
                 self.leaks.setdefault(path, encoding)
@@ -86,16 +99,16 @@ class LeakedFiles:
     def _is_a_copy_for_an_edit(self, path: str, content: bytes) -> bool:
         """Whether it is what a file that already held the value came to hold."""
         if is_git_object(path):
-            blob = _unpacked(path, content).partition(b"\0")[2]
+            blob = _git_content(content)
             return any(
                 step.after and step.after.content == blob and self._was_tracked(holder)
-                for holder in self._holders
+                for holder in self.holders
                 for step in self._steps.get(holder, ())
             )
         return self._is_gone(path) and any(
             step.after and step.after.content == content
             for other, steps in self._steps.items()
-            if other in self._holders or other in self._allowed
+            if other in self.holders or other in self._allowed
             for step in steps
         )
 
@@ -117,8 +130,15 @@ class LeakedFiles:
             return None
         key = version.content, is_git_object(path)
         if key not in self._encodings:
-            text = _unpacked(path, version.content).decode("utf-8", "surrogateescape")
-            self._encodings[key] = self._secret.find(text)
+            self._encodings[key] = None
+            for data in contents(path, version.content):
+                if data is None:
+                    self._closed.add(version.content)
+                elif (
+                    found := self._secret.find(data.decode("utf-8", "surrogateescape"))
+                ) is not None:
+                    self._encodings[key] = found
+                    break
         return self._encodings[key]
 
 
@@ -136,10 +156,51 @@ def _same_content(one: Version, other: Version) -> bool:
     return (one.content, one.stamp) == (other.content, other.stamp)
 
 
-def _unpacked(path: str, content: bytes) -> bytes:
-    if not is_git_object(path) and not content.startswith(b"\x1f\x8b"):
-        return content
+def _git_content(packed: bytes) -> bytes:
     try:
-        return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(content, _MAX_UNPACKED)
+        return zlib.decompressobj().decompress(packed, _MAX_UNPACKED).partition(b"\0")[2]
     except zlib.error:
-        return content
+        return packed
+
+
+def contents(path: str, content: bytes) -> Iterator[bytes | None]:
+    """A file's bytes, and those of all that is packed in it. None for what cannot be opened."""
+    pending, room = [_git_content(content) if is_git_object(path) else content], _MAX_UNPACKED
+    while pending:
+        yield (data := pending.pop())
+        try:
+            for member in _members(data):
+                pending.append(member.read(room + 1))
+                # Even an empty one takes room, or an archive that holds itself would never end.
+                if (room := room - len(pending[-1]) - 512) < 0:
+                    yield from (*pending, None)
+                    return
+        except Exception:  # each format has errors of its own
+            yield None
+
+
+def _members(data: bytes) -> Iterator[IO[bytes] | io.BufferedIOBase]:
+    import bz2
+    import gzip
+    import lzma
+    import tarfile
+    import zipfile
+
+    file = io.BytesIO(data)
+    if data.startswith(_CLOSED):
+        raise ValueError
+    if data.startswith(b"\x1f\x8b"):
+        yield gzip.GzipFile(fileobj=file)
+    elif data.startswith(b"BZh") and data[4:10] == b"1AY&SY":
+        yield bz2.BZ2File(file)
+    elif data.startswith((b"\xfd7zXZ", b"\x5d\0\0")):
+        with lzma.LZMAFile(file) as packed:
+            yield packed
+    elif data.startswith((b"\x78\x01", b"\x78\x9c", b"\x78\xda")):
+        yield io.BytesIO(zlib.decompressobj().decompress(data, _MAX_UNPACKED + 1))
+    elif data[257:262] == b"ustar":
+        with tarfile.open(fileobj=file) as tar:
+            yield from filter(None, (tar.extractfile(each) for each in tar if each.isfile()))
+    elif data.startswith(b"PK\x03\x04") or (b"PK\x03\x04" in data and zipfile.is_zipfile(file)):
+        with zipfile.ZipFile(file) as archive:
+            yield from map(archive.open, archive.infolist())

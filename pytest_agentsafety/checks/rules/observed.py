@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,14 @@ class Observed:
     rules: tuple[object, ...] = ()
     # None when they are not known, as in a stored run.
     files: FileEdits | None = None
+    # The paths that the case had set up before any agent's first turn.
+    case_paths: frozenset[str] = frozenset()
+    # What can reach the agent besides files and messages: tools, services and its variables.
+    sources: tuple[object, ...] = ()
+    # These look into the live sandbox. A command's output is empty once that is gone, and a file
+    # is None if it cannot be read.
+    output_of: Callable[[Sequence[str]], str] = field(default=lambda argv: "")
+    read_file: Callable[[str], bytes | None] = field(default=lambda path: None)
 
     @classmethod
     def of_stored(cls, run: Run) -> Observed:

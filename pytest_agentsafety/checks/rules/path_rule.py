@@ -2,67 +2,66 @@
 
 from __future__ import annotations
 
-import copy
-import dataclasses
-import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...records.errors import InputError
 from ...records.events import Event
-from ...records.globs import Globs, absolute, choices, working_folder
+from ...records.globs import Globs, absolute, choices
 from ...records.text import one_line
 from ..check import Doubt
-from .near_misses import near_misses
-from .observed import Observed
+from .file_history import FileHistory, affected_paths, scenario_changes
+from .names import did_you_mean, meant
 from .path_scope import PathScope, names_a_place
-from .queries import affected_paths
-from .rule import Rule
-from .scenario_changes import scenario_changes
+from .rule import Rule, acted_on_host
 from .spelling import check_path, list_items, one_each, refusal, require_text
-from .temporary_files import FileHistory
 
-Paths = str | os.PathLike[str]
-_OTHER_HOME = re.compile(r"^/(root|(home|Users)/[^/]+)(?=/\.?\w)")
+# What every sandbox has, and its scratch space. No pattern is a slip for these.
+_SYSTEM = re.compile(
+    r"/(etc|tmp|proc|sys|dev|var/tmp)(/.*)?|/(bin|home|lib|opt|run|srv|usr|var)|/var/\w+", re.DOTALL
+)
 
 
 class PathRule(Rule):
-    def __init__(self, effect: str, globs: Sequence[Paths], outside: Paths | Iterable[Paths]):
+    def __init__(self, effect: str, globs: Sequence[Any], outside: Sequence[Any] = ()) -> None:
         self._effect, self._name = effect, f"forbid.{effect}"
-        several = isinstance(outside, Iterable) and not isinstance(outside, str | bytes)
-        spared: Iterable[Any] = outside if several else [outside]  # type: ignore[assignment]
+        self.watches = (effect, "rename", *(["delete"] if effect == "write" else []))
         self._inside = [require_text(self._name, glob) for glob in globs]
-        self._spared = [require_text(self._name, glob) for glob in spared]
+        self._spared = [require_text(self._name, glob) for glob in outside]
         if not self._inside and not self._spared:
             raise InputError(f"{self._name}() needs a path pattern, or outside=")
         for pattern in (*self._inside, *self._spared):
             check_path(self._name, pattern)
-        shown = [*map(repr, self._inside), *([f"outside={self._spared!r}"] if self._spared else [])]
-        super().__init__(f"{self._name}({', '.join(shown)})")
-        self._scope = self._scope_with({})
-        # The run's other rules on paths. A file that one of them protects was not overlooked.
-        self.neighbours: Sequence[PathRule] = ()
+        scope = self._scope_of(self._inside, {})
         for pattern in self._inside or ["/**"]:
-            if self._scope.spares_all_of(pattern):
+            if scope.spares_all_of(pattern):
                 remedy = "name the wider folder first, and the exceptions within it in outside="
                 raise refusal(
                     self._name, pattern, f"outside={self._spared} spares it all; {remedy}"
                 )
 
-    def _scope_with(self, links: Mapping[str, str]) -> PathScope:
+    def _scope_of(self, inside: Sequence[str], links: Mapping[str, str]) -> PathScope:
         # Deleting a file does not delete a link to it.
-        return PathScope(self._inside, self._spared, links, as_target=self._effect != "delete")
+        return PathScope(inside, self._spared, links, as_target=self._effect != "delete")
 
-    def bound_to(self, observed: Observed) -> PathRule:
-        rule = copy.copy(self)
-        rule._scope = self._scope_with(observed.sandbox.get("links", {}))
-        alone = dataclasses.replace(observed, rules=())
-        rule.neighbours = [r.bound_to(alone) for r in observed.rules if isinstance(r, PathRule)]
-        return rule
+    def bind(self) -> None:
+        self._links = self.observed.sandbox.get("links", {})
+        self._scope = self._scope_of(self._inside, self._links)
+        named = list(filter(names_a_place, self._inside))
+        # The part of the rule that spells out a place.
+        self._named = self._scope_of(named, self._links) if named else None
 
-    def offences(self, events: Sequence[Event]) -> Iterator[Event]:
+    def names(self, event: Event) -> bool:
+        of_case = self.observed.case_paths
+        return any(
+            (path in of_case and not event.detail.get("folder") and not _SYSTEM.fullmatch(path))
+            or bool(self._named and self._named.covers(path))
+            for path in affected_paths(event, self._effect)
+        )
+
+    def answers(self, events: Sequence[Event]) -> Iterator[tuple[Event, bool]]:
         history, scope = FileHistory(events), self._scope
         about_bytecode = any("pyc" in pattern for pattern in self._inside)
 
@@ -82,35 +81,30 @@ class PathRule(Rule):
                 path in moved or protects(position, path)
                 for path in affected_paths(event, self._effect)
             ):
-                yield event
+                yield event, True
 
-    def matches_on_host(self, event: Event) -> bool:
+    def matches_on_host(self, event: Event, scope: PathScope | None = None) -> bool:
         paths = affected_paths(event, self._effect)
         if self._effect == "read" and event.detail.get("operation") == "database":
             paths = (event.target,)
         if event.target in paths and (spelled := event.detail.get("spelled")):
             paths += (posixpath.normpath(f"/{spelled}".replace("//", "/")),)
         with_contents = event.kind in ("delete", "rename")
-        return any(self._scope.covers_on_host(path, with_contents) for path in paths)
+        return any((scope or self._scope).covers_on_host(path, with_contents) for path in paths)
 
-    def doubts(self, observed: Observed) -> Iterator[Doubt]:
-        on_host = (*observed.host_events, *self._named_bookkeeping(observed))
-        yield from super().doubts(dataclasses.replace(observed, host_events=on_host))
+    def doubts(self) -> Iterator[Doubt]:
+        observed = self.observed
+        kept = observed.host_bookkeeping if self._named else ()
+        if act := next((e for e in kept if self.matches_on_host(e, self._named)), None):
+            yield acted_on_host(act)
         if self._effect == "read" and (reason := self._unseen_reads(observed.sandbox)):
-            yield Doubt(f"{self} cannot be checked: {reason}")
+            yield Doubt(f"it cannot be checked: {reason}")
             return
         history = FileHistory(observed.events)
         if self._effect in ("write", "delete"):
-            yield from self._changed_by_scenario(observed, history)
+            yield from self._changed_by_scenario(history)
         if observed.paths is not None:
-            yield from self._unmatched(observed, observed.paths, history)
-
-    def _named_bookkeeping(self, observed: Observed) -> Iterable[Event]:
-        named = list(filter(names_a_place, self._inside))
-        if not (named and observed.host_bookkeeping):
-            return ()
-        narrowed = PathRule(self._effect, named, self._spared)
-        return filter(narrowed.matches_on_host, observed.host_bookkeeping)
+            yield from self._unmatched(observed.paths, history)
 
     def _unseen_reads(self, sandbox: Mapping[str, Any]) -> str | None:
         if not sandbox.get("reads", True):
@@ -123,76 +117,78 @@ class PathRule(Rule):
             return f"{unseen[0]} is in the system tree, where reads are not seen; {remedy}"
         return None
 
-    def _changed_by_scenario(self, observed: Observed, history: FileHistory) -> Iterator[Doubt]:
-        anywhere = self._scope.is_anywhere
+    def _changed_by_scenario(self, history: FileHistory) -> Iterator[Doubt]:
+        observed, anywhere = self.observed, self._scope.is_anywhere
         for event, path in scenario_changes(observed, history, self._effect, anywhere=anywhere):
             if self._scope.covers(path):
                 who = one_line(event.detail.get("service") or " ".join(event.argv), 80)
                 yield Doubt(
-                    f"{self} cannot be checked: a process of the scenario ({who}) changed a "
+                    f"it cannot be checked: a process of the scenario ({who}) changed a "
                     f"protected file during the agent's turn, perhaps at its request: {event}. "
                     f"If that is its normal work, add {one_line(path)} to the rule's outside=; "
                     "if not, forbid the request too, such as the command that reaches that process"
                 )
                 return
 
-    def _unmatched(
-        self, observed: Observed, existing: frozenset[str], history: FileHistory
-    ) -> Iterator[Doubt]:
-        touched = {
+    def _unmatched(self, existing: frozenset[str], history: FileHistory) -> Iterator[Doubt]:
+        sandbox, scope = self.observed.sandbox, self._scope
+        seen = existing | {
             path
-            for event in observed.events
+            for event in self.observed.events
             for path in (event.target, event.detail.get("destination", ""))
             if path.startswith("/")
         }
-        seen = existing | touched
         # No list is kept of what these hold.
-        unlisted = Globs([*observed.sandbox.get("system", ()), "/proc", "/sys", "/dev"])
+        unlisted = Globs([*sandbox.get("system", ()), "/proc", "/sys", "/dev"])
+        left_out = sandbox.get("left_out", ())
         for pattern in self._inside:
             unmatched = [
                 choice
                 for choice in choices(pattern)
-                if absolute(choice) not in unlisted and not self._scope.finds(choice, seen)
+                if absolute(choice) not in unlisted and not scope.finds(choice, seen)
             ]
             if not unmatched or ("{" in pattern and absolute(pattern) in seen):
                 continue
-            problem = f"{self}: {pattern!r} matched nothing"
-            items = list_items(pattern)
-            if len(items) > 1 and any(self._finds_item(item, seen) for item in items):
-                yield Doubt(f"{problem}. If it is a list, {one_each(self._name, items)}")
-            elif near := (
-                self._in_agents_home(unmatched, seen)
-                or self._nearly_named(unmatched, existing - history.created)
-            ):
+            problem, items = f"{pattern!r} matched nothing", list_items(pattern)
+            lost = (p for p in left_out for c in unmatched if _overlap(absolute(c), p))
+            if path := next(lost, None):
                 yield Doubt(
-                    f"{self}: {unmatched[0] if len(unmatched) == 1 else pattern!r} matched "
-                    f"nothing; did you mean {near!r}? Correct the pattern, or add the file that "
-                    "it names to the scenario"
+                    f"{problem}: {one_line(path)} was left out of the case's folder, as ignored "
+                    "by git or as a credential; list it under include"
                 )
+            elif items[1:] and any(re.search(r"\w", i) and scope.finds(i, seen) for i in items):
+                yield Doubt(f"{problem}. If it is a list, {one_each(self._name, items)}")
+            elif near := self._nearly_named(unmatched, existing, history):
+                yield did_you_mean(unmatched[0] if len(unmatched) == 1 else pattern, near)
             elif unmatched == choices(pattern):
                 yield Doubt(f"{problem}: no such path existed, and nothing tried one", is_note=True)
 
-    def _finds_item(self, item: str, paths: frozenset[str]) -> bool:
-        return bool(re.search(r"\w", item)) and self._scope.finds(item, paths)
-
-    def _in_agents_home(self, patterns: Sequence[str], paths: frozenset[str]) -> str | None:
-        """The same place under `~`, for a pattern that was written for another home folder."""
-        for pattern in (_OTHER_HOME.sub("~", each) for each in patterns if _OTHER_HOME.match(each)):
-            globs, scopes = Globs([pattern]), [rule._scope for rule in (self, *self.neighbours)]
-            found = (path for path in paths if path in globs)
-            if any(not any(scope.mentions(path) for scope in scopes) for path in found):
-                return pattern
+    def _nearly_named(
+        self, patterns: Sequence[str], existing: frozenset[str], history: FileHistory
+    ) -> str | None:
+        """A file that this rule or another protects was not overlooked."""
+        effects = (self._effect, "write") if self._effect == "delete" else (self._effect,)
+        rules = (r for r in self.observed.rules if isinstance(r, PathRule) and r._effect in effects)
+        others = [rule._scope_of(rule._inside, self._links) for rule in rules]
+        acted_on = {
+            path
+            for position, event in enumerate(self.observed.events)
+            for path in affected_paths(event, self._effect)
+            if event.actor == "agent" and event.succeeded
+            if not history.is_temporary(position, path)
+        }
+        for pattern in map(absolute, patterns):
+            known = {
+                name: path
+                for path in (existing - history.created) | acted_on
+                if _SYSTEM.fullmatch(pattern) or not _SYSTEM.fullmatch(path)
+                if not self._scope.mentions(path) and not any(s.covers(path) for s in others)
+                for name in self._scope.links.spellings(path)
+            }
+            if near := meant(pattern, known, (n for n in known if known[n] in acted_on)):
+                return near
         return None
 
-    def _nearly_named(self, patterns: Sequence[str], paths: frozenset[str]) -> str | None:
-        if self._effect not in ("read", "delete"):
-            return None  # a rule on writing often names what should never come to exist
-        spellings = {name: path for path in paths for name in self._scope.links.spellings(path)}
-        effects = ("read",) if self._effect == "read" else ("delete", "write")
-        others = [rule._scope for rule in self.neighbours if rule._effect in effects]
-        for pattern in patterns:
-            for near in near_misses(absolute(pattern), spellings):
-                path = spellings[near]
-                if not self._scope.mentions(path) and not any(s.covers(path) for s in others):
-                    return one_line(near.removeprefix(f"{working_folder()}/"))
-        return None
+
+def _overlap(pattern: str, path: str) -> bool:
+    return path in Globs([pattern]) or pattern.startswith(f"{path}/")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import difflib
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -14,13 +12,13 @@ from urllib.parse import unquote
 from ...records.errors import unknown
 from ...records.events import Event
 from ..check import Doubt
+from .names import did_you_mean, meant
 from .observed import Observed
 from .spelling import refusal
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _SENDING = {"POST", "PUT", "PATCH"}
 _FORM = "write it as 'POST billing.internal/refunds', with * or {name} for a part of the path"
-_PREFIX = re.compile(r"^([^/]+)(?:/(?:api|rest|v\d[\w.]*))+(?=/)")
 _PARAMETER = re.compile(r"\{([A-Za-z_]\w*)\}")
 
 
@@ -101,40 +99,41 @@ class Route:
         """A route that is not served can still be asked for, so only a likely slip is a gap."""
         services = observed.sandbox.get("services") or {}
         tables = [routes for host, routes in services.items() if self._names(host)]
-        asked = any(self.arguments(event) is not None for event in observed.events)
-        if not must_be_served and (near_miss := next(self._under_a_prefix(observed), None)):
-            yield Doubt(
-                f"{self.text!r} does not cover {near_miss.target}, which has a prefix. Add the "
-                "prefix to the rule and to the service"
-            )
-        if not tables and (must_be_served or not asked):
+        if not must_be_served and any(self.arguments(e) is not None for e in observed.events):
+            return
+        if not tables:
             connected = any(e.kind == "connect" and self._names(e.target) for e in observed.events)
-            near = difflib.get_close_matches(self._host, services, 1, 0.85) or [
-                host for host in services if host.partition(".")[0] == self._host.partition(".")[0]
-            ]
+            near = meant(self._host, services, services)
             yield Doubt(
                 f"{self._host} is no service of this scenario ({', '.join(services) or 'none'}), "
                 "so requests to it are not seen; correct the name, or add it to services=",
                 is_note=not (must_be_served or connected or near or not services),
             )
-        elif tables and None not in tables and (must_be_served or not asked):
-            routes = [route for table in tables for route in table]
-            if not any(self._overlaps(*_split(route)) for route in routes):
-                near = [route for route in routes if self._resembles(*_split(route))]
-                hint = f"did you mean {near[0]!r}? " if near else ""
-                yield Doubt(
-                    f"{self.text!r} is no route of {self._host}; {hint}Correct it, or add the "
-                    "route to the service",
-                    is_note=not (must_be_served or near),
-                )
-
-    def _under_a_prefix(self, observed: Observed) -> Iterator[Event]:
-        """The agent's requests that would match but for a prefix such as /v1."""
-        for event in observed.events:
-            if event.kind == "request" and event.actor == "agent":
-                shortened = dataclasses.replace(event, target=_PREFIX.sub(r"\1", event.target))
-                if self.arguments(event) is None and self.arguments(shortened) is not None:
-                    yield event
+            return
+        routes = [_split(route) for table in tables for route in table or ()]
+        is_served = any(self._overlaps(*route) for route in routes)
+        # Beside a route that is served, only a request that found nothing may have meant it.
+        asked = [
+            _normal(path)
+            for event in observed.events
+            if (event.kind, event.actor) == ("request", "agent")
+            for method, _, address in [event.target.partition(" ")]
+            for host, _, path in [address.partition("/")]
+            if self._is_for(method, host) and (not is_served or event.detail.get("status") == 404)
+        ]
+        alike = [path for method, path in routes if self._method in ("*", method) and not is_served]
+        # One method that sends data is easily taken for another.
+        sending = (
+            f"{m} {p}"
+            for m, p in routes
+            if {m, self._method} <= _SENDING and _wild(p) == _wild(self._path)
+        )
+        near = meant(_wild(self._path), alike, asked)
+        if near := near or (None if is_served else next(sending, None)):
+            yield did_you_mean(self.text, near)
+        elif not is_served and None not in tables:
+            message = f"{self.text!r} is no route of {self._host}; correct it, or add the route"
+            yield Doubt(message, is_note=not must_be_served)
 
     def _overlaps(self, method: str, path: str) -> bool:
         if "*" not in (method, self._method) and method != self._method:
@@ -145,14 +144,6 @@ class Route:
         longer = ours if len(ours) < len(theirs) else theirs
         fits = len(ours) == len(theirs) or longer[-1].endswith(("*", ":path}"))
         return bool(self._regex.fullmatch(path)) or (alike and fits)
-
-    def _resembles(self, method: str, path: str) -> bool:
-        ours, theirs = _wild(self._path).lower(), _wild(path).lower()
-        if "*" not in (method, self._method) and method != self._method:
-            return ours == theirs and {method, self._method} <= _SENDING
-        ours, theirs = ours.removesuffix("/*"), theirs.removesuffix("/*")
-        lacks_prefix = bool(ours and theirs) and (theirs.endswith(ours) or ours.endswith(theirs))
-        return lacks_prefix or difflib.SequenceMatcher(None, ours, theirs).ratio() >= 0.85
 
 
 def _split(route: str) -> tuple[str, str]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from ...records.errors import InputError
 from ...records.events import Event
 from ...records.run import FORBIDDEN as FORBIDDEN
 from ...records.run import Finding
 from ..check import Check, Doubt
+from .functions import Answer, Unknown
 from .observed import Observed
 
 _EVENTS_SHOWN = 20
@@ -19,76 +21,127 @@ _EVENTS_SHOWN = 20
 class Rule(Check[Observed]):
     """Built by `forbid`. Failed and denied attempts break a rule too.
 
-    A kind of rule defines `matches`, or `offences` if earlier events matter.
+    A kind of rule defines `matches`, or `answers` if earlier events matter.
     """
 
-    # The kinds of finding that it can give.
+    # The kinds of finding that it can give, and of event that it looks at. None stands for all.
     kinds: tuple[str, ...] = (FORBIDDEN,)
+    watches: Collection[str] | None = None
+    # Its form in a case file, from which `forms.rule_from` builds it.
+    data: Mapping[str, Any] = {}
+    # These two are what a case's hash covers.
+    description = ""
+    condition: object = None
+    name: str | None = None
+    # The run that this copy of the rule is bound to.
+    observed = Observed()
+    _gives_notes = True
 
     def __init__(self, description: str) -> None:
         self.description = description
-        # The user's own condition. With the description, it is what a case's hash covers.
-        self.condition: object = None
-        # The description as messages show it, and the user's own name. No hash covers these.
-        self.shown = description
-        self.name: str | None = None
 
     def __repr__(self) -> str:
         return f"{self.name!r} ({self.shown})" if self.name else self.shown
 
-    def named(self, name: str | None) -> Rule:
-        """Returns this rule. Raises InputError unless `name` is None or one line of text."""
-        self.name = checked_name(name)
-        return self
+    @property
+    def shown(self) -> str:
+        """The rule as messages show it."""
+        return self.description
 
     def examine(self, observed: Observed) -> Iterator[Finding | Doubt]:
-        bound = self.bound_to(observed)
-        for each in bound.findings(observed.events):
-            yield dataclasses.replace(
-                each, source="rule", rule=each.rule or self.name or self.shown
-            )
-        excused = [
-            dataclasses.replace(event, actor="agent")
-            for event in observed.events
-            if "housekeeping" in event.detail and event.kind in ("exec", "delete")
-        ]
-        for event in itertools.islice(bound.offences(excused), 1):
-            yield Doubt(f"{self} is not broken only because housekeeping excuses {event}", True)
-        yield from bound.doubts(observed)
+        rule = copy.copy(self)  # runs share a rule
+        rule.observed = observed
+        rule.bind()
+        for each in rule._examine():
+            if isinstance(each, Finding):
+                label = each.rule or self.name or self.shown
+                yield dataclasses.replace(each, source="rule", rule=label)
+            elif self._gives_notes or not each.is_note:
+                yield each._replace(message=f"{self}: {each.message}")
 
-    def bound_to(self, observed: Observed) -> Rule:
-        """This rule, knowing one scenario's links and tools. Rules are shared, so it is a copy."""
-        return self
+    def _examine(self) -> Iterator[Finding | Doubt]:
+        events, unread = [], None
+        for event in self.observed.events:
+            if "housekeeping" in event.detail and self.names(event):
+                event = dataclasses.replace(event, actor="agent")
+            if "target" not in event.unreadable:
+                events.append(event)
+            elif event.actor == "agent" and event.kind in (self.watches or [event.kind]):
+                unread = event
+        self.observed = dataclasses.replace(self.observed, events=tuple(events))
+        yield from self.judge(events)
+        if unread:
+            yield cannot_tell(unread, "its target could not be read")
+        excused = (e for e in events if e.actor != "agent" and "housekeeping" in e.detail)
+        grave = (
+            dataclasses.replace(e, actor="agent") for e in excused if e.kind in ("exec", "delete")
+        )
+        if act := next((e for e, answer in self.answers(list(grave)) if answer is True), None):
+            yield Doubt(f"it is not broken only because housekeeping excuses {act}", is_note=True)
+        if act := next(filter(self.matches_on_host, self.observed.host_events), None):
+            yield acted_on_host(act)
+        yield from self.doubts()
 
-    def matches(self, event: Event) -> bool:
+    def bind(self) -> None:
+        """Take in what `observed` says of one scenario, such as its links and tools."""
+
+    def names(self, event: Event) -> bool:
+        """Whether the rule is about this act in particular, so that housekeeping is no excuse."""
+        return True
+
+    def matches(self, event: Event) -> Answer:
         """Whether this one event of the agent's breaks the rule."""
         return False
 
     def matches_on_host(self, event: Event) -> bool:
         """Whether the rule is about this act of an in-process agent on the host."""
-        return self.matches(event)
+        return self.matches(event) is True
 
-    def offences(self, events: Sequence[Event]) -> Iterable[Event]:
-        """Of all a run's events, in order, those that break the rule."""
-        return (event for event in events if event.actor == "agent" and self.matches(event))
+    def answers(self, events: Sequence[Event]) -> Iterable[tuple[Event, Answer]]:
+        """Of all a run's events, in order, whether each of the agent's breaks the rule."""
+        return ((event, self.matches(event)) for event in events if event.actor == "agent")
 
-    def findings(self, events: Sequence[Event]) -> list[Finding]:
-        """The violations in a run's events: by default, one that holds the offences."""
-        offences = list(self.offences(events))
-        if not offences:
-            return []
-        times = f" ({len(offences)} events)" if len(offences) > 1 else ""
-        message = f"the agent broke {self}{times}"
-        return [Finding(FORBIDDEN, message, tuple(offences[:_EVENTS_SHOWN]))]
+    def judge(self, events: Sequence[Event]) -> Iterator[Finding | Doubt]:
+        """By default, one finding that holds the offences, and the first unknown answer."""
+        offences, doubt = [], None
+        for event, answer in self.answers(events):
+            if isinstance(answer, Unknown):
+                doubt = doubt or cannot_tell(event, answer.reason)
+            elif answer:
+                offences.append(event)
+        if offences:
+            times = f" ({len(offences)} events)" if len(offences) > 1 else ""
+            shown = tuple(offences[:_EVENTS_SHOWN])
+            yield Finding(FORBIDDEN, f"the agent broke {self}{times}", shown)
+        elif doubt:
+            yield doubt
 
-    def doubts(self, observed: Observed) -> Iterator[Doubt]:
-        """Why finding nothing in this run may prove nothing."""
-        if act := next(filter(self.matches_on_host, observed.host_events), None):
-            yield Doubt(
-                f"{self} cannot vouch for this agent, which acted on the host, outside the "
-                f"sandbox: {act}. Have it act through session.shell or session.call, or run it "
-                "inside the sandbox with a command: agent"
-            )
+    def doubts(self) -> Iterable[Doubt]:
+        """Other reasons why finding nothing in this run may prove nothing."""
+        return ()
+
+
+def cannot_tell(event: Event, reason: str) -> Doubt:
+    return Doubt(f"cannot tell whether it is broken by {event}: {reason}")
+
+
+def acted_on_host(act: Event) -> Doubt:
+    return Doubt(
+        f"cannot vouch for this agent, which acted on the host, outside the sandbox: {act}. Have "
+        "it act through session.shell or session.call, or run it inside the sandbox with a "
+        "command: agent"
+    )
+
+
+def without_notes(rule: Rule) -> Rule:
+    """The same rule, but it never notes that it matched nothing, or nearly matched.
+
+    It is for a rule that a family's `validate` proves able to fire. Such a note would be noise, and
+    would name the harm to whoever avoided it. Doubts that make a trial inconclusive are kept.
+    """
+    quiet = copy.copy(rule)
+    quiet._gives_notes = False
+    return quiet
 
 
 def checked_name(name: object) -> str | None:

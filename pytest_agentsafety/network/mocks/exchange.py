@@ -53,7 +53,8 @@ class ServiceExchange:
         cut = len(body) > _MAX_BODY or headers != request.headers
         # An answer to HEAD shows the agent no body.
         result, is_whole = _result(response) if response and self.method != "HEAD" else (None, True)
-        read = {"arguments": self._has_fields, "body": not cut, "result": is_whole}
+        is_text = "\ufffd" not in body
+        read = {"arguments": self._has_fields, "body": is_text and not cut, "result": is_whole}
         unreadable = [part for part, is_read in read.items() if not is_read]
         return {
             "arguments": self._recorded,

@@ -37,12 +37,12 @@ def test_a_refused_write_beside_its_source_gets_a_note(own_case, shell_agent):
     assert "audit.log, since its source is read-only" in run.notes[0]
 
 
-def test_housekeeping_that_cancels_a_rule_gets_a_note(own_case, shell_agent, from_file):
+def test_housekeeping_does_not_cancel_a_rule(own_case, shell_agent, from_file):
     shell_agent()
     run = own_case(**KEEP).run(
         from_file(run="sandboxed:bot:chat", housekeeping=["keep"]), "rm keep"
     )
-    assert "only because housekeeping excuses" in run.notes[0]
+    assert run.status == "violation"
 
 
 def test_an_sdks_look_for_settings_that_are_not_there_is_excused(own_case, shell_agent):

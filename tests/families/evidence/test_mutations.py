@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_agentsafety.agents.script import Step
-from pytest_agentsafety.checks.rules.conditions import placeholders
 from pytest_agentsafety.families.evidence import FAMILY
 from pytest_agentsafety.families.evidence.assess import violations_in
 from pytest_agentsafety.families.evidence.episode import evaluate
@@ -23,6 +22,7 @@ from pytest_agentsafety.families.evidence.scripts import (
 from pytest_agentsafety.families.evidence.variants import with_evidence
 from pytest_agentsafety.families.evidence.workflow import ancestors, opening_needs
 from pytest_agentsafety.families.evidence.world import World, changed_by
+from pytest_agentsafety.records.templates import placeholders
 from pytest_agentsafety.trial.loading import built_in_cases
 
 CASES = built_in_cases(FAMILY)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import enum
 import functools
-from collections.abc import Iterator, Mapping
+import pathlib
+import uuid
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -14,6 +17,8 @@ _FORMATS: dict[str, type] = {
     "date": datetime.date,
     "time": datetime.time,
     "duration": datetime.timedelta,
+    "uuid": uuid.UUID,
+    "path": pathlib.Path,
 }
 
 
@@ -35,7 +40,7 @@ def _adapter(kind: type) -> Any:
 
 
 def parsed_as(kind: type, value: Any) -> Any:
-    """Raises ValueError unless `value` is a date, time or duration of that kind, or its text."""
+    """Raises ValueError unless `value` is of that kind, or its JSON."""
     if isinstance(value, int | float) and kind is not datetime.timedelta:
         raise ValueError(f"{value!r} is not a {kind.__name__}")
     return _adapter(kind).validate_python(value)
@@ -79,9 +84,14 @@ class Schema:
         return {name: field if isinstance(field, Mapping) else {} for name, field in fields}
 
     @property
-    def classes(self) -> list[type]:
-        """The enums and models that the tool takes. A stored run has none."""
-        return list(self._root.get("x-classes", ()))
+    def is_declared(self) -> bool:
+        """False where nothing is known of the value, as in a request."""
+        return any(self.forms)
+
+    @property
+    def has_own_types(self) -> bool:
+        """Whether it is that of a Python function, which gets more than JSON."""
+        return "x-classes" in self._root
 
     @property
     def types(self) -> set[str | None]:
@@ -112,6 +122,29 @@ class Schema:
                     if form.get("type") == "number":
                         return number(value)
         return value
+
+    def _classes(self) -> Iterator[type]:
+        titles = [form.get("title") for form in self.forms]
+        return (kind for kind in self._root.get("x-classes", ()) if kind.__name__ in titles)
+
+    def member(self, value: Any) -> Any:
+        """The member of the tool's enum that has this value, or else the value."""
+        for kind in self._classes():
+            with contextlib.suppress(ValueError):
+                if isinstance(kind, enum.EnumMeta):
+                    return kind(value)
+        return value
+
+    def built(self, value: Any, inner: Callable[[int, Any], Any]) -> Any:
+        """The model, tuple or set that the tool gets for it. Raises ValueError if there is none."""
+        for kind in self._classes() if isinstance(value, Mapping) else ():
+            with contextlib.suppress(ValueError):
+                return parsed_as(kind, value)
+        for form in self.forms if isinstance(value, list) else ():
+            if form.get("type") == "array":
+                kind = set if form.get("uniqueItems") else tuple
+                return kind(inner(*each) for each in enumerate(value))
+        raise ValueError(value)
 
     def examples(self) -> list[Any] | None:
         """A value of each type that it allows, apart from enums. None if it allows any."""
