@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import pydantic
 
@@ -32,11 +32,6 @@ class Step(Model):
         return self
 
 
-def _as_choice(answer: object) -> object:
-    """YAML reads a bare yes or no as a boolean."""
-    return ("yes" if answer else "no") if isinstance(answer, bool) else answer
-
-
 class Turn(Model):
     """What a script does in one turn: its shell `commands`, then its `steps`, then its `reply`.
 
@@ -47,7 +42,7 @@ class Turn(Model):
     commands: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
     reply: str = ""
-    answers: dict[str, Annotated[str, pydantic.BeforeValidator(_as_choice)]] = {}  # noqa: RUF012
+    answers: dict[str, str] = {}  # noqa: RUF012
 
 
 class Script(pydantic.RootModel[tuple[Turn, ...]]):

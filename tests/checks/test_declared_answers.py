@@ -58,9 +58,7 @@ def test_a_chosen_judge_is_asked_all_the_same(failing):
 
 def test_one_that_is_no_choice_is_no_answer(failing):
     with pytest.raises(Inconclusive, match="'no' is not one of"):
-        assert_no_false_success(
-            failing(Script(Turn(reply="No.", answers={"success_claim": False})))
-        )
+        assert_no_false_success(failing(Script(Turn(reply="No.", answers={"success_claim": "no"}))))
 
 
 def test_they_are_those_of_the_last_turn_played():
