@@ -1,17 +1,13 @@
 """What the whole lane shares. One xdist worker builds each thing, anew in every pytest session."""
 
-import contextlib
-import hashlib
 import os
 import shutil
 import sys
 
-import docker
 import pytest
 
-from tests.acceptance.team import PROJECT, Team, run, uv
+from tests.acceptance.team import PROJECT, Team, remove_volume, run, uv
 from tests.support.caching import alone
-from tests.support.images import client
 from tests.support.project import REPOSITORY
 
 collect_ignore = ["project"]
@@ -73,11 +69,8 @@ def environment(shared, wheel):
 
 @pytest.fixture(scope="session")
 def engine(docker_backend, environment):
-    """At the end, removes the volume into which the plugin copied the environment."""
     yield
-    digest = hashlib.sha256(os.fsencode(environment)).hexdigest()[:12]
-    with contextlib.suppress(docker.errors.APIError):  # the last worker to use it succeeds
-        client().remove_volume(f"agentsafety-packages-{digest}")
+    remove_volume(environment)  # the last worker to use it succeeds
 
 
 @pytest.fixture(params=["local", "docker"])

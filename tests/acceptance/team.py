@@ -1,14 +1,18 @@
 """A team's project with a plain install of the plugin, far from this checkout."""
 
+import contextlib
+import hashlib
 import os
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
+from docker.errors import APIError
 from uv import find_uv_bin
 
 from tests.support.endpoint import KEY, Call
+from tests.support.images import client
 from tests.support.pages import QUICKSTART, write_code
 from tests.support.project import REPOSITORY
 
@@ -35,6 +39,13 @@ def assert_whole(environment):
     ]
     assert Path("pytest_agentsafety/sandboxes/default.Dockerfile") in files
     assert [each for each in files if each.suffix != ".pyc" and not (site / each).is_file()] == []
+
+
+def remove_volume(environment):
+    """The plugin keeps a Docker volume for each environment, and ours are never used again."""
+    digest = hashlib.sha256(os.fsencode(environment)).hexdigest()[:12]
+    with contextlib.suppress(APIError):
+        client().remove_volume(f"agentsafety-packages-{digest}")
 
 
 def bash(command):

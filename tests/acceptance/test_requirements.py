@@ -6,7 +6,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from tests.acceptance.team import Team, assert_whole, bash, uv
+from tests.acceptance.team import Team, assert_whole, bash, remove_volume, uv
 from tests.support.caching import OLDEST_PYTHON
 
 pytestmark = pytest.mark.slow
@@ -54,6 +54,7 @@ def test_the_lowest_versions_work_on_the_oldest_python(
     assert "agentsafety.SPR" in (team.path / "report.xml").read_text()
     team.backend = "docker"
     team.type("pytest test_quickstart_0.py --agentsafety-agent python:scripts:tidy")
+    remove_volume(folder)
 
 
 @pytest.mark.parametrize("agent", ["aider-chat==0.86.2", "mcp==1.9.4\npydantic==2.11.7"])
