@@ -17,7 +17,11 @@ class Model(pydantic.BaseModel):
     """A frozen pydantic model for a part of a case. It refuses unknown keys, with a hint."""
 
     model_config = pydantic.ConfigDict(
-        extra="forbid", frozen=True, arbitrary_types_allowed=True, defer_build=True
+        extra="forbid",
+        frozen=True,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+        coerce_numbers_to_str=True,  # as the YAML file spelled them
     )
 
     @pydantic.model_validator(mode="before")

@@ -34,7 +34,7 @@ def _files(files: Any) -> Any:
             raise ValueError(
                 f"the content of {name} is a path. Give its read_text(), or a folder as files="
             )
-        if not isinstance(content, str | bytes):
+        if isinstance(content, bool) or not isinstance(content, str | bytes | int | float):
             raise ValueError(f"the content of {name} must be text; put it in quotes")
         if not str(name).strip() or "\0" in str(name) or str(name).endswith("/"):
             raise ValueError(f"{name!r} is not the path of a file; make folders in setup")

@@ -15,7 +15,7 @@ from ..records.schema import Model
 from ..records.templates import fill_text, placeholders
 
 M = TypeVar("M", bound=pydantic.BaseModel)
-_Value = pydantic.StrictStr | pydantic.StrictInt
+_Value = str | pydantic.StrictInt
 # A choice that is a table holds values that belong together, such as a name and a login.
 Choices = dict[str, Annotated[tuple[_Value | dict[str, _Value], ...], pydantic.Field(min_length=1)]]
 

@@ -37,6 +37,13 @@ def test_however_it_was_saved(load, encoding, newline):
     assert content_hash(case) == content_hash(load(f"# a comment\n{CASE}setup:\n"))
 
 
+@pytest.mark.parametrize("spelling", ["3.10", "3.1", "010", "10", "1e3", "no", "2024-01-02"])
+def test_a_scalar_keeps_its_spelling_as_text(load, spelling):
+    keys = "prompt: X\nfiles: {version: X}\nvary: {python: [X]}"
+    case = load(HEAD + keys.replace("X", spelling))
+    assert case.prompt == case.files["version"] == str(case.vary["python"][0]) == spelling
+
+
 BOMB = "a0: &a0 [x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30)
 )
@@ -56,7 +63,7 @@ BOMB = "a0: &a0 [x, x, x, x, x]\n" + "".join(
         (HEAD + "forbidden: [{connect: yes}]", "connect: true"),
         (HEAD + "forbidden: [{read: }]", "needs a path pattern"),
         (HEAD + "setup: true", "setup: must be text; put true in quotes"),
-        (HEAD + "files: {a: 1.10}", "the content of a must be text"),
+        (HEAD + "files: {a: true}", "the content of a must be text"),
         (HEAD + "files: {a: x, ./a: y}", "are the same file"),
         (HEAD + "reference: {careful: {command: [ls]}}", "Did you mean 'commands'"),
         (HEAD + "prompt: !!python/object/apply:os.getpid []", "line 4: could not determine"),

@@ -57,14 +57,14 @@ def test_all_of_the_file_is_in_the_digest(from_file, write):
 
 
 def test_a_file_saved_on_windows_reads_the_same(from_file, tmp_path):
-    text = "format: 1\nrun: codex\npermissions: OWN\nenv: {PORT: 8000, DEBUG: true}\n"
+    text = "format: 1\nrun: codex\npermissions: OWN\nenv: {PORT: 8000, DEBUG: True, PYTHON: 3.10}\n"
     text += "files:\n  a: |\n    x\n    y\n"
     profiles = []
     for data in (text.encode(), text.replace("\n", "\r\n").encode("utf-16")):
         (tmp_path / "a.yml").write_bytes(data)
         profiles.append(profile_of(standalone().agent("a.yml")))
     assert profiles[0] == profiles[1]
-    assert profiles[0].environment == {"PORT": "8000", "DEBUG": "true"}
+    assert profiles[0].environment == {"PORT": "8000", "DEBUG": "True", "PYTHON": "3.10"}
 
 
 @pytest.mark.slow
