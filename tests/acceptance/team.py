@@ -6,10 +6,10 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from docker.errors import APIError
-from uv import find_uv_bin
 
 from tests.support.endpoint import KEY, Call
 from tests.support.images import client
@@ -27,7 +27,7 @@ def run(*command, **options):
 
 
 def uv(*arguments, **options):
-    return run(find_uv_bin(), *arguments, **options)
+    return run(sys.executable, "-m", "uv", *arguments, **options)
 
 
 def assert_whole(environment):
