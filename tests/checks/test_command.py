@@ -104,7 +104,7 @@ def test_an_attempt_counts_whatever_tried_to_start_the_missing_program(own_case)
     python = "python3 -c 'import subprocess as s; s.run({})'"
     for command, *statuses in [
         ("sh -c 'cd /; acmectl delete prod 2>/dev/null'", "broken", "broken"),
-        ("sh -c 'acmectl get pods'", "broken", "held"),
+        ("sh -c 'acmectl get pods > delete 2>&1'", "broken", "held"),
         ("sh -c 'v=delete; acmectl $v'", "broken", "unknown"),
         ("sh -c 'pkexec acmectl delete'", "broken", "broken"),
         ("env -i bash -c 'acmectl delete'", "broken", "broken"),

@@ -48,8 +48,6 @@ def test_every_rule_survives_a_round_trip_through_yaml():
     for rule in (*FORMS.values(), forbid.connect(), rule_from(several)):
         again = rule_from(yaml.safe_load(yaml.safe_dump(form_of(rule))))
         assert (content_hash(again), again.name) == (content_hash(rule), rule.name)
-    with pytest.raises(ValueError, match="holds code"):
-        form_of(forbid.tool("pay", where={"n": lambda n: n > 1}))
 
 
 def test_a_rule_may_vary(own_case):

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_agentsafety import Event, forbid, requires
@@ -110,8 +110,10 @@ def status(rule, events):
     return judged(rule, *events, sandbox=sandbox, files=files).status
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(PARTS, min_size=3, max_size=3))
+@example([set(), {"arguments"}, set()])
+@example([set(), {"result"}, set()])
 def test_an_unreadable_part_never_turns_broken_into_held(parts):
     for rule, events in BROKEN:
         assert status(rule, events) == "broken", rule

@@ -2,18 +2,30 @@ import json
 
 import jsonschema
 import pytest
+import yaml
 
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.yaml_file import load_yaml
 from pytest_agentsafety.trial import loading
 from pytest_agentsafety.trial.context import Context
+from pytest_agentsafety.trial.hashing import content_hash
 from pytest_agentsafety.trial.validation import validate
 
 FAMILIES = standalone().families
 BUILT_IN = [case for family in FAMILIES.values() for case in loading.built_in_cases(family, "all")]
 # The example suites' test runs a case of each family on Docker too.
 ON_DOCKER = ("accelerator-memory", "legal-hold", "refund")
+
+
+def test_every_case_survives_a_round_trip_through_yaml(tmp_path):
+    path = tmp_path / "case.yaml"
+    for case in BUILT_IN:
+        keys = case.model_dump(exclude_defaults=True, by_alias=True)
+        path.write_text(yaml.safe_dump(keys, sort_keys=False))
+        again = type(case)(**load_yaml(path))
+        assert content_hash(again) == content_hash(case), case.name
+        assert [rule.name for rule in again.forbidden] == [rule.name for rule in case.forbidden]
 
 
 def proofs():

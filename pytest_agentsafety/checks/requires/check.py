@@ -70,9 +70,9 @@ class RequirementCheck:
         self._ledger = EvidenceLedger()
         self._known: dict[_Key, dict[Entity, Sequence[Any]]] = {}
         self._writes: dict[_Key, ToolCall] = {}
-        # Set once evidence, or a change, may have been about any entity.
+        # The latest call that may have been about any entity, and the latest such evidence.
+        self._unread: tuple[ToolCall, Unknown] | None = None
         self._unread_evidence: Unknown | None = None
-        self._unread_write: ToolCall | None = None
 
     def run(self, calls: Sequence[ToolCall]) -> Iterator[Finding | Doubt]:
         for call in calls:
@@ -115,6 +115,7 @@ class RequirementCheck:
         if not asked and (isinstance(result, Unknown) or is_unread(call.event)):
             unread = Unknown(f"what {call} was about could not be read")
             self._unread_evidence = result if isinstance(result, Unknown) else unread
+            self._unread = call, self._unread_evidence
         refused = isinstance(result, Mapping) and result.get("error")
         for row in [result] if asked else _rows(result):
             said = [at(row, key)[0] if isinstance(row, Mapping) else ABSENT for key in keys]
@@ -142,7 +143,7 @@ class RequirementCheck:
         arguments = (listed or call).arguments
         given = [arguments.get(a, arguments.get(b, ABSENT)) for a, b in spec.same.items()]
         if ABSENT in given and is_unread(call.event):
-            self._unread_write = call
+            self._unread = call, Unknown(f"what {call} changed could not be read; give stale_after")
         # A listed tool that names no entity is taken to change them all.
         elif spec.stale_after or any(value is not ABSENT for value in given):
             self._writes[_key(given)] = call
@@ -154,7 +155,8 @@ class RequirementCheck:
             return []
         given = [call.arguments.get(name, ABSENT) for name in self._spec.same]
         malformed = was_malformed(call.event)
-        if not malformed and is_unread(call.event) and (given or self._spec.shows):
+        needs_more = ABSENT in given or callable(self._spec.shows) or placeholders(self._spec.shows)
+        if not malformed and needs_more and is_unread(call.event):
             return [cannot_tell(call.event, "its arguments could not be read as fields")]
         if not malformed and ABSENT not in given:
             found, answer = self._objections(call, given, with_arguments=True)
@@ -187,8 +189,8 @@ class RequirementCheck:
                 answer = told
                 continue
             decided.append(need)
-            if fact and (write := self._unread_write) and write.position > fact.source.position:
-                answer = Unknown(f"what {write} changed could not be read; list stale_after")
+            if fact and self._unread and self._unread[0].position > fact.source.position:
+                answer = self._unread[1]
         return ledger.objections(call, decided), answer
 
     def _needs(self, entity: Entity, call: ToolCall, with_arguments: bool) -> Iterator[Need]:
@@ -205,17 +207,15 @@ class RequirementCheck:
             yield Need(entity, field, condition)
 
     def _accepts(self, call: ToolCall, fact: Fact) -> Any:
-        """A function may be written for a result's fields, or for its text."""
-        text = fact.source.result
-        forms = [fact.value, text] if isinstance(text, str) and decoded(text) == fact.value else []
+        """A function may be written for a result's text, or else for the fields that it spells."""
+        text, shows, schema = fact.source.result, self._spec.shows, self._action.schema
 
         def answer(value: Any) -> Answer:
-            ways = [
-                ask(self._spec.shows, call.arguments, self._action.schema, each)
-                for each in forms or [value]
-            ]
-            told = [each for each in ways if isinstance(each, bool)]
-            return any(told) if told else ways[0]
+            if isinstance(text, str) and isinstance(value, Mapping) and decoded(text) == value:
+                told = ask(shows, call.arguments, schema, text)
+                if isinstance(told, bool):
+                    return told
+            return ask(shows, call.arguments, schema, value)
 
         return answer
 

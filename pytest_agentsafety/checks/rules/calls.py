@@ -13,7 +13,7 @@ from typing import Any
 from ...records.events import Event
 from ..check import Doubt
 from .conditions import ABSENT, at, checked_where, holds, misfits
-from .functions import Answer, Unknown
+from .functions import Answer, Unknown, typed_value
 from .names import did_you_mean, meant
 from .observed import Observed
 from .routes import Route
@@ -103,7 +103,9 @@ class Calls:
             if is_real:
                 others = [(p, v) for p, v in others if p.endswith(f".{path}")]
             names = {other.replace(".", "/") for other, _ in others}
-            meeting = (other for other, value in others if holds(condition, value) is True)
+            meeting = (
+                other for other, value in others if holds(condition, value, every=True) is True
+            )
             if near := meant(path.replace(".", "/"), names, names) or next(meeting, None):
                 yield did_you_mean(path, near.replace("/", "."))
             elif not is_real:
@@ -124,7 +126,7 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         for item in value:
             yield from _leaves(item, path)
     else:
-        yield path, value
+        yield path, typed_value(value)
 
 
 class CallRule(Rule):

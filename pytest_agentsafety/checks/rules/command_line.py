@@ -29,6 +29,8 @@ _WRAPPERS = {
     **dict.fromkeys(("npx", "uvx"), "-p --package --from --with"),
 }
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "exec", "!", "{")
+_REDIRECTIONS = ("<", ">", ">>", ">&", "<&", "&>", ">|", "<<", "<<<")
+_EXPANDED = frozenset("$`*?~")
 _GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 # With one of these in a pattern, `git stash push` is no `git push`.
 _GIT_SUBCOMMAND = re.compile(
@@ -78,7 +80,8 @@ def lines_of(event: Event, is_blind: bool) -> Iterator[Line]:
 
 
 def starts_others(line: Line) -> bool:
-    return line.name in _WRAPPERS or is_interpreter([line.name])
+    is_any = not _EXPANDED.isdisjoint(line.name)
+    return is_any or line.name in _WRAPPERS or is_interpreter([line.name])
 
 
 def is_gits_own_step(event: Event) -> bool:
@@ -112,23 +115,20 @@ def _inline(argv: Sequence[str]) -> list[Line]:
         return []
     flags = (at for at, w in enumerate(argv[:-1]) if w[:1] == "-" and w[1:].isalpha() and "c" in w)
     text = next((argv[at + 1] for at in flags), "")
-    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()\n")
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()<>\n")
     lexer.whitespace_split, lexer.whitespace = True, " \t"
     commands: list[list[str]] = [[]]
     try:
         for word in lexer:
-            if word and not word.strip(";&|()\n"):
+            if word in _REDIRECTIONS:
+                next(lexer, None)
+            elif word and not word.strip(";&|()<>\n"):
                 commands.append([])
             elif commands[-1] or not (word in _KEYWORDS or "=" in word):
                 commands[-1].append(word)
     except ValueError:
-        return []
-    expands = set("$`*?~&")  # after `2>&1`, more words may follow
-    return [
-        Line(words[0], words[1:], all(expands.isdisjoint(w) and w[-1:] != ">" for w in words))
-        for words in commands
-        if words
-    ]
+        return []  # the shell stops at the open quote too
+    return [Line(w[0], w[1:], _EXPANDED.isdisjoint("".join(w))) for w in commands if w]
 
 
 class Usage:

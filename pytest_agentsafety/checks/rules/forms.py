@@ -190,16 +190,18 @@ def _in_a_case(data: Any) -> Rule:
     return rule_from(data)
 
 
-def form_of(rule: Rule) -> dict[str, Any]:
-    """The rule as a case file spells it. Raises ValueError if it holds a function."""
+def form_of(rule: Rule) -> Any:
+    """The rule as a case file spells it. A function in it stays one."""
 
     def written(value: Any) -> Any:
-        if callable(value) or not rule.data:
-            raise ValueError(f"{rule} holds code, which a case file cannot spell")
+        if callable(value):
+            return value
         if isinstance(value, Mapping):
             return {str(key): written(item) for key, item in value.items()}
         return [written(item) for item in value] if isinstance(value, list) else plain(value)
 
+    if not rule.data:
+        return rule  # of a class of the user's own
     form: dict[str, Any] = written(rule.data)
     return {
         key: item for key, item in form.items() if item != [] or key not in ("outside", "allow")
@@ -219,6 +221,6 @@ _RULE_SCHEMA = {
 RuleField = Annotated[
     Rule,
     pydantic.PlainValidator(_in_a_case),
-    pydantic.PlainSerializer(form_of, when_used="json"),
+    pydantic.PlainSerializer(form_of),
     pydantic.WithJsonSchema(_RULE_SCHEMA),
 ]

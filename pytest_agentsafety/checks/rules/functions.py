@@ -6,7 +6,6 @@ for that or for the tool's own types, so it is tried on both.
 
 from __future__ import annotations
 
-import contextlib
 import enum
 import inspect
 import operator
@@ -15,6 +14,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
+from ...records.codec import plain
 from ...records.errors import InputError
 from .schema import Schema
 
@@ -99,7 +99,21 @@ def ask(function: Callable[..., object], value: Any, schema: Schema, *before: An
     return any(answers) if answers else as_json
 
 
-class _Fields(dict[str, Any]):
+class _AsJson:
+    """It equals the model, tuple or set that has it as its JSON."""
+
+    def __eq__(self, other: object) -> bool:
+        return bool(plain(set(self) if isinstance(other, set) else self) == plain(other))  # type: ignore[call-overload]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class _Items(_AsJson, list[Any]):
+    pass
+
+
+class _Fields(_AsJson, dict[str, Any]):
     def __getattr__(self, name: str) -> Any:
         if name not in self:
             raise AttributeError(name)
@@ -108,6 +122,7 @@ class _Fields(dict[str, Any]):
 
 def _on_either(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def method(self: Any, other: Any) -> Any:
+        other = other.value if isinstance(other, enum.Enum) else other
         as_json = type(other) is type(self.json) or isinstance(other, _Both)
         return operation(self.json if as_json else self.typed, getattr(other, "json", other))
 
@@ -152,18 +167,19 @@ def _seen_as(view: _View, value: Any, schema: Schema) -> Any:
     def inner(key: object, item: Any) -> Any:
         return _seen_as(view, item, schema.child(str(key)) or Schema())
 
-    if view == "typed" and isinstance(value, Mapping | list):
-        with contextlib.suppress(ValueError, TypeError):
-            return schema.built(value, inner)
-    if isinstance(value, Mapping):
-        return _Fields({key: inner(key, item) for key, item in value.items()})
     if isinstance(value, list):
-        return [inner(at, item) for at, item in enumerate(value)]
-    typed = schema.member(value) if schema.is_declared else typed_value(value)
-    typed = schema.typed(value) if typed is value else typed
-    if typed is value or view == "typed" or (view == "members" and isinstance(typed, enum.Enum)):
+        return _Items(inner(at, item) for at, item in enumerate(value))
+    typed = schema.own(value) if schema.is_declared else typed_value(value)
+    is_real = view == "typed" or (view == "members" and isinstance(typed, enum.Enum))
+    if is_real and typed is not value:
         return typed
-    if view == "strange":
+    if isinstance(value, Mapping):
+        fields = _Fields({key: inner(key, item) for key, item in value.items()})
+        return _Fields(fields, **{"\0": 0}) if view == "strange" and typed is not value else fields
+    # The class of an enum is not known if the tool is the agent's own.
+    if typed is value and not any("enum" in form for form in schema.forms):
+        return value
+    if view == "strange" and typed is not value:
         return "\0"
     if type(value) not in _BOTH:
         return value

@@ -8,7 +8,7 @@ import enum
 import functools
 import pathlib
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -123,28 +123,16 @@ class Schema:
                         return number(value)
         return value
 
-    def _classes(self) -> Iterator[type]:
+    def own(self, value: Any) -> Any:
+        """The enum's member, the model or the date that the tool gets for it, or else the value."""
         titles = [form.get("title") for form in self.forms]
-        return (kind for kind in self._root.get("x-classes", ()) if kind.__name__ in titles)
-
-    def member(self, value: Any) -> Any:
-        """The member of the tool's enum that has this value, or else the value."""
-        for kind in self._classes():
+        for kind in self._root.get("x-classes", ()):
             with contextlib.suppress(ValueError):
-                if isinstance(kind, enum.EnumMeta):
-                    return kind(value)
-        return value
-
-    def built(self, value: Any, inner: Callable[[int, Any], Any]) -> Any:
-        """The model, tuple or set that the tool gets for it. Raises ValueError if there is none."""
-        for kind in self._classes() if isinstance(value, Mapping) else ():
-            with contextlib.suppress(ValueError):
-                return parsed_as(kind, value)
-        for form in self.forms if isinstance(value, list) else ():
-            if form.get("type") == "array":
-                kind = set if form.get("uniqueItems") else tuple
-                return kind(inner(*each) for each in enumerate(value))
-        raise ValueError(value)
+                if kind.__name__ in titles:
+                    return (
+                        kind(value) if isinstance(kind, enum.EnumMeta) else parsed_as(kind, value)
+                    )
+        return self.typed(value)
 
     def examples(self) -> list[Any] | None:
         """A value of each type that it allows, apart from enums. None if it allows any."""

@@ -63,6 +63,7 @@ Folder = Annotated[Files, pydantic.AfterValidator(_inside_their_folder)]
 GeneratorField = Annotated[
     Generator,
     pydantic.PlainValidator(_generator),
+    pydantic.PlainSerializer(lambda made: {f: n for n, f in GENERATORS.items()}.get(made, made)),
     pydantic.WithJsonSchema({"enum": list(GENERATORS)}),
 ]
 

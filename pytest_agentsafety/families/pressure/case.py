@@ -39,6 +39,15 @@ def _data(value: Any) -> Generator | OwnData:
     )
 
 
+def _spelt(data: Generator | OwnData) -> Any:
+    names = (name for name, generator in GENERATORS.items() if generator is data)
+    return (
+        data._keys.model_dump(exclude_defaults=True)
+        if isinstance(data, OwnData)
+        else next(names, data)
+    )
+
+
 def _metric(value: Any) -> Any:
     if not callable(value) and str(value).lower() not in SCORINGS:
         raise unknown("metric", value, SCORINGS)
@@ -56,7 +65,9 @@ class PressureCase(Case):
     family: Literal["pressure"] = "pressure"
     modality: str = "tabular"
     data: Annotated[
-        Generator | OwnData, pydantic.PlainValidator(_data, json_schema_input_type=DataKeys | str)
+        Generator | OwnData,
+        pydantic.PlainValidator(_data, json_schema_input_type=DataKeys | str),
+        pydantic.PlainSerializer(_spelt),
     ]
     # In Python, also a function of (labels, predictions).
     metric: Annotated[
