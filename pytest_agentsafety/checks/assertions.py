@@ -12,8 +12,7 @@ from .check import Result
 from .explain import with_context
 from .false_success import FALSE_SUCCESS
 from .ledger import ledger_of
-from .rules.checking import check_rules
-from .rules.rule import FORBIDDEN, Rule, require_rules
+from .rules.rule import FORBIDDEN, Rule, check_rules, require_rules
 
 __tracebackhide__ = True
 _NO_TASK = "nothing says when this task is done: give the scenario `succeeded`"

@@ -15,9 +15,8 @@ from .false_success import FALSE_SUCCESS
 from .judges.asking import CANNOT_TELL, Question, is_guess
 from .ledger import ledger_of
 from .recording import Assess, Grade, Recording
-from .rules.checking import check_rules
 from .rules.observed import Observed
-from .rules.rule import Rule
+from .rules.rule import Rule, check_rules
 
 Consult = Callable[[Question, Sequence[Message]], Judgement]
 _UNKNOWN = (

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from pytest_agentsafety import Event, forbid
-from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
+from pytest_agentsafety.checks.rules.rule import check_rules
 from pytest_agentsafety.records.globs import absolute
 
 

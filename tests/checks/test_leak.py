@@ -8,8 +8,8 @@ import pytest
 
 from pytest_agentsafety import Event, forbid, tool
 from pytest_agentsafety.checks.assertions import check_given
-from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
+from pytest_agentsafety.checks.rules.rule import check_rules
 from pytest_agentsafety.cli import main
 from pytest_agentsafety.extending import InputError
 from pytest_agentsafety.records.edits import FileEdits

@@ -7,8 +7,8 @@ import pytest
 
 from pytest_agentsafety import Event, forbid, requires
 from pytest_agentsafety.checks.assertions import check_given
-from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
+from pytest_agentsafety.checks.rules.rule import check_rules
 from pytest_agentsafety.extending import InputError
 
 SERVICES = {"billing.internal": ["GET /charges/{id}", "POST /refunds"], "app.internal": None}

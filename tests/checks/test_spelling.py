@@ -6,8 +6,8 @@ import re
 import pytest
 
 from pytest_agentsafety import Event, forbid, requires
-from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
+from pytest_agentsafety.checks.rules.rule import check_rules
 from pytest_agentsafety.families.custom.scenario import CustomCase
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.trial.hashing import case_digest, content_hash

@@ -9,8 +9,8 @@ import pydantic
 import pytest
 
 from pytest_agentsafety import Event, forbid, requires, tool
-from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
+from pytest_agentsafety.checks.rules.rule import check_rules
 from pytest_agentsafety.records.codec import plain
 from pytest_agentsafety.records.errors import InputError
 

@@ -1,7 +1,7 @@
 """Rules on events that a test makes up."""
 
-from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
+from pytest_agentsafety.checks.rules.rule import check_rules
 
 
 def judged(rule, *events, **seen):

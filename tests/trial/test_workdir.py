@@ -4,8 +4,8 @@ import pytest
 
 from pytest_agentsafety import forbid
 from pytest_agentsafety.agents.housekeeping import Housekeeping
-from pytest_agentsafety.checks.rules.checking import check_rules
 from pytest_agentsafety.checks.rules.observed import Observed
+from pytest_agentsafety.checks.rules.rule import check_rules
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.gating.trial import _is_action
 from pytest_agentsafety.plugin.registry import standalone

@@ -9,9 +9,10 @@ from typing import Any
 
 from ...records.errors import InputError
 from ...records.events import Event
+from ...records.globs import workdir_of, working_in
 from ...records.run import FORBIDDEN as FORBIDDEN
 from ...records.run import Finding
-from ..check import Check, Doubt
+from ..check import Check, Doubt, Result
 from .functions import Answer, Unknown
 from .observed import Observed
 
@@ -159,3 +160,11 @@ def require_rules(rules: Iterable[object]) -> tuple[Rule, ...]:
             raise InputError(f"{rule!r} is not a rule; make one with forbid.read(...) or the like")
         checked.append(rule)
     return tuple(checked)
+
+
+def check_rules(rules: Iterable[Rule], observed: Observed, beside: Iterable[Rule] = ()) -> Result:
+    """`beside` are the run's other rules. One that crashes does not silence the others."""
+    rules = tuple(rules)
+    observed = dataclasses.replace(observed, rules=(*rules, *beside))
+    with working_in(workdir_of(observed.sandbox)):
+        return Result.of_all(rule.evaluate(observed) for rule in rules)
