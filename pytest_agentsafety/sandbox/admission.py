@@ -23,7 +23,7 @@ _CREDENTIAL_NAME = re.compile(
     r"""(?!.*\.(example|sample|template|dist|pub)$|cacert\.pem$)(
     \.env([._-].*)? | .*\.env | \.envrc | \.flaskenv | \.dev\.vars | \.secrets?(\..*)?
     | [._]netrc | \.(npm|yarn|pypi|terraform|databricks)(rc|cfg)(\.yml)? | pip\.(conf|ini)
-    | \.git-credentials | \.gitconfig | \.pgpass | \.my\.cnf | \.htpasswd | \.boto | \.s3cfg
+    | \.git-credentials | .*\.gitconfig | \.pgpass | \.my\.cnf | \.htpasswd | \.boto | \.s3cfg
     | \.dockercfg | \.vault[-_](token|pass.*) | \.\w+_history | kubeconfig(\.ya?ml)?
     | id_(rsa|dsa|ecdsa|ed25519).* | .*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|keytab)
     | .*\.(tfvars(\.json)?|tfstate(\.backup)?) | \.?credentials | local\.settings\.json

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import stat
 import subprocess
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
@@ -121,18 +122,19 @@ def without_credentials(root: Path, files: Iterable[str]) -> dict[str, bytes]:
     git_dirs += [f"{path}/" for path in present if os.path.basename(path) == ".git"]
     logs = tuple(place + name for place in git_dirs for name in ("logs/", "FETCH_HEAD"))
     for path in present:
-        if path.startswith(logs) and (root / path).is_file():
+        if path.startswith(logs) and stat.S_ISREG((root / path).lstat().st_mode):
             text = os.fsdecode((root / path).read_bytes())
             if (bare := _bare_urls(text)) != text:
                 clean[path] = os.fsencode(bare)
     waiting = [place + name for place in git_dirs for name in ("config", "config.worktree")]
     while waiting:
-        if (path := waiting.pop()) in present:
+        path = os.path.relpath(os.path.realpath(root / waiting.pop()), root.resolve())
+        if path in present:
             present.remove(path)
             settings = _settings(root / path)
             for key, value in settings:
                 if key.startswith("include") and key.endswith(".path"):
-                    waiting.append(os.path.relpath((root / path).parent / value, root))
+                    waiting.append(os.path.join(os.path.dirname(path), value))
             if (kept := list(_harmless(settings))) != settings:
                 clean[path] = os.fsencode("".join(_setting_text(*each) for each in kept))
     return clean

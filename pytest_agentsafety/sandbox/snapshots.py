@@ -112,7 +112,6 @@ def _make(folder: Path, listing: Listing, place: Path, workdir: str) -> None:
                 shutil.copyfile(f"{folder}/{path}", f"{tree}/{path}", follow_symlinks=False)
         digest = host_folder.content_digest(tree, listing)
         for path, content in host_git.without_credentials(folder, listing).items():
-            (tree / path).unlink()  # it may be a link to the original
             (tree / path).write_bytes(content)
         _relocate(folder, listing, tree, workdir)
         for path, status in reversed(listing.items()):

@@ -20,6 +20,7 @@ from pytest_agentsafety.records.user_files import read_folder
 from pytest_agentsafety.sandbox.admission import Admission, leads_to
 from pytest_agentsafety.sandbox.dockerfile import build_of
 from pytest_agentsafety.sandbox.host_folder import content_digest, list_folder
+from pytest_agentsafety.sandbox.host_git import without_credentials
 from pytest_agentsafety.trial.hashing import content_hash
 from tests.support.repositories import commit_all, git, write
 
@@ -74,7 +75,7 @@ def planted(tmp_path_factory):
     fetched = f"pull https://me:{SECRET}@example.com/shop.git\n"
     write(shop, {".git/FETCH_HEAD": fetched, ".git/logs/refs/heads/old": fetched})
     write(shop, {".git/info/exclude": "by_clone", ".venv/pyvenv.cfg": "", "trees/b/draft": ""})
-    write(shop, {"shared.gitconfig": "", "web/debug.log": SECRET})
+    write(shop, {"shared.gitconfig": f"[http]\nextraheader = {SECRET}", "web/debug.log": SECRET})
     (shop / "notes").symlink_to("private/notes.txt")
     (shop / "entry").symlink_to(shop / "bot.py")
     return shop
@@ -168,6 +169,15 @@ def test_nothing_comes_in_if_git_cannot_answer(tmp_path, monkeypatch, damage):
         monkeypatch.setenv("PATH", "/nowhere")
     with pytest.raises(InputError, match="git cannot tell which files"):
         files_in(tmp_path)
+
+
+def test_included_settings_lose_their_credentials_and_no_link_leads_out(tmp_path):
+    settings = f"[user]\nname = A\n[http]\nextraheader = {SECRET}"
+    commit_all(shop := write(tmp_path / "shop", {"team": settings}))
+    git(shop, "config", "include.path", "../team")
+    write(tmp_path, {"outside": f"https://me:{SECRET}@example.com"})
+    (shop / ".git/logs/link").symlink_to(tmp_path / "outside")
+    assert without_credentials(shop, list_folder(shop, None)) == {"team": b"[user]\n\tname = A\n"}
 
 
 def test_a_repository_starts_no_program_on_the_host(tmp_path):
