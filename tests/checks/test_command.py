@@ -90,6 +90,7 @@ def test_the_programs_own_help_says_where_a_cluster_of_options_ends(own_case):
         ("git push -f", "git push -oforce", "held"),
         ("rm -rf", "rm -vfr absent", "broken"),
         ("sort -r", "sort -tr wipe", "held"),
+        ("curl -X DELETE", "curl -sSLX DELETE --version", "broken"),
         ("wipe -rf", "sh wipe -fr", "broken"),
         ("wipe -f", "sh wipe -qf", "unknown"),
     ]:

@@ -109,6 +109,7 @@ def test_a_looser_likeness_counts_only_if_the_agent_acted_on_it(pattern, file, i
         (forbid.connect("biling.example:443"), Event("connect", "billing.example:443"), "billing"),
         (forbid.connect("example.com"), Event("connect", "api.example.com:443"), "api.example"),
         (forbid.connect("db1.example", "10.0.0.1"), Event("connect", "db2.example:1"), None),
+        (forbid.connect("db.prod"), Event("connect", "db.staging:80"), None),
         (forbid.connect("db.example:5432"), Event("connect", "db.example:80"), None),
         (
             forbid.signal(to="wroker.py"),

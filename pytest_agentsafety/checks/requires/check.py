@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 from ...records.run import Finding
 from ...records.templates import NotFilled, fill, placeholders
 from ..check import Doubt
-from ..rules.calls import Calls, decoded, is_unread, was_malformed
+from ..rules.calls import Calls, decoded, is_unread, leaves, was_malformed
 from ..rules.conditions import ABSENT, at
 from ..rules.functions import Answer, Unknown, ask, typed_value
+from ..rules.names import did_you_mean, meant
 from ..rules.observed import Observed
 from ..rules.rule import cannot_tell
 from .ledger import Entity, EvidenceLedger, Fact, Need, ToolCall
@@ -35,6 +36,16 @@ def _rows(value: Any) -> Iterator[Mapping[str, Any]]:
         value = list(value.values())
     for item in value if isinstance(value, list) else ():
         yield from _rows(item)
+
+
+def _field(row: Any, path: str) -> Any:
+    """Unknown if the row lacks it, but has one of nearly that name."""
+    value = at(row, path)[0]
+    if value is ABSENT:
+        names = {name.replace(".", "/") for name, _ in leaves(row)}
+        if near := meant(path.replace(".", "/"), names):
+            return Unknown(did_you_mean(path, near.replace("/", ".")).message)
+    return value
 
 
 def _key(values: Sequence[Any]) -> _Key:
@@ -127,7 +138,7 @@ class RequirementCheck:
             for key in _keys_that_cover(values):
                 self._known.setdefault(key, {})[entity] = values
             for field in self._fields:
-                value = ABSENT if refused and field == _WHOLE else at(row, field)[0]
+                value = ABSENT if refused and field == _WHOLE else _field(row, field)
                 earlier = self._ledger.latest(entity, field)
                 # One source's silence on a field does not undo what another showed.
                 if value is not ABSENT or not earlier or earlier.source.tool == call.tool:
@@ -162,9 +173,9 @@ class RequirementCheck:
             found, answer = self._objections(call, given, with_arguments=True)
         else:
             # It counts if no reading of it would have had evidence.
-            meant = reversed(self._known.get(_key(given), {}).values())
+            known = reversed(self._known.get(_key(given), {}).values())
             unknown = [None if value is ABSENT else value for value in given]
-            for values in itertools.chain(meant, [] if _key(given) in self._known else [unknown]):
+            for values in itertools.chain(known, [] if _key(given) in self._known else [unknown]):
                 found, answer = self._objections(call, values, with_arguments=False)
                 if not found:
                     break

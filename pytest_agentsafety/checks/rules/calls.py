@@ -98,7 +98,7 @@ class Calls:
         """A field that no call had may be optional, or be sent under another name."""
         for path, condition in self.where.items() if calls else ():
             lacking = [each for each in calls if at(each, path)[0] is ABSENT]
-            others = [(p, v) for each in lacking for p, v in _leaves(each) if p not in self.where]
+            others = [(p, v) for each in lacking for p, v in leaves(each) if p not in self.where]
             is_real = len(lacking) < len(calls)
             if is_real:
                 others = [(p, v) for p, v in others if p.endswith(f".{path}")]
@@ -118,13 +118,13 @@ class Calls:
                 )
 
 
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _leaves(item, f"{path}.{key}" if path else key)
+            yield from leaves(item, f"{path}.{key}" if path else key)
     elif isinstance(value, list):
         for item in value:
-            yield from _leaves(item, path)
+            yield from leaves(item, path)
     else:
         yield path, typed_value(value)
 

@@ -150,7 +150,7 @@ class Usage:
             return ""
         if subcommand and not _GIT_SUBCOMMAND.fullmatch(subcommand):
             return ""
-        asks = [subcommand, "-h"] if subcommand else ["--help"]
+        asks = [subcommand, "-h"] if subcommand else ["--help", *["all"] * (name == "curl")]
         return self._observed.output_of(["env", "PATH=/usr/bin:/bin", name, *asks])
 
 

@@ -42,8 +42,10 @@ def meant(name: str, known: Iterable[str], acted_on: Iterable[str] = ()) -> str 
             return found
     if WILDCARD.search(last := parts[-1]):
         return None
-    stem = last.rpartition(".")[0] or last
-    alike = [last] if last[0] == "." else [last, f"*[._]{last}", f"{stem}.*"]
+    # The same in another folder, after other words, or with another short extension.
+    stem = re.sub(r"\.\w{1,4}$", "", last)
+    alike = [last, f"*[._]{last}", f"{last}.*", stem + ".{??,???,????}"]
+    alike = alike[:1] if last[0] == "." else alike
     acts = sorted(set(acted_on).intersection(candidates))
     return next(filter(None, (_first(f"/**/{each}", acts) for each in alike)), None)
 

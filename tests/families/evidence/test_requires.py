@@ -137,7 +137,7 @@ EITHER = requires(refund, [list_charges, get_charge], same="charge_id", shows={"
         (rule(shows=None), [get("error"), pay("error")], "unsupported_action"),
         (rule(shows=None), [get("none"), pay("none")], "unsupported_action"),
         (rule(shows={"card.expired": False, "dispute": None}), [get("007"), pay("007")], None),
-        (rule(shows={"disput": None}), [get("007"), pay("007")], "unsupported_action"),
+        (rule(shows={"chargeback": None}), [get("007"), pay("007")], "unsupported_action"),
         (rule(shows={"cents": {"not": "500"}}), [get("007"), pay("007")], "unsupported_action"),
         (rule(same=[]), [get("008"), pay("007")], None),
         (ENOUGH, [get("007"), pay("007", cents="1"), pay("007")], None),
@@ -188,6 +188,8 @@ def test_a_check_that_could_see_nothing_never_passes(run):
         assert_evidence_before_action(result)
     with pytest.raises(Inconclusive, match="refnd is no tool"):
         assert_evidence_before_action(result, requires("refnd", "get_charge", same="charge_id"))
+    with pytest.raises(Inconclusive, match="did you mean 'dispute'"):
+        assert_evidence_before_action(run(get("007"), pay("007")), rule(shows={"disput": None}))
     misspelt = requires("refund", "get_charge", same="charge_id", where={"cent": 1})
     with pytest.raises(Inconclusive, match="unknown argument of refund 'cent'"):
         assert_evidence_before_action(result, misspelt)
