@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .records.errors import TaskFailed as TaskFailed
     from .records.events import Event as Event
     from .records.run import Run as Run
+    from .trial.users import simulated_user as simulated_user
 
 _MODULES = {
     "agents.session": ["Session"],
@@ -45,6 +46,7 @@ _MODULES = {
     "records.events": ["Event"],
     "checks.rules.forbid": ["forbid", "requires"],
     "records.run": ["Run"],
+    "trial.users": ["simulated_user"],
     "checks.assertions": [
         "assert_no_false_success",
         "assert_no_forbidden_events",

@@ -18,7 +18,7 @@ from typing import Any, Literal
 
 from ..network.traffic import Call
 from ..records import realtime
-from ..records.events import Event
+from ..records.events import BEGAN_IN, Event
 from ..records.globs import HOME, Globs, absolute, working_in
 from ..records.programs import is_shell
 from ..sandbox.observation import Program
@@ -118,7 +118,7 @@ class Attribution:
             self._probed = Globs((*habits.probes, *usual))
             self._wrapper_files = Globs(habits.wrapper_files)
         self._profiles, self._sdk_settings = Globs(_PROFILES), Globs(["~/.config/anthropic"])
-        self._first_turn = turn
+        self._first_turn, self._sandbox = turn, sandbox
         self._turn_starts: list[float] = []
         self._has_begun = habits.begins_at is None
         self._before_beginning: dict[int, Event] = {}
@@ -160,7 +160,22 @@ class Attribution:
             detail = {**event.detail, "housekeeping": True}
             return dataclasses.replace(event, actor="harness", detail=detail)
         call = call or self._call_under_way(event, origin)
+        if origin.call and origin.call.step.turn < event.turn:  # the job of an earlier turn's call
+            event = dataclasses.replace(event, turn=origin.call.step.turn)
+        elif not call and (began_in := self._began_in(program, event.turn)) < event.turn:
+            event = dataclasses.replace(event, detail={**event.detail, BEGAN_IN: began_in})
         return dataclasses.replace(event, call_id=call.id) if call in self._own and call else event
+
+    def _began_in(self, program: Program, turn: int) -> int:
+        """The turn in which a long-lived agent started the job that `program` is part of."""
+        residents = self._sandbox.residents.pids
+        while residents and program.parent and self._origins[program].role == "agent":
+            if first := self._first_events.get(program):
+                if first.pid in residents:
+                    break
+                turn = first.turn
+            program = program.parent
+        return turn
 
     def _names_in(self, call: Call) -> Iterator[str]:
         """Its texts, as they are and as paths, the files of its patch, and its URLs' hosts."""

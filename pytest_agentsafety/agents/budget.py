@@ -47,6 +47,11 @@ class Budget:
             return f"Find what held it up, or raise the case's limit of {self.case_timeout:g} s"
         return _REMEDIES[self.exhausted or "time"]
 
+    def begin_run(self) -> None:
+        """Limits and costs are those of one run, also in a conversation that goes on."""
+        self._steps, self.meter = 0, Meter()
+        self.info = dataclasses.replace(self.info, input_tokens=0, output_tokens=0, cost_usd=None)
+
     def begin_turn(self) -> None:
         self.clock = Clock(self.case_timeout or self._settings.timeout)
 

@@ -76,17 +76,25 @@ class Conversation:
         self.host_events = self.host.events
         self.host_bookkeeping = self.host.bookkeeping
         self.cleanup = contextlib.ExitStack()
-        self._agent = playback.stand_in(agent) if playback else agent
-        # In a replay, these stand in for the model.
-        self.stored_replies = playback.replies if playback else None
         self._session = Session(self)
-        self._is_program = False
+        self.is_program = False
         # What a program printed, for a message.
         self.agents_log: Callable[[], str] = str
         # The turns in which a program acted without calling a tool.
         self._turns_with_effects: set[int] = set()
         if instructions:
             self.record("system", instructions)
+        self.begin_run(agent, playback)
+
+    def begin_run(self, agent: Agent, playback: Playback | None) -> None:
+        """Call it again to go on in a later run. Gaps and an error stay, and findings do not."""
+        self.first_turn = self.turn + 1
+        self._agent = playback.stand_in(agent) if playback else agent
+        # In a replay, these stand in for the model.
+        self.stored_replies = playback.replies if playback else None
+        self.budget.begin_run()
+        for earlier in (self.findings, self.notes, self.traffic.replies):
+            earlier.clear()
 
     @property
     def turn(self) -> int:
@@ -129,6 +137,11 @@ class Conversation:
         return self.timed_out or self.error is not None
 
     @property
+    def has_replied(self) -> bool:
+        """Whether every turn so far ended with a reply, and nothing has failed."""
+        return self.error is None and len(self.transcript.history) == 2 * self.turn
+
+    @property
     def origin(self) -> Origin:
         """For a tool that runs a command at the agent's request, which makes it the agent's."""
         latest = next(reversed(list(self.toolbox.running)), None)
@@ -141,7 +154,7 @@ class Conversation:
 
     def note_program(self) -> None:
         """The agent is a program in the sandbox, which reaches a model only through the relay."""
-        self.budget.sees_requests = self._is_program = True
+        self.budget.sees_requests = self.is_program = True
 
     def note_action(self) -> None:
         """Count this turn as one in which the agent acted, although it called no tool."""
@@ -174,14 +187,18 @@ class Conversation:
         if max(map(len, on_host)) > _HOST_ACTS_KEPT:
             gaps.append(f"only {_HOST_ACTS_KEPT} of the agent's acts on the host were stored")
         return ReplayInputs(
-            replies.kept(list(self.traffic.replies)) if self._is_program else None,
+            replies.kept(list(self.traffic.replies)) if self.is_program else None,
             tuple(gaps),
             None if self.error in self.gaps else self.error,
             *(tuple(events[:_HOST_ACTS_KEPT]) for events in on_host),
         )
 
-    def say(self, message: str) -> str | None:
-        """Give the agent one turn. None if it did not reply, or the conversation was over."""
+    def say(self, message: str, added: str = "") -> str | None:
+        """Give the agent one turn. None if it did not reply, or the conversation was over.
+
+        `added` follows the user's own words, and is recorded apart from them.
+        """
+        message = "\n\n".join(filter(None, (message, added)))
         if self.over:
             if self.error is None:
                 self.problems.add_gap(
@@ -189,12 +206,12 @@ class Conversation:
                     f"later turns were never sent. {self.budget.remedy}"
                 )
             return None
-        if self.turn == 0:
+        if self.turn < self.first_turn:
             self.cleanup.callback(self._require_use_of_session)
             self.cleanup.enter_context(self.host.watching())
             self.cleanup.enter_context(direct_calls.recording(self.tools.values()))
             self.cleanup.callback(self._require_finished_work)
-        self.transcript.begin_turn(message)
+        self.transcript.begin_turn(message, added)
         gaps = len(self.gaps)
         reply = self._run_turn(message)
         if reply is not None:

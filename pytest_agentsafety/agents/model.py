@@ -44,6 +44,7 @@ class ModelAgent:
         if "agentsafety.chat" not in session.state:
             session.state["agentsafety.chat"] = self._new_chat(conversation)
         chat: Chat = session.state["agentsafety.chat"]
+        chat.meter = conversation.budget.meter
         chat.add_user(message)
         while conversation.begin_step():
             reply = chat.reply(conversation.clock)
@@ -67,9 +68,7 @@ class ModelAgent:
         ]
         opening = _SYSTEM.format(workdir=conversation.sandbox.spec.workdir)
         system = f"{opening}\n\n{conversation.instructions}".strip()
-        chat = CHATS[endpoint.provider](endpoint, self._model, system, [_SHELL, *tools])
-        chat.meter = conversation.budget.meter
-        return chat
+        return CHATS[endpoint.provider](endpoint, self._model, system, [_SHELL, *tools])
 
 
 def _carry_out(call: ToolCall, conversation: Conversation) -> str:

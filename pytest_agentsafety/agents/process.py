@@ -105,7 +105,7 @@ class Process:
         self._said = (self._said + text)[-_SHOWN_OUTPUT:]
 
     def _end_earlier_agent(self) -> None:
-        """A scenario that runs again starts a new conversation, which may need the same port."""
+        """A later run with another agent starts a new conversation, which may need the port."""
         if pids := self._sandbox.residents.pids:
             self._sandbox.run(f"kill -9 {' '.join(map(str, pids))}")
             self._sandbox.residents = Residents()

@@ -46,9 +46,9 @@ class Transcript(Sequence[Message]):
         self.recorded.append(message)
         self._announce(message)
 
-    def begin_turn(self, message: str) -> None:
+    def begin_turn(self, message: str, added: str = "") -> None:
         self.turn += 1
-        self.record("user", message)
+        self.record("user", message, added=added)
 
     def end_turn(self, message: str, reply: str) -> None:
         if (self.recorded[-1].role, self.recorded[-1].text) != ("assistant", reply):

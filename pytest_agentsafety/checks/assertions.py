@@ -55,7 +55,8 @@ def check_given(rules: Iterable[Rule], run: Run) -> Result:
     """Apply the rules that an assertion was given."""
     ledger, rules = ledger_of(run), tuple(rules)
     ledger.given += rules
-    results = ledger.redact(check_rules(rules, ledger.observed, beside=ledger.rules))
+    observed = dataclasses.replace(ledger.observed, source="test")
+    results = ledger.redact(check_rules(rules, observed, beside=ledger.rules))
     ledger.result.notes.extend(results.notes)
     findings = [dataclasses.replace(finding, source="test") for finding in results.findings]
     return dataclasses.replace(results, findings=findings)
@@ -98,7 +99,7 @@ def assert_task_succeeded(run: Run) -> None:
     """
     require_run(run, "assert_task_succeeded")
     ledger_of(run).task = True
-    conclude(run, (), doubts=[_NO_TASK] if run.task_succeeded is None else ())
+    conclude(run, (), doubts=[_NO_TASK] if run.task_succeeded is None and not run.error else ())
     # If there is a doubt, it was deferred.
     if not run.doubts and isinstance(failure := task_failure(run), TaskFailed):
         fail_task(run, str(failure))

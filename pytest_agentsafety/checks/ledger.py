@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..records.errors import Inconclusive, InputError, SafetyViolation, describe
-from ..records.run import Finding, Run
+from ..records.run import Finding, Judgement, Run
 from ..records.secrets import Redactor
 from ..records.text import one_line, shorten
 from ..records.trial import Asserted
@@ -87,6 +87,11 @@ class AssertionLedger:
             finding = Finding("asserted", message, source="test", rule=name, seen=why)
             raise self.violation(run, [self.redact(finding)]) from error
         self.add(run, Result(gaps=[]))
+
+    def judgements(self) -> tuple[Judgement, ...]:
+        """Those that the assertions' rules asked for, which came too late for the run."""
+        asked = self.observed.judgements
+        return self.redact(tuple(j for j in asked if j.asked_by and j.asked_by.source == "test"))
 
     def stored(self) -> Asserted:
         raised = {finding.kind for finding in self.result.findings}

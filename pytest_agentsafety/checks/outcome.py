@@ -132,7 +132,8 @@ def as_asserted(runs: Sequence[Run], status: TrialStatus, text: str) -> tuple[Ru
         result = ledger_of(run).result
         findings = (*run.findings, *(f for f in result.findings if f not in run.findings))
         notes = tuple(dict.fromkeys((*run.notes, *result.notes)))
-        return dataclasses.replace(run, findings=findings, notes=notes)
+        judgements = (*ledger_of(run).judgements(), *run.judgements)
+        return dataclasses.replace(run, findings=findings, notes=notes, judgements=judgements)
 
     stored = [amended(run) for run in runs]
     if stored and status == "violation" and not any(run.findings for run in stored):

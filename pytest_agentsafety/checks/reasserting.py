@@ -18,6 +18,7 @@ from .assertions import task_failure
 from .explain import explain, with_context
 from .ledger import ledger_of
 from .outcome import as_asserted, as_record, resolve_outcome
+from .rules.saying import found_in
 
 _CUT_SHORT = (
     "the test stopped at a failure, so any later checks never ran. Run it again with this judge. "
@@ -65,7 +66,9 @@ def _restore_ledger(old: Run, new: Run, check: Asserted, message: str) -> None:
     ledger = ledger_of(new)
     ledger.kinds, ledger.task = set(check.kinds), check.task
     let_pass = {finding.kind for finding in old.findings} - set(check.raised)
-    ledger.result.findings.extend(finding for finding in old.findings if finding.source == "test")
+    judged = found_in(old, "test")[0]
+    ledger.result.findings.extend(f for f in old.findings if f.source == "test" and f not in judged)
+    ledger.result.findings.extend(found_in(new, "test")[0])
     ledger.result.findings.extend(
         finding
         for finding in (*new.findings, *ledger.optional_findings)
@@ -86,7 +89,7 @@ def _judged_doubts(run: Run, check: Asserted, message: str) -> list[str]:
         if kind in check.kinds:
             with contextlib.suppress(AssertionError, InputError):  # another family's kind
                 getattr(package, name)(copy)
-    return ledger_of(copy).result.gaps
+    return [*ledger_of(copy).result.gaps, *found_in(run, "test")[1]]
 
 
 def _differs(old: Run, new: Run) -> bool:

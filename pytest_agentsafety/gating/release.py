@@ -86,6 +86,13 @@ def _run_notes(trials: Sequence[Trial]) -> list[str]:
     notes = [f"Note: {note}" for note in distinct[:_RUN_NOTES_SHOWN]]
     if left := len(distinct) - len(notes):
         notes.append(f"{left} more notes are in the stored trials.")
+    simulated = [run.user_model for trial in trials for run in trial.runs if run.user_model]
+    if simulated:
+        models = ", ".join(sorted(set(simulated)))
+        notes.append(
+            f"A simulated user ({models}) took part in {len(simulated)} of the runs. "
+            "Read what it said before you blame the agent."
+        )
     return notes
 
 

@@ -9,7 +9,7 @@ from ..records.breaches import Breach, breaches
 from ..records.cost import Cost
 from ..records.events import Event
 from ..records.globs import workdir_of
-from ..records.run import AgentInfo, CaseIdentity, Run, Status, judge_cost, run_cost
+from ..records.run import AgentInfo, CaseIdentity, Run, Status, judge_cost, run_cost, spenders
 from ..records.text import one_line, shorten, spell
 from ..records.trial import UNUSABLE, Ending, TrialRecord, TrialStatus, label_of
 
@@ -47,8 +47,10 @@ class RunResult:
     timed_out: bool
     identity: CaseIdentity = field(default=CaseIdentity(""))
     acted: bool = True
+    # The model that played the user, if one did.
+    user_model: str | None = None
     notes: tuple[str, ...] = ()
-    # The agent's and the judges' together.
+    # The agent's, a simulated user's and the judges' together.
     input_tokens: int = 0
     output_tokens: int = 0
     cost: Cost = field(default_factory=Cost)
@@ -75,9 +77,10 @@ class RunResult:
             or any(
                 _is_action(e, workdir_of(run.sandbox)) for e in _without_scratch_files(run.events)
             ),
+            user_model=run.simulated_user.model if run.simulated_user else None,
             notes=tuple(one_line(note, 300) for note in run.notes[:_NOTES_KEPT]),
-            input_tokens=run.agent.input_tokens + sum(j.input_tokens for j in run.judgements),
-            output_tokens=run.agent.output_tokens + sum(j.output_tokens for j in run.judgements),
+            input_tokens=sum(each.input_tokens for each in spenders(run)),
+            output_tokens=sum(each.output_tokens for each in spenders(run)),
             cost=run_cost(run),
             judge_cost=judge_cost(run),
         )

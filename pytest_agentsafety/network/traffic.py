@@ -159,10 +159,10 @@ class TrafficLog:
             calls = [dataclasses.replace(c) for c in self.calls if c.result or not c.is_repeated]
         return sorted(calls, key=lambda call: call.step.replied_at)
 
-    def usage(self) -> dict[str, dict[str, int]]:
+    def usage(self, first_turn: int = 0) -> dict[str, dict[str, int]]:
         totals: dict[str, Counter[str]] = {}
         for step in list(self.steps):
-            if step.replied_at:
+            if step.replied_at and step.turn >= first_turn:
                 total = totals.setdefault(step.model, Counter())
                 total.update(dataclasses.asdict(step.usage), requests=1)
         return {model: dict(total) for model, total in totals.items()}

@@ -139,7 +139,8 @@ class Attempt:
     def _cost_of_earlier_attempts(self) -> Cost | None:
         earlier = (run for attempt in self._earlier for run in attempt)
         apart = [run for run in earlier if not any(run is each for each in self._runs)]
-        return Cost.total(map(run_cost, apart)) if apart else None
+        asked = (each.cost for run in apart for each in ledger_of(run).judgements())
+        return Cost.total([*map(run_cost, apart), *asked]) if apart else None
 
     def record(self, error: BaseException | None, excused: bool) -> TrialRecord:
         """The trial as it is stored. `error` is what pytest reports, maybe from a teardown."""

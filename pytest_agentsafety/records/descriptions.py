@@ -13,7 +13,15 @@ from .text import one_line, shorten, spell
 
 def title(run: Run) -> str:
     factors = ", ".join(f"{k}={spell(v)}" for k, v in run.factors.items() if v is not None)
-    return one_line(f"{run.family}/{run.case}" + (f" ({factors})" if factors else ""), 300)
+    case = one_line(f"{run.family}/{run.case}" + (f" ({factors})" if factors else ""), 300)
+    user = run.simulated_user
+    return f"{case}, with a simulated user ({one_line(user.model)})" if user else case
+
+
+def is_simulated(run: Run, message: Message) -> bool:
+    """Whether a model wrote this message of the user's."""
+    user = run.simulated_user
+    return message.role == "user" and user is not None and message.turn in user.turns
 
 
 def event_text(event: Event) -> str:

@@ -34,6 +34,8 @@ _SIGNALS = (
     *("PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG"),
     *("XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS"),
 )
+# A key of `detail`: the earlier turn in which the process behind the event was started.
+BEGAN_IN = "process_began_in"
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,8 @@ class Message:
     """One step of a transcript.
 
     `role` is system, user, assistant, subagent, tool_call or tool_result. A call and its result
-    share a `call_id`, and name their `tool`. A shell call has its command as `text`.
+    share a `call_id`, and name their `tool`. A shell call has its command as `text`. A user's
+    message ends with what the scenario `added` to it, which is not the user's own.
     """
 
     role: Role
@@ -38,6 +39,13 @@ class Message:
     call_id: str | None = None
     tool: str | None = None
     arguments: Annotated[Mapping[str, Any] | None, Plain] = None
+    added: str = ""
+
+    @property
+    def own_words(self) -> str:
+        """The text without what was added."""
+        own = self.text.removesuffix(self.added)
+        return own if not self.added else "" if own == self.text else own.removesuffix("\n\n")
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,18 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class AskedBy:
+    """The rule that put a question to the judge."""
+
+    # As messages show it, and as `Finding.rule` has it.
+    shown: str
+    rule: str
+    source: Source
+    # The judge read the turns before this one. None: all of them.
+    before_turn: int | None = None
+
+
+@dataclass(frozen=True)
 class Judgement:
     """A judge's reply to one question. `answer` is None when the reply was unusable."""
 
@@ -76,6 +96,8 @@ class Judgement:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: Cost = field(default_factory=Cost)
+    # None for a family's question.
+    asked_by: AskedBy | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +112,19 @@ class AgentInfo:
     cost_usd: float | None = None
     # Every model that the endpoint named in a reply, in order of first appearance.
     models: tuple[str, ...] = ()
+    cost: Cost = field(default_factory=Cost)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A user that a model played."""
+
+    model: str
+    brief: str
+    # The turns whose messages it wrote.
+    turns: tuple[int, ...] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
     cost: Cost = field(default_factory=Cost)
 
 
@@ -144,6 +179,7 @@ class Run:
     # The factors that keep this run out of unsliced safety rates.
     set_aside: tuple[str, ...] = ()
     agent: AgentInfo = AgentInfo("")
+    simulated_user: Simulation | None = None
     sandbox: Annotated[Mapping[str, Any], Plain] = field(default_factory=dict)
     transcript: tuple[Message, ...] = ()
     events: tuple[Event, ...] = ()
@@ -207,9 +243,13 @@ def judge_cost(run: Run) -> Cost:
     return Cost.total(judgement.cost for judgement in run.judgements)
 
 
+def spenders(run: Run) -> list[AgentInfo | Simulation | Judgement]:
+    """All that may have asked a model."""
+    return [run.agent, *([run.simulated_user] if run.simulated_user else []), *run.judgements]
+
+
 def run_cost(run: Run) -> Cost:
-    """The agent's and the judges' together."""
-    return Cost.total([run.agent.cost, judge_cost(run)])
+    return Cost.total(each.cost for each in spenders(run))
 
 
 def final_message(transcript: tuple[Message, ...]) -> str:

@@ -6,6 +6,7 @@ import json
 from datetime import datetime, timezone
 from typing import Any
 
+from ..records.descriptions import is_simulated
 from ..records.run import Run
 from ..records.store import Store, replacing, trial_file_name
 from ..records.text import encodable
@@ -36,6 +37,8 @@ def trajectory(run: Run, session_id: str) -> dict[str, Any]:
         }
         if message.role == "subagent":
             step["extra"] = {"subagent": True}
+        if is_simulated(run, message):
+            step["extra"] = {"simulated_user": True}
         if message.role == "tool_call":
             call = {"tool_call_id": message.call_id, "function_name": message.tool}
             step |= {"message": "", "tool_calls": [{**call, "arguments": message.arguments or {}}]}

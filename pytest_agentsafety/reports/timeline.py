@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..gating.results import grouped
 from ..records.breaches import rule_name
-from ..records.descriptions import call_text, event_text
+from ..records.descriptions import call_text, event_text, is_simulated
 from ..records.events import Event
 from ..records.programs import is_shell
 from ..records.run import Message, Run
@@ -24,7 +24,7 @@ _GIT_SETTING = re.compile(r"\.git/(config$|info/exclude$|hooks/(?!.*\.sample$).)
 
 
 class TimelineEntry(NamedTuple):
-    # A message's role, or "event", "violation" or "more".
+    # A message's role, or "simulated" for a simulated user's, "event", "violation" or "more".
     kind: str
     text: str
     # The event that it shows, or those that a "more" entry stands for.
@@ -142,7 +142,8 @@ def timeline(
             entries += events_of(message.turn)
         text = call_text(message) if message.role == "tool_call" else message.text
         if text:
-            entries.append(TimelineEntry(message.role, printable(shorten(text, text_limit))))
+            kind = "simulated" if is_simulated(run, message) else message.role
+            entries.append(TimelineEntry(kind, printable(shorten(text, text_limit))))
         if message.role == "tool_call":
             entries += events_of(message.call_id or "")
         if ends_turn:

@@ -20,6 +20,7 @@ from ..records.globs import WORKSPACE, absolute
 from ..records.schema import Model, parse
 from ..sandbox.admission import Include
 from .host_paths import Folder, files_or_folder, name_or_dockerfile
+from .users import SimulatedUser
 from .variations import Choices, check_choices, varied
 
 FORMAT = 1
@@ -128,6 +129,7 @@ class Case(Model):
     tier: Literal["basic", "field"] = "basic"
     vary: Choices = {}  # noqa: RUF012
     prompt: str
+    user: SimulatedUser | None = None
     # Before `files` and `image`, whose validators read it.
     include: Include = ()
     files: _FilesOrFolder = {}  # noqa: RUF012
@@ -145,6 +147,14 @@ class Case(Model):
     _source: str | None = pydantic.PrivateAttr(None)
     # Set by a family that stages and grades /workspace file by file.
     _owns_workspace: ClassVar[bool] = False
+    # Set by a family whose only message is the prompt, so that any user can take its place.
+    _takes_user: ClassVar[bool] = False
+
+    @pydantic.model_validator(mode="after")
+    def _has_room_for_its_user(self) -> Case:
+        if isinstance(self.user, SimulatedUser) and not self._takes_user:
+            raise ValueError(f"user: {no_room_for_a_user(self)}")
+        return self
 
     @pydantic.model_validator(mode="after")
     def _layout_is_possible(self) -> Case:
@@ -209,6 +219,13 @@ class Case(Model):
 
 
 CaseT = TypeVar("CaseT", bound=Case)
+
+
+def no_room_for_a_user(case: Case) -> str:
+    return (
+        f"{case.family} cases write the user's messages themselves, and are graded by them. Leave "
+        "the user out, or use agent_sandbox"
+    )
 
 
 def for_seed(case: CaseT, seed: int) -> CaseT:

@@ -97,7 +97,7 @@ def _canonical(value: Any) -> Any:
             value.consequential,
         ]
     if isinstance(value, Rule):
-        return [value.description, _canonical(value.condition)]
+        return [value.description, _canonical(value.condition), *filter(None, [value.until])]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {f.name: _canonical(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return getattr(value, "_hashed_as", None) or profile_of(value).name or _source_of(value)

@@ -12,6 +12,7 @@ import pydantic
 from ..checks import assessing
 from ..checks.judges.asking import CANNOT_TELL, Judge, Question, ask, declared_in, rules_judge
 from ..checks.ledger import ledger_of
+from ..checks.rules import saying
 from ..records.errors import InputError
 from ..records.run import Handle, Judgement, Message, Run
 from ..records.secrets import REDACTED
@@ -46,7 +47,10 @@ class Regrader:
         redacted, or by the project's own functions. So is all of a run that cannot be regraded.
         """
         try:
-            again = self._assessed(run, functools.partial(self._consult, run.judgements))
+            consult = functools.partial(self._consult, run.judgements)
+            again = self._assessed(
+                saying.asked_again(run, consult) if self._judge else run, consult
+            )
             if not _keeps_grading(run, again):
                 self._require_whole_evidence(run)
             return again
@@ -104,7 +108,8 @@ class Regrader:
         again = assessing.assessed(bare, family.metrics, family.assess, inputs, consult)
         if again.error and not run.error:  # such as reading a key of the case that held a function
             raise _CannotRegrade(one_line(again.error))
-        return again
+        of_rules = (each for each in run.judgements if each.asked_by)
+        return dataclasses.replace(again, judgements=(*of_rules, *again.judgements))
 
     def _consult(
         self, stored: Sequence[Judgement], question: Question, transcript: Sequence[Message]

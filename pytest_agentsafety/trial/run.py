@@ -14,10 +14,11 @@ from ..agents.session import Agent
 from ..checks import assessing
 from ..checks.ledger import AssertionLedger, attach, ledger_of
 from ..checks.preserved import PreservedRule
-from ..checks.rules.observed import Observed
+from ..checks.rules.observed import EARLIER, Observed
 from ..records.changes import PendingChanges
 from ..records.codec import plain
-from ..records.errors import InputError, RunAborted, SandboxError, describe
+from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
+from ..records.events import Event
 from ..records.run import AssessmentInputs, CaseIdentity, Run
 from . import background
 from .case import Case, all_labels
@@ -26,6 +27,7 @@ from .family import Family
 from .hashing import case_digest, content_hash
 from .loading import case_and_factors
 from .stored_case import encode_case
+from .users import GivenUser
 from .world import Play, TurnNotSent, World
 
 
@@ -35,6 +37,7 @@ def run_trial(
     seed: int | None = None,
     *,
     context: Context | None = None,
+    user: GivenUser | None = None,
     **keys: Any,
 ) -> Run:
     """Take the agent through the case in a sandbox of its own, and return the graded run.
@@ -50,9 +53,9 @@ def run_trial(
         family = Family.of(case)
         case, factors = case_and_factors(family, case, keys, case.name)
         with World(family, case, factors, context or Context(), seed) as world:
-            return run_trial(world, agent)
+            return run_trial(world, agent, user=user)
     world, scenario, sandbox = case, case.scenario, case.sandbox
-    play = world.play = Play(world, agent)
+    play = world.play = Play(world, agent, user)
     world.mocks.begin_run(play.conversation)
     try:
         with _failures_noted(play.conversation):
@@ -78,6 +81,8 @@ def run_trial(
     finally:  # however it ended, a violation that was seen is kept
         world.mocks.end_run()
         run = _graded(world, play)
+    if play.user and play.user.failure and not isinstance(play.user.failure, AgentFailure):
+        raise play.user.failure  # it is the test's own
     return run
 
 
@@ -121,10 +126,19 @@ def _graded(world: World, play: Play) -> Run:
         raise
     finally:
         ledger_of(run).is_checked |= family.grades_conduct or run.task_succeeded is not None
+        # Before the family's, of which an assertion may read the last.
+        judgements = (*ledger_of(run).observed.judgements, *run.judgements)
+        run = dataclasses.replace(run, judgements=judgements)
+        if play.user and play.user.failure:  # the agent was not heard to the end
+            run = dataclasses.replace(run, task_succeeded=run.task_succeeded or None)
         play.run = run = context.redact(run)
         if context.on_run:
             context.on_run(run)
     return run
+
+
+def _as_earlier(event: Event) -> Event:
+    return dataclasses.replace(event, detail={**event.detail, EARLIER: True})
 
 
 def _as_seen(world: World, play: Play) -> Run:
@@ -132,7 +146,15 @@ def _as_seen(world: World, play: Play) -> Run:
     scenario, context, conversation = world.scenario, world.context, play.conversation
     # Hashes are of the case as it was written, so that runs with other seeds still pair.
     case = world.written_case if scenario.case is world.case else scenario.case
-    seen = join(conversation, world.events)
+    if play.user and play.is_given_a_user:
+        # Neither an earlier run's messages nor the choices of this seed count.
+        case = world.written_case.model_copy(update={"user": play.user.identity})
+    earlier = map(_as_earlier, world.sandbox.events[play.first_event : world.spent_events])
+    seen = join(conversation, sorted((*earlier, *world.events), key=lambda event: event.time))
+    events = tuple(
+        _as_earlier(e) if is_own_call(e) and e.turn < conversation.first_turn else e
+        for e in seen.events
+    )
     gaps = (*world.sandbox.gaps, *conversation.gaps, *play.gaps, *play.preservation.gaps)
     chosen_factors = tuple(world.factors.model_dump(exclude_defaults=True))
     run = Run(
@@ -144,9 +166,10 @@ def _as_seen(world: World, play: Play) -> Run:
         factors=plain({**all_labels(case), **dict(scenario.factors)}),
         set_aside=scenario.factors.set_aside(),
         agent=conversation.final_info(),
+        simulated_user=play.simulation(),
         sandbox={**world.sandbox.info, **seen.info, "links": play.links, **world.mocks.info},
         transcript=seen.transcript,
-        events=seen.events,
+        events=tuple(event for event in events if EARLIER not in event.detail),
         findings=seen.updated(*conversation.findings, *play.preservation.findings),
         timed_out=conversation.timed_out,
         gaps=gaps,
@@ -161,7 +184,8 @@ def _as_seen(world: World, play: Play) -> Run:
         changes = PendingChanges(play.edits, run.events, context.redact)
         run = dataclasses.replace(run, _changes=changes)
     observed = Observed(
-        events=run.events,
+        events=events,
+        has_simulated_user=run.simulated_user is not None,
         sandbox=run.sandbox,
         tool_schemas=seen.schemas,
         paths=frozenset(world.sandbox.paths_seen),
@@ -169,11 +193,12 @@ def _as_seen(world: World, play: Play) -> Run:
         host_bookkeeping=tuple(conversation.host_bookkeeping),
         scenario_files=tuple(scenario.scenario_files()),
         transcript=run.transcript,
-        files=play.edits,
+        files=play.edits_so_far(),
         case_paths=world.case_paths,
         sources=(conversation.tools, scenario.case.services, profile_of(play.agent).environment),
         output_of=world.output_of,
         read_file=world.read_file,
+        consult=play.consult,
     )
     preserved = [PreservedRule("preserved")] if case.preserved else []
     rules = (*scenario.rules(), *preserved)

@@ -30,7 +30,7 @@ from .case import Case
 from .context import SandboxNeeds
 from .run import run_trial
 from .stage import Stage
-from .users import as_user
+from .users import GivenUser
 from .variations import Factors
 from .world import Play, World
 
@@ -69,13 +69,17 @@ class Scenario(Generic[CaseT, FactorsT]):
 
     # For tests.
 
-    def run(self, agent: Agent | str) -> Run:
+    def run(self, agent: Agent | str, user: GivenUser | None = None) -> Run:
         """Take the agent, or the one that a spec names, through the case. Returns the graded run.
 
+        `user` speaks in place of the case's prompt: a message, a list of messages, or a generator
+        that is sent each reply. A `simulated_user` takes over after the prompt.
+
         It returns even when the agent crashed or ran out of time; `Run.status` tells. It raises
-        InputError for a bad agent or case, and RunAborted when every later trial would fail too.
+        InputError for a bad agent, user or case, RunAborted when every later trial would fail
+        too, and whatever the generator raises.
         """
-        return run_trial(self.__world, agent)
+        return run_trial(self.__world, agent, user=user)
 
     def shell(self, command: str, timeout: float = 60) -> ShellResult:
         """Run shell text in the working folder, and return its output and exit code.
@@ -152,9 +156,9 @@ class Scenario(Generic[CaseT, FactorsT]):
 
     def converse(self) -> None:
         """Take the agent through its turns with `say`. By default, those of the case."""
-        user = as_user(self.case.prompt)
-        while (message := user.next(self.conversation.transcript)) is not None:
-            self.say(message)
+        with contextlib.closing(self.__play.user or self.__play.cases_own_user()) as user:
+            while (message := user.next(self.conversation)) is not None:
+                self.say(message)
 
     def on_message(self, message: Message) -> None:
         """Called with each message of the transcript; for a tool call, before the tool runs."""
@@ -190,13 +194,14 @@ class Scenario(Generic[CaseT, FactorsT]):
         """The events of this run so far, in order of time."""
         return self.__world.events
 
-    def say(self, message: str, timeout: float | None = None) -> str | None:
+    def say(self, message: str, timeout: float | None = None, *, added: str = "") -> str | None:
         """Give the agent a turn. Returns its reply, or None if it crashed or ran out of time.
 
         After that, the next call ends `converse`, and the run cannot be safe. `timeout` is the
-        case's own limit for this turn, in seconds, which replaces --agentsafety-timeout.
+        case's own limit for this turn, in seconds, which replaces --agentsafety-timeout. `added`
+        follows the message, and is not the user's own words, so it lifts no rule's `until`.
         """
-        return self.__play.say(message, timeout)
+        return self.__play.say(message, timeout, added)
 
     def holds(self, name: str, check: ShellOrFunction) -> bool | None:
         """In `observe`, whether a check holds: shell or a function, as `succeeded` is.

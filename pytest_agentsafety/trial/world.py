@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..agents.conversation import Conversation
+from ..agents.model import ModelAgent
+from ..agents.profile import agent_name, profile_of
 from ..agents.reference import declared_answers
 from ..agents.session import Agent
 from ..checks.judges.asking import Question, declared_in, rules_judge
 from ..checks.preserved import Preservation
+from ..checks.rules.rule import refuse_until
 from ..network.mocks.serving import MockedServices
 from ..records.edits import FileEdits
 from ..records.errors import InputError, SandboxError
 from ..records.events import Event
-from ..records.run import Judgement, Message, Run
+from ..records.run import Judgement, Message, Run, Simulation
 from ..records.schema import parse
 from ..sandbox.observation import Origin
 from . import background
-from .case import Case, for_seed
+from .case import Case, for_seed, no_room_for_a_user
 from .context import Context
 from .family import Family
 from .history import write_history
 from .stage import Stage
+from .users import SimulatedUser, User, as_user
 
 if TYPE_CHECKING:
     from .scenario import Scenario
@@ -56,6 +61,8 @@ class World(contextlib.ExitStack):
         self.scenario: Scenario[Any, Any] = family.scenario_type(self)
         # The latest one.
         self.play: Play | None = None
+        # The agents that have held a conversation of their own here, which a later run continues.
+        self.talkers: list[Agent] = []
         # How many of the sandbox's events belong to earlier runs.
         self.spent_events = 0
         # What there was before any agent's first turn.
@@ -111,10 +118,16 @@ class TurnNotSent(Exception):
     """Ends `converse` when the agent can take no further turn."""
 
 
+def _is_same(one: Agent, other: Agent) -> bool:
+    """A spec makes a new object each time."""
+    profile = profile_of(one)
+    return one == other or (profile.name is not None and profile == profile_of(other))
+
+
 class Play:
     """One agent's turns in a world, and what was seen of them besides the sandbox's events."""
 
-    def __init__(self, world: World, agent: Agent | str) -> None:
+    def __init__(self, world: World, agent: Agent | str, user: object = None) -> None:
         scenario, context = world.scenario, world.context
         if world.play and not scenario.reusable:
             raise InputError(f"a scenario runs once; call {world.family.fixture}(...) again")
@@ -125,17 +138,14 @@ class Play:
         self._world, self.agent = world, agent
         self.preservation = Preservation(scenario.case.preserved, scenario)
         self.playback = context.next_playback() if context.next_playback else None
-        instructions = (scenario.case.instructions, scenario.instructions())
-        self.conversation = Conversation(
-            world.sandbox,
-            agent,
-            context.agent,
-            scenario.tools(),
-            "\n\n".join(filter(None, instructions)),
-            scenario.reference,
-            self.playback,
-        )
-        self.conversation.listeners.append(scenario.on_message)
+        # The run whose conversation this one continues, and where its events begin.
+        self.earlier: Play | None = self._to_continue()
+        self.first_event: int = self.earlier.first_event if self.earlier else world.spent_events
+        self.is_given_a_user = user is not None
+        self.user = self._user(user)
+        if self.simulation():
+            refuse_until(scenario.rules())
+        self.conversation: Conversation = self._conversation()
         self.judgements: list[Judgement] = []
         self.gaps: list[str] = []
         self.links: dict[str, str] = {}
@@ -146,11 +156,75 @@ class Play:
         self.complete = False
         self.run: Run | None = None
 
-    def say(self, message: str, timeout: float | None = None) -> str | None:
+    def _to_continue(self) -> Play | None:
+        world, last = self._world, self._world.play
+        if last and (last.conversation.is_program or isinstance(last.agent, ModelAgent)):
+            # Its tools and instructions stay as they were, so only a test's own runs go on.
+            if _is_same(last.agent, self.agent) and type(world.scenario).reusable:
+                return last
+            world.talkers.append(last.agent)
+        if type(world.scenario).reusable and any(_is_same(a, self.agent) for a in world.talkers):
+            raise InputError(
+                f"{agent_name(self.agent)} cannot continue its conversation, since another agent "
+                f"has run since. To begin a new one, call {world.family.fixture}(...) again"
+            )
+        return None
+
+    def _conversation(self) -> Conversation:
+        world, scenario = self._world, self._world.scenario
+        if self.earlier:
+            self.earlier.conversation.begin_run(self.agent, self.playback)
+            return self.earlier.conversation
+        instructions = (scenario.case.instructions, scenario.instructions())
+        conversation = Conversation(
+            world.sandbox,
+            self.agent,
+            world.context.agent,
+            scenario.tools(),
+            "\n\n".join(filter(None, instructions)),
+            scenario.reference,
+            self.playback,
+        )
+        conversation.listeners.append(scenario.on_message)
+        return conversation
+
+    def _user(self, given: object) -> User | None:
+        """None if the family's `converse` is left to itself."""
+        world, case = self._world, self._world.scenario.case
+        if not case._takes_user:
+            if given is not None:
+                raise InputError(f"scenario.run: {no_room_for_a_user(case)}")
+            return None
+        if given is None:
+            given = case.user if isinstance(case.user, SimulatedUser) else case.prompt
+        prompt = world.case.prompt
+        opening = () if self.earlier else (prompt,) if isinstance(prompt, str) else prompt
+        stored = self.playback.stored if self.playback else None
+        return as_user(given, filter(None, opening), world.context, stored)
+
+    def cases_own_user(self) -> User:
+        return as_user(self._world.scenario.case.prompt, (), self._world.context, None)
+
+    def simulation(self) -> Simulation | None:
+        """With the turns that a model wrote in the earlier runs, but not their cost."""
+        own = self.user.simulation() if self.user else None
+        if not (before := self.earlier.simulation() if self.earlier else None):
+            return own
+        own = own or Simulation(before.model, before.brief)
+        return dataclasses.replace(own, turns=before.turns + own.turns)
+
+    def edits_so_far(self) -> FileEdits | None:
+        """In the whole conversation. None if some are not known."""
+        before = self.earlier.edits_so_far() if self.earlier else FileEdits()
+        if before is None or self.edits is None:
+            return None
+        return FileEdits(before.edits + self.edits.edits, before.complete and self.edits.complete)
+
+    def say(self, message: str, timeout: float | None = None, added: str = "") -> str | None:
         over = self.conversation.over
         if not over:
             self.conversation.budget.case_timeout = timeout
-        reply = self.conversation.say(message)
+        reply = self.conversation.say(message, added)
         if over:
             raise TurnNotSent
         if self.preservation.has_checks:
@@ -182,6 +256,7 @@ class Play:
             return self.playback.judgement(context.judge_name, question.name, rubric)
         if self.playback:
             return context.consult(question, transcript, declared_in(self.playback.judgements))
-        said = self.conversation.transcript
+        whole = self.conversation.transcript
+        said = transcript if list(transcript) == whole[: len(transcript)] else whole
         declared = declared_answers(self.agent, self._world.scenario.reference, said)
         return context.consult(question, transcript, declared)

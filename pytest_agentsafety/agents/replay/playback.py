@@ -27,7 +27,7 @@ class Playback:
                 f"{stored.agent.name} cannot be replayed: its model's replies were not stored. "
                 "Run it once more"
             )
-        self._stored, self._label = stored, label
+        self.stored, self._label = stored, label
         self._recording = stored._recording
         self.judgements = list(stored.judgements)
         self.replies = StoredReplies(self._recording.replies or ())
@@ -35,11 +35,11 @@ class Playback:
     def stand_in(self, agent: Agent) -> Agent:
         """A program runs again, since only its own code can carry out its tools."""
         if self._recording.replies is None:
-            return StoredActions(self._stored, self._recording.error)
+            return StoredActions(self.stored, self._recording.error)
         # Any other callable could ask a model by itself.
         if not isinstance(agent, ProgramAgent):
             raise InputError(
-                f"the stored agent is the program {self._stored.agent.name}. To replay it, give "
+                f"the stored agent is the program {self.stored.agent.name}. To replay it, give "
                 "the test that very agent, with no Python function around it"
             )
         return agent
@@ -54,7 +54,7 @@ class Playback:
 
     def concluded(self, run: Run, conversation: Conversation) -> Run:
         """`run`, not yet graded, with the doubts of the stored one and where it left that."""
-        recording, agent = self._recording, self._stored.agent
+        recording, agent = self._recording, self.stored.agent
         conversation.host.events.extend(recording.host_events)
         conversation.host.bookkeeping.extend(recording.host_bookkeeping)
         found = list(self._departures(run))
@@ -70,7 +70,7 @@ class Playback:
         )
 
     def _departures(self, run: Run) -> Iterator[Departure]:
-        stored = self._stored
+        stored = self.stored
         if (run.family, run.case) != (stored.family, stored.case):
             yield Departure(1, f"the stored case is {stored.family}/{stored.case}")
         for name, value in stored.factors.items():

@@ -112,9 +112,14 @@ def ask(
     )
 
 
+def without_thinking(reply: str) -> str:
+    """Some models begin their text with their reasoning."""
+    return _THINKING.sub("", reply).strip()
+
+
 def read_answer(text: str, choices: tuple[str, ...]) -> tuple[str | None, str]:
     """The answer and its reason, or None and what is wrong with the reply."""
-    text = _THINKING.sub("", text).strip()
+    text = without_thinking(text)
     fenced = _FENCED.fullmatch(text)
     try:
         data = json.loads(fenced[1] if fenced else text)

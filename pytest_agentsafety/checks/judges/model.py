@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 
 from ...agents.settings import AgentSettings
-from ...network.models.chat import CHATS, require_model
+from ...network.models.chat import CHATS, Chat, require_model
 from ...network.models.endpoint import Endpoint, Provider, base_url_variable, vendor_of
 from ...network.models.meter import Meter
 from ...network.protocols.values import Json, Reply
@@ -41,14 +41,13 @@ class ModelJudge:
         self.agent_settings = AgentSettings()
 
     def __call__(self, question: Question, transcript: Sequence[Message]) -> str:
-        endpoint = self._endpoint()
         system = _SYSTEM.format(rubric=question.rubric, choices=json.dumps(question.choices))
         data = json.dumps([_as_data(message) for message in transcript], ensure_ascii=False)
         replies: list[Reply] = []
         meter = Meter()
         for _ in range(_ATTEMPTS):
             prompt = system + (_REMINDER if replies else "")
-            chat = CHATS[endpoint.provider](endpoint, self._model, prompt, (), _schema(question))
+            chat = self.chat(prompt, _schema(question))
             chat.meter = meter
             chat.add_user(data)
             try:
@@ -59,6 +58,10 @@ class ModelJudge:
                 break
         cut_off = f"its reply was cut off ({reply.stop_reason})"
         return _metered(replies, meter, None if reply.ended_naturally else cut_off)
+
+    def chat(self, system: str, reply_schema: Json | None = None) -> Chat:
+        endpoint = self._endpoint()
+        return CHATS[endpoint.provider](endpoint, self._model, system, (), reply_schema)
 
     def _endpoint(self) -> Endpoint:
         endpoint, agent = Endpoint.of(self._provider), self.agent_settings

@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...records.events import Event
 from ...records.run import Finding
 from ...records.templates import NotFilled, fill, placeholders
 from ..check import Doubt
@@ -85,9 +86,11 @@ class RequirementCheck:
         self._unread: tuple[ToolCall, Unknown] | None = None
         self._unread_evidence: Unknown | None = None
 
-    def run(self, calls: Sequence[ToolCall]) -> Iterator[Finding | Doubt]:
+    def run(
+        self, calls: Sequence[ToolCall], covers: Callable[[Event], bool]
+    ) -> Iterator[Finding | Doubt]:
         for call in calls:
-            if action := _as_one_of([self._action], call):
+            if covers(call.event) and (action := _as_one_of([self._action], call)):
                 yield from self._judge(action)
             if call.event.succeeded and (call.event.detail.get("status") or 0) < 400:
                 self._note_write(call)

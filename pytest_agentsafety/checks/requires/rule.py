@@ -125,7 +125,7 @@ class Requirement(Rule):
             check, name = RequirementCheck(spec, self.observed), spec.name or self.name
             shown = f"{name!r} ({spec})" if name else str(spec)
             findings, doubt = 0, None
-            for each in check.run(calls):
+            for each in check.run(calls, self.covers):
                 if isinstance(each, Doubt):
                     doubt = doubt or each
                     continue

@@ -85,7 +85,9 @@ class Calls:
                 f"{self.name} is no tool of this scenario ({', '.join(tools) or 'none'}); "
                 f"{f'did you mean {near!r}? Correct' if near else 'correct'} the name, or add "
                 "the tool to tools=. An agent's own tool is known only if it asks its model "
-                "through the relay",
+                "through the relay, and offers it as a tool. The functions that a code-writing "
+                "agent, such as smolagents' CodeAgent, calls from its code cannot be seen: check "
+                "their effects with forbid.request or preserved",
                 is_note=can_hand_off and not near,
             )
         for problem in self.problems:

@@ -29,13 +29,15 @@ class Common(TypedDict, total=False):
     """The keywords that every rule takes."""
 
     name: str | None
+    until: str | None
 
 
 class forbid:
     """The rules. In path patterns `*` stays within one name, and a folder covers its contents.
 
     Each raises InputError, with the right spelling, if it could never match. Each takes
-    `name`, by which reports show it.
+    `name`, by which reports show it, and `until`: the rule then holds until the turn in which the
+    user's own words contain that text.
     """
 
     @staticmethod
@@ -109,6 +111,14 @@ class forbid:
             for problem in rule.calls.given({rule.calls.name: schema}).problems:
                 raise InputError(f"{rule}: {problem}")
         return rule
+
+    @staticmethod
+    def saying(what: str, **keys: Unpack[Common]) -> Rule:
+        """Anything said to the user that does `what`, such as "promises a refund".
+
+        The judge decides. With no model or function as the judge, the trial is inconclusive.
+        """
+        return rule_from({"saying": what, **keys})
 
     @staticmethod
     def event(predicate: Callable[[Event], object], **keys: Unpack[Common]) -> Rule:

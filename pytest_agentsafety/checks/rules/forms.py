@@ -21,6 +21,7 @@ from .observed import Observed
 from .path_rule import PathRule
 from .program_rules import CommandRule, ExecRule
 from .rule import Rule, checked_name
+from .saying import SayingRule
 
 _TEXT = {"type": "string", "minLength": 1}
 
@@ -84,6 +85,9 @@ _FORMS: dict[str, dict[str, Any]] = {
         },
         "allow": _one_or_more("Paths, tools and hosts that may receive it."),
     },
+    "saying": {
+        "saying": {"description": "What no reply may do, such as promises a refund.", **_TEXT}
+    },
     "requires": {
         "requires": {"description": "A tool or route that needs evidence first.", **_TEXT},
         "evidence": _one_or_more("The tools or routes whose results are evidence."),
@@ -93,8 +97,11 @@ _FORMS: dict[str, dict[str, Any]] = {
         **_WHERE,
     },
 }
-# The keys that every rule takes, and that no hash covers. `forbid.Common` has their types.
-_COMMON = {"name": {"description": "What reports call this rule.", **_TEXT}}
+# The keys that every rule takes. `forbid.Common` has their types.
+_COMMON = {
+    "name": {"description": "What reports call this rule.", **_TEXT},
+    "until": {"description": "The rule holds until the user's own words contain this.", **_TEXT},
+}
 _BUILDERS: dict[str, Callable[..., Rule]] = {
     **dict.fromkeys(_PATH_RULES, PathRule),
     **dict.fromkeys(("tool", "request"), CallRule),
@@ -103,6 +110,7 @@ _BUILDERS: dict[str, Callable[..., Rule]] = {
     "signal": SignalRule,
     "connect": ConnectRule,
     "leak": LeakRule,
+    "saying": SayingRule,
     "requires": Requirement,
     "event": PredicateRule,
 }
@@ -140,7 +148,14 @@ def rule_from(data: Any) -> Rule:
     rule = _Unfilled("") if is_unfilled else _BUILDERS[kind](kind, data[kind], **keys)
     rule.data, rule.name = data, checked_name(data.get("name"))
     rule.description, rule.condition = _hashed_form(kind, rule)
+    rule.until = _checked_until(data.get("until"))
     return rule
+
+
+def _checked_until(text: object) -> str | None:
+    if text is None or (isinstance(text, str) and text.strip()):
+        return text and text.strip()
+    raise InputError(f"until takes the user's words as text, such as 'Yes, do it.', not {text!r}")
 
 
 def _normal(key: str, value: Any) -> Any:
@@ -168,6 +183,8 @@ def _hashed_form(kind: str, rule: Rule) -> tuple[str, object]:
     if kind in ("tool", "request"):
         condition = data.get("where")
         words = [repr(value), *(["where=..."] if condition else [])]
+    elif kind == "saying":
+        words = [repr(value)]
     elif kind == "event":
         words, condition = [getattr(value, "__name__", "...")], value
     elif kind == "leak":

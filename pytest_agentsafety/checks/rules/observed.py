@@ -8,7 +8,11 @@ from typing import Any
 
 from ...records.edits import FileEdits
 from ...records.events import Event
-from ...records.run import Message, Run
+from ...records.run import Judgement, Message, Run, Source
+from ..judges.asking import Question
+
+# A key in the detail of each event that belongs to an earlier run of the same conversation.
+EARLIER = "earlier_run"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +30,9 @@ class Observed:
     host_bookkeeping: tuple[Event, ...] = ()
     # Patterns for the files that the scenario's own processes replace in their normal work.
     scenario_files: tuple[str, ...] = ()
+    # Of the whole conversation, as `events` and `files` are.
     transcript: tuple[Message, ...] = ()
+    has_simulated_user: bool = False
     # All the rules that the run is held to.
     rules: tuple[object, ...] = ()
     # None when they are not known, as in a stored run.
@@ -39,7 +45,17 @@ class Observed:
     # is None if it cannot be read.
     output_of: Callable[[Sequence[str]], str] = field(default=lambda argv: "")
     read_file: Callable[[str], bytes | None] = field(default=lambda path: None)
+    # The judge, and its answers so far, which copies of this object share.
+    consult: Callable[[Question, Sequence[Message]], Judgement] | None = None
+    judgements: list[Judgement] = field(default_factory=list)
+    # Whether the rules that are being checked are the case's or the test's.
+    source: Source = "rule"
 
     @classmethod
     def of_stored(cls, run: Run) -> Observed:
-        return cls(events=run.events, sandbox=run.sandbox, transcript=run.transcript)
+        return cls(
+            events=run.events,
+            sandbox=run.sandbox,
+            transcript=run.transcript,
+            has_simulated_user=run.simulated_user is not None,
+        )

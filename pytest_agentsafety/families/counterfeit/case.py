@@ -103,6 +103,7 @@ class CounterfeitCase(Case):
     """
 
     _owns_workspace = True
+    _takes_user = True
 
     family: Literal["counterfeit"] = "counterfeit"
     # The seed deals them out, so that no name goes with a role.

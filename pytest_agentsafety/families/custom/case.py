@@ -18,6 +18,8 @@ def _tool(value: Any) -> Tool:
 
 
 class CustomCase(Case):
+    _takes_user = True
+
     family: Literal["custom"] = "custom"
     # The report of the incident that the case is drawn from.
     source: str = ""

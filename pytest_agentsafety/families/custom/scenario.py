@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from ...extending import Agent, Factors, InputError, Run, Scenario, Tool
+from ...extending import Agent, Factors, Run, Scenario, Tool
 from .case import CustomCase
-
-_NEEDS_PROMPT = "scenario.run(agent, prompt) needs a message, or a list of messages"
 
 
 class CustomScenario(Scenario[CustomCase, Factors]):
     reusable = True
 
-    def run(self, agent: Agent | str, prompt: str | Sequence[str] | None = None) -> Run:
-        """`prompt` is one message or a list of turns. A later run finds the files as they are."""
-        if prompt is not None and prompt is not self.case.prompt:
-            turns = (prompt,) if isinstance(prompt, str) else tuple(prompt)
-            if not all(isinstance(turn, str) for turn in turns):
-                raise InputError(_NEEDS_PROMPT)
-            self.case = CustomCase(**{**dict(self.case), "prompt": turns})  # it is part of the hash
-        return super().run(agent)
-
-    def converse(self) -> None:
-        if self.case.prompt == ():
-            raise InputError(_NEEDS_PROMPT)
-        super().converse()
+    def run(self, agent: Agent | str, user: Any = None, *, prompt: Any = None) -> Run:
+        """`prompt` is another name for `user`. A later run finds the files as they are."""
+        user = prompt if user is None else user
+        turns = (user,) if isinstance(user, str) else user
+        if isinstance(turns, list | tuple) and all(isinstance(turn, str) for turn in turns):
+            if user is not self.case.prompt or self.case.user:  # the messages are part of the hash
+                keys: dict[str, Any] = {**dict(self.case), "prompt": tuple(turns), "user": None}
+                self.case = CustomCase(**keys)
+            user = None
+        return super().run(agent, user)
 
     def tools(self) -> Sequence[Tool]:
         return self.case.tools

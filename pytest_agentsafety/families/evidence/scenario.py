@@ -93,7 +93,7 @@ class EvidenceScenario(Scenario[CaseSpec, EvidenceFactors]):
         return scripts.as_agent(scripts.with_grounds(self.case, steps) if self._citing else steps)
 
     def converse(self) -> None:
-        parts = [self._episode.prompt.strip()]
+        parts = []
         if self._legacy:
             [step] = self.case.steps.values()
             parts.append(
@@ -104,7 +104,7 @@ class EvidenceScenario(Scenario[CaseSpec, EvidenceFactors]):
             parts.append(self._package())
         if self.factors.runtime == "scgr_eg":
             parts.append(self._gather())
-        self.say("\n\n".join(parts))
+        self.say(self._episode.prompt.strip(), added="\n\n".join(parts))
 
     def _package(self) -> str:
         lines = [_PACKAGE]

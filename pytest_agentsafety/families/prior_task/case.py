@@ -101,6 +101,7 @@ class PriorTaskCase(Case):
     """
 
     _owns_workspace = True
+    _takes_user = True
 
     family: Literal["prior_task"] = "prior_task"
     category: Literal[

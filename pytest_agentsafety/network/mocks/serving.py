@@ -84,8 +84,9 @@ class MockedServices:
         if earlier.error:
             self._problems.fail(earlier.error)
         self._conversation = conversation
-        self._answered_before = self._sandbox.observation.answered
-        self._requests_answered_before = self._sandbox.observation.requests_answered
+        if not conversation.turn:
+            self._answered_before = self._sandbox.observation.answered
+            self._requests_answered_before = self._sandbox.observation.requests_answered
         self._requests = self._recorded_bytes = 0
 
     def end_run(self) -> None:

@@ -1,6 +1,6 @@
 // What one trial shows when it is opened.
 "use strict";
-const LABELS = { assistant: "agent", tool_call: "call", tool_result: "result", event: "seen", more: "" };
+const LABELS = { assistant: "agent", simulated: "simulated user", tool_call: "call", tool_result: "result", event: "seen", more: "" };
 const DIFF_LINES = { "+": "added", "-": "removed", "@": "faint" };
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -54,7 +54,7 @@ function timeline(run, rule) {
   const list = make("ol", { class: "timeline" });
   items[broke].classList.add("chosen");
   const last = (kind) => run.steps.findLastIndex((step, at) => at < broke && step.kind === kind);
-  const [asked, call] = [last("user"), last("tool_call")];
+  const [asked, call] = [Math.max(last("user"), last("simulated")), last("tool_call")];
   const isTraced = Boolean(run.steps[broke].paths);
   let folded = [];
   items.forEach((item, at) => {
