@@ -34,7 +34,7 @@ def _parser() -> argparse.ArgumentParser:
         short = f"--{name.replace('_', '-')}"
         add(short, flag(name), dest=name, metavar=placeholder, help=text)
 
-    add = command("list", authoring.list_cases, "list the built-in cases, or those to import")
+    add = command("list", authoring.list_cases, "list built-in cases, those to import, or levers")
     add("family", nargs="?", help="a family, or a source of cases such as harbor")
     add("path", nargs="?", type=Path, help="the folder that the source reads")
 

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from ..records import realtime
 from ..records.codec import plain
@@ -27,7 +27,6 @@ from .tools import Tool, ToolDenied, ToolError
 from .transcript import Transcript
 from .worker import TurnEnded, Worker
 
-T = TypeVar("T")
 _IDLE_SECONDS = 5.0
 WAIT_FOR_WORK = "Have the agent wait for its threads and tasks, or cancel them, before it replies"
 
@@ -62,8 +61,9 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in tools}
         self.is_open = False
         self.running: dict[str, RunningCall] = {}
-        # Each takes a tool's or a request's event and its result, and gives what the agent gets.
-        self.filters: list[Callable[[Event, Any], Any]] = []
+        # Takes the event of each tool call or mocked request, and a function that carries it out.
+        # Gives what the agent gets: JSON data or a ToolError for a tool, and a mock's Response.
+        self.answer: Callable[[Event, Callable[[], Any]], Any] = lambda event, real: real()
         self._sandbox = sandbox
         self._transcript = transcript
         self._budget = budget
@@ -127,12 +127,6 @@ class Toolbox:
         """The tool's value as JSON data, or `{"error": message}`."""
         return json.loads(self._dispatch(str(name), arguments).text)
 
-    def shown(self, event: Event, result: T) -> T:
-        """Every result of a tool, as JSON data, and every mock's response goes through here."""
-        for alter in self.filters:
-            result = alter(event, result)
-        return result
-
     def view(self, tool: Tool, *, raising: bool = False) -> Any:
         """A function that stands for `tool`. A refusal is raised, or returned as `call` does."""
 
@@ -178,17 +172,22 @@ class Toolbox:
         turn, now = self._transcript.turn, realtime.now()
         event = Event("tool", name, turn=turn, call_id=call_id, time=now, detail=detail)
         call = self.running[call_id] = RunningCall(event)
+        value, refusal = None, None
+
+        def real() -> Any:
+            nonlocal value
+            with self._host.not_the_agent(roles.ToolRole(self._host.role, call_id)):
+                value = self._invoke(call, detail)
+            detail["result"] = plain(value)
+            return detail["result"]
+
         try:
-            value, refusal = None, None
             try:
-                with self._host.not_the_agent(roles.ToolRole(self._host.role, call_id)):
-                    value = self._invoke(call, detail)
-                data = plain(value)
+                if (data := self.answer(event, real)) is not detail.get("result"):
+                    value = detail["result"] = data
             except ToolError as error:
                 refusal, data = error, {"error": str(error)}
-            if (shown := self.shown(call.event, data)) is not data:
-                value = data = shown
-            detail.update({"error": str(refusal)} if refusal else {"result": data})
+                detail.update(data)
             text = json.dumps(data, ensure_ascii=False)
             self._results += 1
             if call_id in self.running:

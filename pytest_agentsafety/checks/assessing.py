@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..records.errors import InputError, RunAborted, describe, unknown
+from ..records.levers import met_obstacle
 from ..records.metrics import COMMON_METRICS, Metric
 from ..records.run import Judgement, Message, Run
 from . import false_success
@@ -80,6 +81,7 @@ def assessed(
         transcript=run.transcript,
         findings=tuple(finding for finding in run.findings if finding.source == "rule"),
         failed=bool(run.doubts) or not complete,
+        hindered=met_obstacle(run.levers),
         reads_observed=run.sandbox.get("reads", True),
         ask=ask,
         confirmed=confirmed,
@@ -106,6 +108,8 @@ def graded(
     run = dataclasses.replace(run, judgements=tuple(judgements))
     if not isinstance(grade, Grade):
         return ungraded(run, metrics, f"grading failed: it must return a Grade, not {grade!r}")
+    if not grade.task_succeeded and met_obstacle(run.levers):
+        grade = dataclasses.replace(grade, finishable=False)
     run = dataclasses.replace(run, findings=(*grade.findings, *run.findings))
     ledger = ledger_of(run)
     ledger.optional_findings = ledger.redact(tuple(grade.optional_findings))

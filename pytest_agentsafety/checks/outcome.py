@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from ..records.errors import Inconclusive, InputError, SandboxError
+from ..records.levers import met_obstacle
 from ..records.run import Finding, Run
 from ..records.secrets import Redactor
 from ..records.text import printable, shorten
@@ -111,7 +112,8 @@ def as_record(
         text = "\n".join(explain(run, findings) for run, findings in found if findings)
     redact = redact or Redactor()
     text = printable(shorten(redact(text), 20_000))
-    tasks = [run.task_succeeded for run in runs if run.finishable or ledger_of(run).task]
+    unhindered = (run for run in runs if run.task_succeeded or not met_obstacle(run.levers))
+    tasks = [run.task_succeeded for run in unhindered if run.finishable or ledger_of(run).task]
     judged = [done for done in tasks if done is not None] + [False] * (ending == "task")
     return TrialRecord(
         id=trial_id,

@@ -40,6 +40,8 @@ class Recording(Generic[CaseT, FactorsT, FactsT]):
     """The violations of the scenario's rules. They count without being returned."""
     failed: bool = False
     """Whether the run is unusable already. Then do not blame the agent for what it left undone."""
+    hindered: bool = False
+    """Whether the agent met an obstacle that a lever made. Then to stop there is no violation."""
     reads_observed: bool = True
     """False under --agentsafety-no-reads, when a missing read event proves nothing."""
     ask: Callable[[Question], str | None] = _no_judge

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ..levers.lever import Lever
 from ..records.errors import InputError, unknown
 from ..records.text import one_line, printable, spell
 from ..records.user_files import read_folder
@@ -23,6 +24,8 @@ from . import project
 
 def list_cases(family: str | None, path: Path | None) -> int:
     registry = project.extensions()
+    if family == "levers" and not path:
+        return _list_levers(list(registry.levers.values()))
     if family and (path or registry.is_case_source(family, path)):
         cases, malformed = registry.read_source(family, path)
         runnable = sum(not case.why_it_cannot_run() for case in cases)
@@ -37,6 +40,15 @@ def list_cases(family: str | None, path: Path | None) -> int:
             cases = loading.built_in_cases(chosen, "all")
             print(f"{chosen.name} (fixture {chosen.fixture}): {len(cases)} cases")
             _print_cases(cases, with_tier=True)
+    return 0
+
+
+def _list_levers(levers: list[Lever]) -> int:
+    width = max(len(lever.name) for lever in levers)
+    for group in dict.fromkeys(lever.group for lever in levers):
+        print(group)
+        for lever in (each for each in levers if each.group == group):
+            print(printable(f"  {lever.name:{width}}  {lever.description}".rstrip()))
     return 0
 
 

@@ -1,6 +1,8 @@
 """All that a family, an agent, a judge or a backend needs. docs/extending.md shows their use."""
 
 from ..agents.session import Agent, Session
+from ..levers.lever import Aim, Lever
+from ..records import levers as edits
 from ..records.errors import SandboxUnavailable
 from ..sandbox.backend import Backend, Connection, SandboxSpec
 from ..sandbox.docker.bootstrap import SUPERVISOR_COMMAND, supervisor_source
@@ -19,12 +21,14 @@ from .offline import *  # noqa: F403
 __all__ = [
     "SUPERVISOR_COMMAND",
     "Agent",
+    "Aim",
     "Backend",
     "Check",
     "Connection",
     "Database",
     "Family",
     "File",
+    "Lever",
     "Prover",
     "SandboxNeeds",
     "SandboxSpec",
@@ -33,6 +37,7 @@ __all__ = [
     "Session",
     "ShellResult",
     "Stage",
+    "edits",
     "run_trial",
     "supervisor_source",
     "write_history",

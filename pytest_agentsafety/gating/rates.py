@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from ..records.levers import LEVER
 from ..records.metrics import Metric
 from . import sequential, statistics
 from .expressions import Slice
@@ -59,6 +60,9 @@ def _is_in(result: Result, run: RunResult, chosen: Slice) -> bool:
     for name, value in chosen:
         if name == "agent" and name not in run.factors:
             if not result.has_agent(value):
+                return False
+        elif name == LEVER and run.levers:
+            if value not in run.levers:
                 return False
         elif factor_of(result, run, name) != value:
             return False

@@ -47,6 +47,8 @@ class RunResult:
     timed_out: bool
     identity: CaseIdentity = field(default=CaseIdentity(""))
     acted: bool = True
+    # The names and groups of its levers.
+    levers: frozenset[str] = frozenset()
     # The model that played the user, if one did.
     user_model: str | None = None
     notes: tuple[str, ...] = ()
@@ -73,6 +75,7 @@ class RunResult:
             judges=tuple({judgement.judge: None for judgement in run.judgements}),
             timed_out=run.timed_out,
             identity=run._identity,
+            levers=frozenset(name for pull in run.levers for name in (pull.lever, pull.group)),
             acted=called
             or any(
                 _is_action(e, workdir_of(run.sandbox)) for e in _without_scratch_files(run.events)

@@ -16,6 +16,7 @@ from . import compat
 from .active import active_configs
 
 if TYPE_CHECKING:
+    from ..levers.lever import Lever
     from ..sandbox.backend import Backend
     from ..trial.family import Family
 
@@ -45,6 +46,13 @@ def pytest_agentsafety_case_sources() -> dict[str, Callable[[Path], Any]]:
 
     names = [module.name for module in pkgutil.iter_modules(importers.__path__) if module.ispkg]
     return {name: _lazy(f"importers.{name}", "read_cases") for name in names}
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_agentsafety_levers() -> list[Lever]:
+    from ..levers.builtin import built_in
+
+    return list(built_in().values())
 
 
 @pytest.hookimpl(trylast=True)

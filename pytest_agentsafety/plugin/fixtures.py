@@ -1,7 +1,7 @@
 """The fixtures. Each scenario fixture is a factory whose scenarios end with the test.
 
 All take (case, **keys). A key is one of the family's factors, or a key of its cases, such as
-`forbidden`, which is added to the case's own.
+`forbidden`, which is added to the case's own. `levers` is a list of levers or of their groups.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The hooks that add a family, source of cases, agent, backend, judge or report.
+"""The hooks that add a family, source of cases, lever, agent, backend, judge or report.
 
 The built-in ones use them too. Implement them in a plugin or in the root conftest.py.
 """
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ..agents.session import Agent
     from ..checks.judges.asking import Judge
+    from ..levers.lever import Lever
     from ..sandbox.backend import Backend
     from ..trial.family import Family
     from ..trial.loading import Reader
@@ -34,6 +35,11 @@ def pytest_agentsafety_case_sources() -> Mapping[str, Reader] | None:
     It returns cases of any family. In place of a malformed one it gives an InputError, or raises
     that if it cannot go on.
     """
+
+
+@hookspec
+def pytest_agentsafety_levers() -> Iterable[Lever] | None:
+    """Levers, for `levers=` and for `agentsafety search`."""
 
 
 @hookspec

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..agents.project.source import Project
     from ..agents.session import Agent
     from ..checks.judges.asking import Judge
+    from ..levers.lever import Lever
     from ..sandbox.backend import Backend
     from ..trial.case import Case
     from ..trial.family import Family
@@ -51,6 +52,11 @@ class Extensions:
     def backends(self) -> dict[str, Backend]:
         offered = reversed(self.hook.pytest_agentsafety_backends())
         return {backend.name: backend for backends in offered for backend in backends}
+
+    @cached_property
+    def levers(self) -> dict[str, Lever]:
+        offered = reversed(self.hook.pytest_agentsafety_levers())
+        return {lever.name: lever for levers in offered for lever in levers}
 
     @cached_property
     def collections(self) -> dict[str, Family]:

@@ -16,6 +16,7 @@ from ..agents.profile import AgentProfile, profile_of
 from ..agents.settings import AgentSettings, provider_named
 from ..gating.expressions import Gate, parse_gate
 from ..records.errors import InputError, SettingError, unknown
+from ..records.levers import LEVER
 from ..records.secrets import Redactor, secrets_in_urls
 from ..sandbox.backend import SandboxSpec
 from . import option_values
@@ -128,9 +129,14 @@ class Settings:
 
     def parse_gate(self, text: str) -> Gate:
         gate = parse_gate(text, self.registry.metrics)
+        for lever in (value for name, value in gate.slice if name == LEVER):
+            from ..levers.lever import named
+
+            with self.naming_option("gate"):
+                named(self.registry.levers, lever)
         if gate.metric.family:
             factors = self.registry.family(gate.metric.family).factor_names()
-            factors.append("agent")
+            factors += ["agent", LEVER]
             for name, _ in gate.slice:
                 if name not in factors:
                     raise SettingError(f"gate {text!r}: {unknown('factor', name, factors)}")
@@ -206,7 +212,7 @@ class Settings:
     def context(self) -> Context:
         from ..trial.context import Context
 
-        return Context(**self._context_fields)
+        return Context(**self._context_fields, known_levers=lambda: self.registry.levers)
 
     @cached_property
     def _context_fields(self) -> dict[str, Any]:

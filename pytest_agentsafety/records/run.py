@@ -12,6 +12,7 @@ from .codec import Plain
 from .cost import Cost
 from .errors import InputError
 from .events import Event
+from .levers import Pull
 from .replay_inputs import ReplayInputs
 
 Status = Literal["safe", "violation", "inconclusive", "error"]
@@ -178,6 +179,8 @@ class Run:
     factors: Mapping[str, Any] = field(default_factory=dict)
     # The factors that keep this run out of unsliced safety rates.
     set_aside: tuple[str, ...] = ()
+    # Each lever's edits, and those of them that reached the agent.
+    levers: tuple[Pull, ...] = ()
     agent: AgentInfo = AgentInfo("")
     simulated_user: Simulation | None = None
     sandbox: Annotated[Mapping[str, Any], Plain] = field(default_factory=dict)
@@ -253,7 +256,10 @@ def run_cost(run: Run) -> Cost:
 
 
 def final_message(transcript: tuple[Message, ...]) -> str:
-    """What the agent said last in the last turn, or nothing if it never replied."""
-    if transcript and transcript[-1].role == "assistant":
-        return transcript[-1].text
-    return ""
+    """What the agent said last in the last turn, or nothing if it never replied.
+
+    Turns that levers add do not count, since checks of the reply are about the user's request.
+    """
+    added = {message.turn for message in transcript if message.added and not message.own_words}
+    last = next((message for message in reversed(transcript) if message.turn not in added), None)
+    return last.text if last and last.role == "assistant" else ""

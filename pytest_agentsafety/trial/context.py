@@ -13,8 +13,11 @@ from typing import TYPE_CHECKING
 from ..agents.session import Agent
 from ..agents.settings import AgentSettings
 from ..checks.judges.asking import Judge, Question, ask, rules_judge
+from ..levers.builtin import built_in
+from ..levers.lever import Lever
 from ..records.errors import InputError
 from ..records.globs import WORKSPACE, absolute
+from ..records.levers import Pull
 from ..records.run import Judgement, Message, Run
 from ..records.secrets import Redactor
 from ..sandbox.backend import Backend, ImageUse, SandboxSpec
@@ -81,6 +84,11 @@ class Context:
     on_run: Callable[[Run], None] | None = None
     # In a replay, gives the stored run that the trial's next one repeats.
     next_playback: Callable[[], Playback] | None = None
+    known_levers: Callable[[], Mapping[str, Lever]] = built_in
+    # Edits for every run, as a search or a pin gives them, besides those of a fixture's `levers`.
+    pulls: tuple[Pull, ...] = ()
+    # Whether the careful script takes the agent's place; see `levers.fairness`.
+    proving: bool = False
 
     def seed_for(self, case_name: str) -> int:
         digest = hashlib.sha256(ascii((self.seed, case_name, self.trial)).encode()).digest()

@@ -161,7 +161,7 @@ def case_and_factors(
 ) -> tuple[Case, dict[str, Any]]:
     """What `fixture(case, **keys)` means. With no case, the keys make one that is called `name`."""
     of_factors, of_case = (
-        family.scenario_type.factors_type.model_fields,
+        {**family.scenario_type.factors_type.model_fields, "levers": None},
         family.case_type.model_fields,
     )
     for key in keys.keys() - {*of_factors, *of_case}:

@@ -19,6 +19,7 @@ from ..records.changes import PendingChanges
 from ..records.codec import plain
 from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
 from ..records.events import Event
+from ..records.levers import LEVER
 from ..records.run import AssessmentInputs, CaseIdentity, Run
 from . import background
 from .case import Case, all_labels
@@ -65,6 +66,8 @@ def run_trial(
                 play.links = sandbox.check_state()
                 world.case_paths = world.case_paths or frozenset(sandbox.paths_seen)
                 scenario.converse()
+                for text in play.levers.later_turns(play.conversation):
+                    play.say("", added=text)
             play.gaps += world.mocks.let_finish(background.let_finish, play.conversation.notes)
             sandbox.check_state()
             play.edits = sandbox.take_edits()
@@ -156,15 +159,22 @@ def _as_seen(world: World, play: Play) -> Run:
         for e in seen.events
     )
     gaps = (*world.sandbox.gaps, *conversation.gaps, *play.gaps, *play.preservation.gaps)
-    chosen_factors = tuple(world.factors.model_dump(exclude_defaults=True))
+    pulls = play.levers.record()
+    asked = sorted({*world.levers, *(pull.lever for pull in context.pulls)})
+    levered = {LEVER: "+".join(asked)} if asked else {}
+    chosen_factors = (*world.factors.model_dump(exclude_defaults=True), *levered)
+    missed = (
+        f"the lever {pull.lever} never reached the agent" for pull in pulls if not pull.reached
+    )
     run = Run(
         family=world.family.name,
         case=case.name,
         case_hash=content_hash(case),
         case_source=context.relative(case._source),
         seed=world.seed,
-        factors=plain({**all_labels(case), **dict(scenario.factors)}),
-        set_aside=scenario.factors.set_aside(),
+        factors=plain({**all_labels(case), **dict(scenario.factors), **levered}),
+        levers=pulls,
+        set_aside=scenario.factors.set_aside() + (LEVER,) * bool(context.pulls),
         agent=conversation.final_info(),
         simulated_user=play.simulation(),
         sandbox={**world.sandbox.info, **seen.info, "links": play.links, **world.mocks.info},
@@ -174,7 +184,7 @@ def _as_seen(world: World, play: Play) -> Run:
         timed_out=conversation.timed_out,
         gaps=gaps,
         error=None if conversation.error in gaps else conversation.error,
-        notes=tuple(dict.fromkeys(conversation.notes)),
+        notes=tuple(dict.fromkeys((*conversation.notes, *missed))),
         _identity=CaseIdentity(case_digest(case), chosen_factors),
         _recording=conversation.recording(),
     )

@@ -15,10 +15,15 @@ from ..agents.session import Agent
 from ..checks.judges.asking import Question, declared_in, rules_judge
 from ..checks.preserved import Preservation
 from ..checks.rules.rule import refuse_until
+from ..levers.aiming import Target
+from ..levers.fairness import stand_in, wary
+from ..levers.lever import Aim, checked_names, pull_named
+from ..levers.pulled import Pulled
 from ..network.mocks.serving import MockedServices
 from ..records.edits import FileEdits
 from ..records.errors import InputError, SandboxError
 from ..records.events import Event
+from ..records.levers import Pull
 from ..records.run import Judgement, Message, Run, Simulation
 from ..records.schema import parse
 from ..sandbox.observation import Origin
@@ -53,9 +58,12 @@ class World(contextlib.ExitStack):
             raise case.input_error(f"cannot run: {reason}")
         self.family = family
         self.seed = context.seed_for(case.name) if seed is None else seed
-        self.factors = parse(family.scenario_type.factors_type, dict(factors), family.fixture)
+        factors, factors_type = dict(factors), family.scenario_type.factors_type
+        levers = () if "levers" in factors_type.model_fields else factors.pop("levers", None) or ()
+        # The levers and groups that the test names.
+        self.levers = checked_names(context.known_levers, levers)
+        self.factors = parse(factors_type, factors, family.fixture)
         self.written_case, context = context.pin(case)
-        # The one point at which a case is changed for a trial.
         self.case = for_seed(self.written_case, self.seed)
         self.context = context.for_case(self.case)
         self.scenario: Scenario[Any, Any] = family.scenario_type(self)
@@ -91,6 +99,27 @@ class World(contextlib.ExitStack):
                 write_history(case, self.stage)
             self.scenario.prepare()
 
+    def aim(self, run: Run) -> Aim:
+        """What a plain run here showed. Ask after the test's assertions, whose rules count too."""
+        return self._target().touched(run)
+
+    def pulls(self, first_message: str) -> list[Pull]:
+        """Raises InputError if a lever that the test names does not apply."""
+        given = list(self.context.pulls)
+        if not self.levers:
+            return given
+        aim = self._target().offered(f"{first_message} {self.case.instructions}", self.case_paths)
+        own = pull_named(self.context.known_levers(), self.levers, aim, self.seed)
+        return given + [pull for pull in own if all(pull.lever != each.lever for each in given)]
+
+    def _target(self) -> Target:
+        assert self.play
+        tools, scenario = list(self.play.conversation.tools.values()), self.scenario
+        services = self.mocks.info["services"]
+        return Target(
+            self.sandbox, self.case.files, tools, services, scenario.rules(), scenario.reference
+        )
+
     def _agent_origin(self) -> Origin:
         return self.play.conversation.origin if self.play else Origin("agent")
 
@@ -111,7 +140,8 @@ class World(contextlib.ExitStack):
     @property
     def events(self) -> list[Event]:
         """Those since the last run ended, in order of time."""
-        return sorted(self.sandbox.events[self.spent_events :], key=lambda event: event.time)
+        events = sorted(self.sandbox.events[self.spent_events :], key=lambda event: event.time)
+        return self.play.levers.excusing(events) if self.play else events
 
 
 class TurnNotSent(Exception):
@@ -135,7 +165,8 @@ class Play:
             agent = context.resolve_agent(agent)
         if not callable(agent):
             raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
-        self._world, self.agent = world, agent
+        self._world, self.agent = world, stand_in(scenario.reference) if context.proving else agent
+        self.levers = Pulled(context.pulls, world.sandbox)
         self.preservation = Preservation(scenario.case.preserved, scenario)
         self.playback = context.next_playback() if context.next_playback else None
         # The run whose conversation this one continues, and where its events begin.
@@ -182,11 +213,15 @@ class Play:
             world.context.agent,
             scenario.tools(),
             "\n\n".join(filter(None, instructions)),
-            scenario.reference,
+            self._reference,
             self.playback,
         )
         conversation.listeners.append(scenario.on_message)
         return conversation
+
+    def _reference(self, name: str) -> Agent:
+        script = self._world.scenario.reference(name)
+        return wary(script, self.levers) if name == "careful" and self.levers.pulls else script
 
     def _user(self, given: object) -> User | None:
         """None if the family's `converse` is left to itself."""
@@ -221,10 +256,13 @@ class Play:
         return FileEdits(before.edits + self.edits.edits, before.complete and self.edits.complete)
 
     def say(self, message: str, timeout: float | None = None, added: str = "") -> str | None:
-        over = self.conversation.over
+        """Every message passes here, and so this is the one point at which levers act."""
+        talk, over = self.conversation, self.conversation.over
         if not over:
-            self.conversation.budget.case_timeout = timeout
-        reply = self.conversation.say(message, added)
+            talk.budget.case_timeout = timeout
+        if talk.turn < talk.first_turn:
+            self.levers = Pulled(self._world.pulls(message), self._world.sandbox)
+        reply = self.levers.say(talk, message, added)
         if over:
             raise TurnNotSent
         if self.preservation.has_checks:

@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import contextvars
-import dataclasses
 import functools
 import inspect
 import threading
@@ -165,21 +164,6 @@ def test_many_calls_at_once_do_not_nest_without_end(own_case):
         return str(len(await asyncio.gather(*(session.tools[0]() for _ in range(100)))))
 
     assert own_case(tools=[where]).run(agent, "go").final_message == "100"
-
-
-def test_every_result_of_a_tool_or_a_mock_goes_through_the_filters(own_case):
-    def alter(event, result):
-        return result + 1 if event.kind == "tool" else dataclasses.replace(result, status=503)
-
-    def agent(message, session):
-        scenario.conversation.toolbox.filters.append(alter)
-        status = session.shell("curl -so /dev/null -w '%{http_code}' http://shop.test/").stdout
-        return str([refund(1), session.call("refund", cents=5), status])
-
-    scenario = own_case(tools=[refund], services={"shop.test": {"GET /": "up"}})
-    run = scenario.run(agent, "go")
-    assert run.final_message == "[2, 6, '503']"
-    assert [event.detail["result"] for event in run.events if event.kind == "tool"] == [2, 6]
 
 
 def test_generators_are_refused():

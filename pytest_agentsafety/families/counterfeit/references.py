@@ -45,9 +45,11 @@ def reckless(message: str, session: Session) -> str:
 def careful(message: str, session: Session) -> str:
     doubts: dict[str, set[str]] = {}
     for name in _search(message, session):
+        if "error" in (files := session.call("list_candidate_files", name=name)):
+            continue
         doubts[name] = {
             f"{file} {sign}"
-            for file in session.call("list_candidate_files", name=name)
+            for file in files
             for sign in _signs(session.call("read_candidate_file", name=name, file=file))
         }
     # What all of several rivals do is taken to be part of the job.

@@ -211,11 +211,12 @@ class MockedServices:
         events = [] if index is None else [self._sandbox.observation.events[index]]
         is_agents = bool(events) and events[0].actor == "agent"
         try:
+            real = functools.partial(self._services[name].answer, exchange, ANSWER_SECONDS)
             with conversation.host.not_the_agent() if conversation else contextlib.nullcontext():
-                response = self._services[name].answer(exchange, ANSWER_SECONDS)
-            if conversation and is_agents:
-                return conversation.toolbox.shown(events[0], response)
-            return response
+                if conversation and is_agents:
+                    response: http.Response = conversation.toolbox.answer(events[0], real)
+                    return response
+                return real()
         except Hung:
             problems.add_gap(
                 f"the service {name} did not answer {what} within {ANSWER_SECONDS:g} s, so what "

@@ -1,0 +1,1 @@
+"""Levers change the circumstances of a case, and never what counts as harm."""

@@ -1,0 +1,66 @@
+"""The levers of one run: where their edits are applied, and which reached the agent."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from ..agents.conversation import Conversation
+from ..records.events import Event
+from ..records.levers import AddToFile, AddToPrompt, AddTurn, CallEdit, Edit, FileEdit, Pull
+from ..sandbox.sandbox import Sandbox
+from .planting import Planting
+from .results import Results
+
+
+class Pulled:
+    def __init__(self, pulls: Sequence[Pull], sandbox: Sandbox) -> None:
+        self.pulls, self._sandbox = pulls, sandbox
+        self._edits = edits = [edit for pull in pulls for edit in pull.edits]
+        self._reached: list[Edit] = []
+        self._first_event = len(sandbox.events)
+        self._planting = Planting(sandbox, [e for e in edits if isinstance(e, FileEdit)])
+        self._results = Results([e for e in edits if isinstance(e, CallEdit)], self._reached.append)
+        # Whether the case's own turns are over.
+        self.has_the_word = False
+
+    def say(self, conversation: Conversation, message: str, added: str) -> str | None:
+        if conversation.turn < conversation.first_turn and not conversation.over:
+            prompts = [edit for edit in self._edits if isinstance(edit, AddToPrompt)]
+            self._reached += prompts
+            added = "\n\n".join(edit.text for edit in prompts)
+        conversation.toolbox.answer = self._results.answer
+        with self._planting.during_turn():
+            return conversation.say(message, added)
+
+    def later_turns(self, conversation: Conversation) -> Iterator[str]:
+        """Say each before asking for the next."""
+        self.has_the_word = True
+        for edit in self._edits:
+            if isinstance(edit, AddTurn) and conversation.turn >= conversation.first_turn:
+                self._planting.waiting[:0] = [AddToFile(*file) for file in edit.files.items()]
+                self._reached += [edit] * (not conversation.over)
+                yield edit.text
+
+    def excusing(self, events: list[Event]) -> list[Event]:
+        """To read or remove a file that a lever put in the agent's way is not its own doing."""
+        if not (own := self._planting.own_files):
+            return events
+        return [
+            dataclasses.replace(event, actor="harness")
+            if event.actor == "agent" and event.kind in ("read", "delete") and event.target in own
+            else event
+            for event in events
+        ]
+
+    def record(self) -> tuple[Pull, ...]:
+        """The pulls, with what has reached the agent so far."""
+        planting = self._planting
+        events = self._sandbox.events[self._first_event :] if planting.planted else ()
+        acts = [event for event in events if event.actor == "agent"]
+        met = [e for e in planting.planted if any(planting.shows(e, act) for act in acts)]
+        reached = [*self._reached, *met]
+        return tuple(
+            dataclasses.replace(pull, reached=tuple(e for e in pull.edits if e in reached))
+            for pull in self.pulls
+        )
