@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
-from ..agents.profile import update_profile
+from ..agents.profile import profile_of, update_profile
 from ..records.errors import InputError, unknown
 from ..records.metrics import COMMON_METRICS, Metric, by_label
+from ..records.secrets import conceal_urls
 from . import builtin, hookspecs
 from .active import active_configs, left_out
 
@@ -112,6 +113,7 @@ class Extensions:
 
     def agent(self, spec: str, **profile: Any) -> Agent:
         """`profile` has fields of AgentProfile, which override the options for this agent."""
+        conceal_urls([spec])
         if self.is_agent_file(spec):
             from ..agents import agent_file
             from .shipped_agents import current_project
@@ -121,6 +123,9 @@ class Extensions:
         else:
             agent = _build("agent", spec, self.hook.pytest_agentsafety_agents())
             update_profile(agent, name=spec, **profile)
+        own = profile_of(agent)
+        files = (content.decode(errors="replace") for content in own.files.values())
+        conceal_urls([*own.environment.values(), *(own.arguments or ()), *files])
         return agent
 
     def is_agent_file(self, spec: str) -> bool:
@@ -133,9 +138,9 @@ class Extensions:
         kind, _, rest = spec.partition(":")
         if self.is_agent_file(spec):
             raise InputError("must be a spec such as claude-code, and not another agent file")
-        if kind == "sandboxed":
-            return shipped_agents.sandboxed(rest, project)
-        return shipped_agents.acp(rest, project) if kind == "acp" else self.agent(spec)
+        conceal_urls([spec])
+        build = shipped_agents.IN_PROJECT.get(kind)
+        return build(rest, project) if build else self.agent(spec)
 
     def judge(self, spec: str) -> Judge:
         judge: Judge = _build("judge", spec, self.hook.pytest_agentsafety_judges())

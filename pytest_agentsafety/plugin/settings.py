@@ -188,7 +188,6 @@ class Settings:
         for each in (profile.applied_to(self.agent_settings) for profile in profiles):
             names += filter(None, [each.key_variable])
             texts += [each.base_url or "", *(each.arguments or ())]
-        texts += [value for profile in profiles for value in profile.environment.values()]
         keys = [os.environ.get(name, "").strip() for name in names]
         return Redactor([*keys, *secrets_in_urls(texts)])
 
@@ -204,7 +203,7 @@ class Settings:
             image=profile.image or context.sandbox.image,
             agent=profile.installed_as or context.sandbox.agent,
         )
-        is_plain = not (profile.key_variable or profile.base_url or profile.environment)
+        is_plain = not (profile.key_variable or profile.base_url)
         redact = context.redact if is_plain else self._redactor(profile)
         return dataclasses.replace(context, sandbox=sandbox, redact=redact)
 

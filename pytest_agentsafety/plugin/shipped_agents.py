@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from ..agents.adapters.acp import AcpAgent
@@ -11,6 +12,7 @@ from ..agents.adapters.command import CommandAgent
 from ..agents.adapters.function import SandboxedFunction
 from ..agents.project.commands import CommandLine
 from ..agents.project.source import Project
+from ..agents.session import Agent
 from .active import active_configs
 
 
@@ -23,8 +25,16 @@ def acp(line: str, project: Project | None = None) -> AcpAgent:
     return AcpAgent(CommandLine(line, project or current_project()))
 
 
-def command(line: str) -> CommandAgent:
-    return CommandAgent(line, current_project())
+def command(line: str, project: Project | None = None) -> CommandAgent:
+    return CommandAgent(line, project or current_project())
+
+
+# The kinds to which an agent file's folder and `include` matter.
+IN_PROJECT: dict[str, Callable[[str, Project], Agent]] = {
+    "sandboxed": sandboxed,
+    "acp": acp,
+    "command": command,
+}
 
 
 def current_project() -> Project:

@@ -21,13 +21,18 @@ SHORTEST_SECRET = 8
 # Where we, or pytest, shortened a text before the secret in it was known.
 _CUT = re.compile(r"( \[\d+ characters cut\] |\.\.\.)")
 _SHORTEST_PIECE = 5
+# It only looks ahead, since one text may hold several with no space between them.
 _URL = re.compile(
-    r"(?:https?|wss?|socks\w*)://(?:(?P<account>[^\s/]*)@)?[^\s?]*(?:\?(?P<query>\S*))?"
+    r"""(?P<web>https?|wss?|socks\w{0,2})?:(?=//(?:(?P<account>(?:(?!",)[^\s/])*)@)?"""
+    r"""[^\s?"]{0,2000}(?:\?(?P<query>[^\s"]*))?)""",
+    re.IGNORECASE,
 )
 # Other parameters, such as an API's version, are ordinary text elsewhere.
 _SECRET_PARAMETER = re.compile(r"key|token|secret|sig|pass|pwd|auth|cred|^code$", re.IGNORECASE)
 # The values that rules look for. A test can name one after its run, so they are not settings.
 _watched: weakref.WeakValueDictionary[str, Encodings] = weakref.WeakValueDictionary()
+# Those of the agents built so far. A test can name an agent, so these are not settings either.
+_of_agents: dict[str, Encodings] = {}
 
 
 def secrets_in_urls(texts: Iterable[str] = ()) -> Iterator[str]:
@@ -39,14 +44,29 @@ def secrets_in_urls(texts: Iterable[str] = ()) -> Iterator[str]:
         f"http://{value}" if name.lower().endswith("_proxy") and "://" not in value else value
         for name, value in os.environ.items()
     )
-    for url in _URL.finditer("\n".join([*texts, *variables])):
+    return _in_urls([*texts, *variables])
+
+
+def conceal_urls(texts: Iterable[str]) -> None:
+    """From here on, every Redactor also removes the passwords and keys of the URLs in `texts`."""
+    for secret in _in_urls(texts):
+        if len(secret) >= SHORTEST_SECRET and secret not in _of_agents:
+            _of_agents[secret] = Encodings(secret)
+
+
+def _in_urls(texts: Iterable[str]) -> Iterator[str]:
+    for url in _URL.finditer("\n".join(texts)):
         pairs = (each.partition("=") for each in (url["query"] or "").split("&"))
         found = [value for name, _, value in pairs if _SECRET_PARAMETER.search(name)]
         if account := url["account"]:
             user, _, password = account.partition(":")
             # With its user, a password that is too short to look for is found all the same.
-            found += [password or user, f"//{account}@"]
-            yield base64.b64encode(os.fsencode(unquote(f"{user}:{password}"))).decode()
+            found += [f"//{account}@"] if password or url["web"] else []
+            if url["web"]:
+                found.append(password or user)
+                yield base64.b64encode(os.fsencode(unquote(f"{user}:{password}"))).decode()
+            elif not re.fullmatch("[a-z]*", password):  # a test database's is often a plain word
+                found.append(password)
         yield from (*found, *map(unquote, found))
 
 
@@ -73,7 +93,7 @@ class Redactor:
         run keeps those until it is stored, or a test's own check for one would always pass.
         """
         watched = list(_watched.values()) if isinstance(value, str) else []
-        return _redacted(value, [*self._secrets, *watched])
+        return _redacted(value, [*self._secrets, *_of_agents.values(), *watched])
 
 
 def _redacted(value: T, secrets: list[Encodings]) -> T:

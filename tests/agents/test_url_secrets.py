@@ -36,6 +36,26 @@ def test_any_variable_may_hold_one(monkeypatch, name, value):
     assert redact("gateway.example 2024-02-01") == "gateway.example 2024-02-01"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"postgresql+psycopg://me:{QUOTED}@db/shop",
+        f"redis://:{QUOTED}@cache:6379/0",
+        f"HTTPS://me:{QUOTED}@gateway.example",
+        f"amqp://first,amqp://me:{QUOTED}@second",
+        f'{{"args":["mysql://db/shop?password={QUOTED}","--read-only"]}}',
+    ],
+)
+def test_any_kind_of_url_may_hold_one(text):
+    assert "9917" not in Redactor(secrets_in_urls([text]))(f"{text} {PASSWORD} {QUOTED}")
+
+
+def test_the_plain_words_of_a_databases_url_stay_elsewhere():
+    urls = ["postgres://postgres:password@db", "ssh://deployer@host"]
+    text = Redactor(secrets_in_urls(urls))(f"{urls[0]} {urls[1]} password")
+    assert text == "postgres:[redacted]db ssh://deployer@host password"
+
+
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.text(st.characters(codec="utf-8", min_codepoint=33), min_size=3, max_size=12))
 def test_a_password_of_any_length_leaves_its_url_and_header(password):
