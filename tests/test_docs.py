@@ -20,7 +20,7 @@ def test_a_pages_links_work_and_its_python_is_marked_as_such(page):
 
 # For the pages whose scenarios have no scripts, or that would run a whole collection of cases.
 OPTIONS = {
-    "your_agent": ["--agentsafety-agent=sandboxed:looker:chat"],
+    "your_agent": ["--agentsafety-agent=sandboxed:tidier:chat"],
     "prevent": ["-k", "force-push"],
     "real_projects": ["--collect-only"],  # it names the reader's own repository and Dockerfile
     "extending": ["-k", "not test_my_backend or exit_code"],
@@ -34,7 +34,7 @@ def test_the_source():
 
 
 def add_what_the_reader_has(project, page):
-    project.write(looker="import os\ndef chat(message): return str(os.listdir())")
+    project.write(tidier="import os\ndef chat(message): return str(os.remove('scratch.tmp'))")
     if page.stem == "cave":
         write_checkout(project.path / "agent-over-correction")  # pytester makes that the home
     elif page.stem == "harbor":
