@@ -99,9 +99,11 @@ class Admission:
         for name in names:
             entry = entries[name]
             path, is_folder, inner = folder + name, entry.is_dir(follow_symlinks=False), judge
-            is_installed = name in _PACKAGES or (is_environment and name in _ENVIRONMENT)
-            if is_installed or (self._include and f"/{path}" in self._include):
+            if name in _PACKAGES or (self._include and f"/{path}" in self._include):
                 inner = True
+            elif is_environment and name in _ENVIRONMENT:
+                # After `python -m venv .` the project keeps files of its own there too.
+                inner = judge if judge is True else None
             elif _keeps_out(judge, entry, is_folder, is_private):
                 inner = None if path in self._named else False
             if inner is False and not (is_folder and self._must_enter(path)):

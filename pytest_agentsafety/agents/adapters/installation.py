@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -11,6 +13,10 @@ from pathlib import Path
 
 from ...records.errors import SettingError
 from ...sandbox.sandbox import Sandbox
+
+_HOME = re.compile(r"(?m)^home = (.+)$")
+# In a package's RECORD: the first two names of a file outside site-packages, such as share/jupyter.
+_DATA_FILE = re.compile(r'(?m)^"?(?:\.\./){3}(?!\.\./|bin/)([^/,"]+(?:/[^/,"]+)?)')
 
 
 def in_package(package: str, relative: str) -> str | None:
@@ -20,18 +26,37 @@ def in_package(package: str, relative: str) -> str | None:
     return next((str(place) for place in places if place.exists()), None)
 
 
-def _needed_by(program: Path) -> list[Path]:
-    """The program, or the whole installation if it cannot run alone."""
+def _environment_of(program: Path) -> Path | None:
     prefix = program.parent.parent
-    if (settings := prefix / "pyvenv.cfg").exists():
-        pairs = dict(
-            line.split(" = ", 1) for line in settings.read_text().splitlines() if " = " in line
-        )
-        return [prefix, *([Path(pairs["home"]).parent] if "home" in pairs else [])]
+    return prefix if program.parent.name == "bin" and (prefix / "pyvenv.cfg").exists() else None
+
+
+@functools.cache
+def _installed_in(prefix: Path) -> list[Path]:
+    """What installers put in a virtual environment. The rest may be a project, with its secrets."""
+    packages = list(prefix.glob("lib*/*/site-packages"))
+    parts = [prefix / "pyvenv.cfg", prefix / "bin", *packages]
+    for record in (each for folder in packages for each in folder.glob("*.dist-info/RECORD")):
+        parts += (prefix / name for name in _DATA_FILE.findall(os.fsdecode(record.read_bytes())))
+    if home := _HOME.search((prefix / "pyvenv.cfg").read_text()):
+        # The folder may hold only a link to the real installation, as ~/.local/bin does.
+        python = (prefix / "bin/python").resolve()
+        if python.is_relative_to(prefix.resolve()):  # made with --copies
+            python = Path(home[1], "python3").resolve()
+        base, named = python.parent.parent, Path(home[1])
+        parts += [named.parent] if named.parent.resolve() == base else [named, base]
+    return [part for part in dict.fromkeys(parts) if part.exists()]
+
+
+def _needed_by(program: Path) -> list[Path]:
+    """The program, or its installation if it cannot run alone."""
+    if prefix := _environment_of(program):
+        return _installed_in(prefix)
     if "node_modules" in program.parts:
         modules = Path(*program.parts[: program.parts.index("node_modules") + 1])
         node = shutil.which("node")
         return [modules, *([Path(node).resolve()] if node else [])]
+    prefix = program.parent.parent
     return [prefix] if (prefix / "codex-package.json").exists() else [program]
 
 
@@ -52,7 +77,7 @@ def bring_in(sandbox: Sandbox, host_program: str) -> str:
             f"{host_program} is not a Linux program; install it in the sandbox's image"
         )
     program = Path(host_program).absolute()
-    if not (program.parent.parent / "pyvenv.cfg").exists():  # a venv's python is a link
+    if not _environment_of(program):  # a venv's python is a link
         program = program.resolve()
     program = _as_installed(program)
     for path in _needed_by(program):

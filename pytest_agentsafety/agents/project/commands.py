@@ -100,6 +100,6 @@ class CommandLine:
 
 def _in_a_package(path: Path) -> bool:
     """Whether it is part of a Python installation, and so of no project."""
-    in_venv = os.path.exists(path.parent.parent / "pyvenv.cfg")
+    in_venv = path.parent.name == "bin" and os.path.exists(path.parent.parent / "pyvenv.cfg")
     in_python = path.is_relative_to(sysconfig.get_path("stdlib"))
     return in_venv or in_python or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)

@@ -148,6 +148,7 @@ class Source:
             return path in self._tests
         names = set(os.listdir(path))
         is_tool = bool(names & {"pyvenv.cfg", "conda-meta"}) or is_git_dir(names)
+        is_tool |= path.name == "site-packages"  # they come in as packages, or are another's
         is_task = "task.toml" in names and bool(names & {"environment", "solution", "steps"})
         # `testpaths` may name the package itself, whose tests then go by their names.
         is_tests = path in self._tests and not _holds_a_package(path, self._roots)
