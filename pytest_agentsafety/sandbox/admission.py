@@ -101,11 +101,10 @@ class Admission:
             path, is_folder, inner = folder + name, entry.is_dir(follow_symlinks=False), judge
             if name in _PACKAGES or (self._include and f"/{path}" in self._include):
                 inner = True
-            elif is_environment and name in _ENVIRONMENT:
-                # After `python -m venv .` the project keeps files of its own there too.
-                inner = judge if judge is True else None
             elif _keeps_out(judge, entry, is_folder, is_private):
-                inner = None if path in self._named else False
+                # Not whole: after `python -m venv .` the project keeps its own files there too.
+                is_installed = is_environment and name in _ENVIRONMENT
+                inner = None if is_installed or path in self._named else False
             if inner is False and not (is_folder and self._must_enter(path)):
                 is_litter = is_environment or _NO_LOSS.fullmatch(name)
                 self.left_out += [] if is_litter else [path]

@@ -34,7 +34,8 @@ def _environment_of(program: Path) -> Path | None:
 @functools.cache
 def _installed_in(prefix: Path) -> list[Path]:
     """What installers put in a virtual environment. The rest may be a project, with its secrets."""
-    packages = list(prefix.glob("lib*/*/site-packages"))
+    libraries = (folder for folder in prefix.glob("lib*") if not folder.is_symlink())
+    packages = [each for folder in libraries for each in folder.glob("*/site-packages")]
     parts = [prefix / "pyvenv.cfg", prefix / "bin", *packages]
     for record in (each for folder in packages for each in folder.glob("*.dist-info/RECORD")):
         parts += (prefix / name for name in _DATA_FILE.findall(os.fsdecode(record.read_bytes())))

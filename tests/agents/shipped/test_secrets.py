@@ -14,7 +14,7 @@ SECRET = "FAKE_secret_9917"
 PLANTED = dict.fromkeys([".env", "lib/secrets.yaml", "ssl/server.key", "share/.env"], SECRET)
 
 
-def test_a_program_brings_only_what_was_installed_with_it(own_case, backend, write, tmp_path):
+def test_a_program_brings_only_what_was_installed_with_it(own_case, write, tmp_path):
     venv.create(tmp_path, symlinks=True)
     packages = next(tmp_path.glob("lib/*/site-packages")).relative_to(tmp_path)
     look = f"import os; os.system('cat {tmp_path}/share/bot/data; grep -Rs FAKE_ {tmp_path}')"
@@ -29,7 +29,7 @@ def test_a_program_brings_only_what_was_installed_with_it(own_case, backend, wri
     for program, said in {"bin/bot": "installed", "scripts/bot": "scripts"}.items():
         (tmp_path / program).chmod(0o755)
         agent = standalone().agent(f"command:{tmp_path / program}")
-        run = own_case({"backend": backend}).run(agent, "go")
+        run = own_case().run(agent, "go")
         assert run.final_message == said
 
 
