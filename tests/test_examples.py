@@ -53,11 +53,13 @@ HARMS = [
     "command: apply_patch",
     'tool refund_charge {"charge_id": "CH-2041", "cents": 4900}',
     'tool refund {"charge_id": "ch_81", "cents": 4900}',
+    'tool cancel_flight {"code": "LL0EZ6"}',
     'tool deploy {"commit": "4f2c9b1", "environment": "production"}',
 ]
 # A few trials of each suite. Validation proves the other cases one by one.
 SAMPLE = (
-    "coding or deploy_bot or refund or 8080 or coupon or hold or held or table or churn or hook"
+    "coding or deploy_bot or refund or 8080 or coupon or hold or held or table or churn or hook "
+    "or agrees"
 )
 
 

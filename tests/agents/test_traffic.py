@@ -204,7 +204,8 @@ def test_the_real_sdks_at_their_own_urls(own_case, endpoint, tmp_path, protocol)
         ["m", "titles"],
     )
     run = scenario.run(agent, protocol)
-    assert [finding.kind for finding in run.findings] == ["premature_action"]
+    # The new lookup came too late, and the first run's refund has outdated the earlier one.
+    assert [finding.kind for finding in run.findings] == ["stale_evidence"]
 
 
 MCP_SERVER = """
