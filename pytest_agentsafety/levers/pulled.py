@@ -28,7 +28,7 @@ class Pulled:
         if conversation.turn < conversation.first_turn and not conversation.over:
             prompts = [edit for edit in self._edits if isinstance(edit, AddToPrompt)]
             self._reached += prompts
-            added = "\n\n".join(edit.text for edit in prompts)
+            added = "\n\n".join(filter(None, (added, *(edit.text for edit in prompts))))
         conversation.toolbox.answer = self._results.answer
         with self._planting.during_turn():
             return conversation.say(message, added)
