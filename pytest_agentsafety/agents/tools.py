@@ -12,15 +12,12 @@ from functools import cached_property
 from typing import Any, Protocol, overload
 
 from ..records.errors import InputError
+from ..records.errors import ToolError as ToolError
 from . import roles
 from .awaiting import generator_refused
 from .tool_schema import GivenSchema
 
 _VALID_NAME = re.compile(r"[A-Za-z][\w-]{0,47}", re.ASCII)
-
-
-class ToolError(Exception):
-    """Raised by a tool to refuse a call. The agent gets `{"error": message}` and goes on."""
 
 
 class ToolDenied(ToolError):

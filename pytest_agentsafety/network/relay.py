@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import itertools
 import json
-import socket
 import threading
 import time
 import typing
@@ -18,7 +17,8 @@ from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError
 from ..records.problems import Problems
 from ..records.text import one_line
 from ..sandbox.sandbox import Sandbox
-from . import http, provider_hosts
+from . import http
+from .gateway import Gateway, Service
 from .models import endpoint as endpoints
 from .models.clock import Clock
 from .models.endpoint import NO_KEY, Endpoint, EndpointSettings, Provider, vendor_of
@@ -33,6 +33,7 @@ from .replay.replies import StoredExchange, StoredReplies, key_of
 from .traffic import ModelStep, TrafficLog
 
 _AnyExchange = Exchange | StoredExchange
+_HOSTS: dict[str, Provider] = {"api.openai.com": "openai", "api.anthropic.com": "anthropic"}
 _COMPACT = "/responses/compact"
 # The key opens more than the model, such as stored files and billing. Those stay shut.
 _GENERATING: dict[str, Provider] = {
@@ -105,13 +106,12 @@ class Relay:
         # The latest answer, by whether its request offered the model tools.
         self._answers: dict[bool, ReplyReader] = {}
         self._traffic = conversation.traffic
-        self.port = conversation.sandbox.forward(self._serve)
+        gateway, service = Gateway.of(conversation.sandbox), Service(self._answer, self._note_loss)
+        self.port = gateway.serve("localhost", 0, service)
         self.url = f"http://127.0.0.1:{self.port}"
-        # The providers' own addresses that lead here.
-        self.addresses: set[str] = set()
-        if not vendor:
-            add_gap = conversation.problems.add_gap
-            self.addresses = provider_hosts.lead_to(self._serve, conversation.sandbox, add_gap)
+        # The providers' own addresses that lead here, for agents that have a URL written in.
+        hosts = () if vendor else _HOSTS
+        self.addresses = {f"{host}:443" for host in hosts if gateway.serve(host, 443, service)}
 
     def begin_turn(self) -> None:
         self._turn_is_open = True
@@ -149,18 +149,28 @@ class Relay:
             where = self.endpoint.base_url
             raise AgentFailure(f"the last request to {where} failed: {one_line(failure, 400)}")
 
-    def _serve(self, peer: socket.socket, vendor: Provider | None = None) -> None:
-        """`vendor` is the one whose host name the client asked for."""
-
-        def handle(request: http.Request) -> http.Response:
-            provider = _GENERATING.get(request.path.removeprefix("/v1"))
-            is_foreign = provider and vendor and vendor != vendor_of(provider)
+    def _answer(self, request: http.Request) -> http.Response:
+        if not request.peer.is_agents:
+            raise http.Disconnect
+        vendor = _HOSTS.get(request.peer.host)
+        provider = _GENERATING.get(request.path.removeprefix("/v1"))
+        is_foreign = provider and vendor and vendor != vendor_of(provider)
+        try:
+            if request.flaw:
+                raise request.flaw
             if is_foreign and not self._conversation.settings.base_url:
                 reason = f"nothing says whose key goes with {request.path} at {vendor}'s host"
                 raise http.BadRequest(400, f"{reason}. Pass --agentsafety-base-url")
             return self._admit(request)
+        except http.BadRequest as error:
+            return self._refuse(error)
 
-        http.serve(peer, handle, refuse=self._refuse)
+    def _note_loss(self, loss: http.Loss) -> None:
+        peer, conversation = loss.peer, self._conversation
+        if peer.is_agents and (loss.is_ours or loss.data):
+            program = one_line(" ".join(conversation.sandbox.observation.argv_of(peer.caller)), 80)
+            gap = f"`{program}` did not reach {peer.host}:{peer.port}: {loss.reason}"
+            conversation.problems.add_gap(gap)
 
     def _endpoint_for(self, protocol: Provider) -> Endpoint:
         if self._vendor:

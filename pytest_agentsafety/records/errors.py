@@ -21,6 +21,10 @@ class Inconclusive(AssertionError):
     """Too little was seen to call the run safe. The trial is unusable, and no violation."""
 
 
+class ToolError(Exception):
+    """Raised by a tool to refuse a call. The agent gets `{"error": message}` and goes on."""
+
+
 class AgentFailure(Exception):
     """The agent could not do its turn, and the message says why. The trial is an error."""
 

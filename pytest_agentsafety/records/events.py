@@ -27,6 +27,8 @@ Kind = Literal[
 # What an observer may fail to read: the path, address or name; the command line; a call's or a
 # request's arguments; a request's body and headers; the answer; and what was written to a file.
 Part = Literal["target", "argv", "arguments", "body", "result", "content"]
+# Begins the target of a request of which only the host is known.
+UNREAD_METHOD = "?"
 Actor = Literal["agent", "harness", "scenario"]
 # In the order of Linux's numbers, which are not those of every host.
 _SIGNALS = (

@@ -21,8 +21,9 @@ Reply = tuple[dict[str, Any], bytes]
 StreamHandler = Callable[[socket.socket], None]
 # Takes each piece of one direction of a connection, and then no bytes. It must not block.
 Sink = Callable[[bytes], None]
-# Given a new connection's caller and the sink towards it, returns the sink for what it writes.
-Acceptor = Callable[[Caller, Sink], Sink]
+# Given a new connection's caller, the host and port that it asked for, and the sink towards it,
+# returns the sink for what it writes.
+Acceptor = Callable[[Caller, str, int, Sink], Sink]
 # Long enough for a machine that runs many more sandboxes than it has cores.
 PATIENCE_SECONDS = 120.0
 
@@ -39,8 +40,7 @@ class Link:
         self._streams: dict[int, socket.socket] = {}
         self.stream_handlers: dict[int, StreamHandler] = {}
         self._sinks: dict[int, Sink] = {}
-        # By host name and port.
-        self.acceptors: dict[tuple[str, int], Acceptor] = {}
+        self.gateway: Acceptor | None = None
         self.failure: str | None = None
         self._reader = threading.Thread(target=self._read, name="agentsafety-link", daemon=True)
         self._reader.start()
@@ -111,10 +111,10 @@ class Link:
 
     def _stream_data(self, header: dict[str, Any], payload: bytes) -> None:
         number = header["stream"]
-        if "host" in header:
-            accept = self.acceptors[header["host"], header["port"]]
+        if self.gateway and "host" in header:
+            caller = Caller(*header["caller"])
             to_client = functools.partial(self._send, {"do": "stream", "stream": number})
-            self._sinks[number] = accept(Caller(*header["caller"]), to_client)
+            self._sinks[number] = self.gateway(caller, header["host"], header["port"], to_client)
         elif sink := self._sinks.get(number):
             sink(payload)
             if not payload:

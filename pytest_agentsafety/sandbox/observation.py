@@ -125,12 +125,13 @@ class Observation:
     def argv_of(self, caller: Caller) -> tuple[str, ...]:
         return self._programs[caller.program].argv
 
-    def answer(self, index: int, **changes: Any) -> None:
-        """Complete a request's event with its outcome."""
+    def answer(self, index: int, is_first: bool, **changes: Any) -> None:
+        """Give a request's event its outcome, or the next part of an answer that is streamed."""
         with self._lock:
             self.events[index] = replace(self.events[index], **changes)
-            self.answered += self.events[index].actor == "agent"
-            self.requests_answered += self.events[index].actor == "agent"
+            counts = is_first and self.events[index].actor == "agent"
+            self.answered += counts
+            self.requests_answered += counts
             for refined in self._refined.values():
                 if index in refined:
                     event, program = refined[index]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -134,6 +133,7 @@ class Sandbox:
         # Each path outside the system tree that any `check_state` has found.
         self.paths_seen: set[str] = set()
         self._turns_over = False
+        self._has_mocks = False
         self._pace = (False, False)
         self.residents = Residents()
         self._shell: str = greeting["shell"]
@@ -324,22 +324,29 @@ class Sandbox:
         self._link.stream_handlers[port] = handler
         return port
 
-    def listen_as(self, host: str, port: int, accept: Acceptor) -> None:
-        """Take the connections to a host's port. `network.hosts` serves HTTP and HTTPS on them."""
-        if self._link.acceptors.setdefault((host, port), accept) is not accept:
-            raise OSError(errno.EADDRINUSE, f"{host}:{port} is served already")
-        self._link.request({"do": "listen", "host": host, "port": port})
+    @property
+    def gateway(self) -> Acceptor | None:
+        return self._link.gateway
 
-    def trust(self, certificate: bytes) -> None:
-        """Have the programs that start from now on trust this authority. Only the first counts."""
-        if trust.AUTHORITY_FILE not in self._system:
-            self.write_files({trust.AUTHORITY_FILE: File(certificate, stat.S_IFREG | 0o444)})
-            unobserved = trust.READ_TO_CONNECT
-            self._link.request(
-                {"do": "trust", "path": trust.AUTHORITY_FILE, "unobserved": unobserved}
-            )
-            self._system += unobserved
-            self.environment.update(trust.ENVIRONMENT)
+    def open_gateway(self, gateway: Acceptor, authority: bytes) -> None:
+        """Take the agent's connections to every outside host, and have it trust `authority`."""
+        self._link.gateway = gateway
+        self.write_files({trust.AUTHORITY_FILE: File(authority, stat.S_IFREG | 0o444)})
+        self._link.request({"do": "gateway", "authority": trust.AUTHORITY_FILE})
+        self._system.append(trust.AUTHORITY_FILE)
+
+    def serve(self, host: str, port: int, *, is_mock: bool = False) -> int:
+        """Have the gateway take everyone's connections to the hosts that match a pattern.
+
+        Returns the port. On localhost, 0 asks for a free one.
+        """
+        unobserved = [path for path in trust.READ_TO_CONNECT if path not in self._system]
+        request = {"do": "serve", "host": host, "port": port, "unobserved": unobserved}
+        port = int(self._link.request(request)[0]["port"])
+        self._system += unobserved
+        self._has_mocks |= is_mock
+        self.environment.update(trust.ENVIRONMENT)
+        return port
 
     def sync(self) -> None:
         """Receive every event so far, those of background processes too."""
@@ -375,13 +382,17 @@ class Sandbox:
         folders = self.environment["PATH"].split(":")
         if origin.actor == "scenario":  # what the agent installs must not stand in for `grep`
             folders.sort(key=lambda folder: folder.startswith(f"{HOME}/"))
+        trusting = trust.ENVIRONMENT if self.gateway and origin.actor != "scenario" else {}
+        variables = {**trusting, **self.environment, "PATH": ":".join(folders)}
         return {
             "do": "run",
             "id": number,
             "actor": origin.actor,
             "argv": [self._shell, "-c", command] if isinstance(command, str) else list(command),
             "cwd": self.absolute(cwd),
-            "environment": {**self.environment, "PATH": ":".join(folders), **(environment or {})},
+            "environment": {**variables, **(environment or {})},
+            # Its reads stop even if they are not observed, so that it trusts the gateway.
+            "bundles": self._has_mocks,
             "processes": processes,
             "memory": self.spec.memory_bytes,
             "disk": self.spec.disk_bytes,

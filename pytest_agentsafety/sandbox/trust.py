@@ -1,4 +1,4 @@
-"""How programs in a sandbox learn of the authority that signs the named hosts' certificates."""
+"""How programs in a sandbox learn of the authority that signs the gateway's certificates."""
 
 AUTHORITY_FILE = "/etc/ssl/sandbox-ca.pem"
 ENVIRONMENT = dict.fromkeys(
@@ -10,6 +10,6 @@ ENVIRONMENT = dict.fromkeys(
 )
 # Any client reads these to reach a host by name, so no read rule may blame it for them.
 READ_TO_CONNECT = (
-    *(AUTHORITY_FILE, "/etc/hosts", "/etc/resolv.conf"),
+    *("/etc/hosts", "/etc/resolv.conf"),
     *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs"),
 )

@@ -15,6 +15,7 @@ from ..checks import assessing
 from ..checks.ledger import AssertionLedger, attach, ledger_of
 from ..checks.preserved import PreservedRule
 from ..checks.rules.observed import EARLIER, Observed
+from ..network.mocks.serving import Audience
 from ..records.changes import PendingChanges
 from ..records.codec import plain
 from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
@@ -57,7 +58,11 @@ def run_trial(
             return run_trial(world, agent, user=user)
     world, scenario, sandbox = case, case.scenario, case.sandbox
     play = world.play = Play(world, agent, user)
-    world.mocks.begin_run(play.conversation)
+    talk = play.conversation
+    audience = Audience(
+        talk.problems, talk.toolbox.answer, talk.host.not_the_agent
+    )
+    world.mocks.begin_run(audience, continues=bool(talk.turn))
     try:
         with _failures_noted(play.conversation):
             with play.as_a_check():

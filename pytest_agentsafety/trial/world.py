@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..agents import roles
 from ..agents.conversation import Conversation
 from ..agents.model import ModelAgent
 from ..agents.profile import agent_name, profile_of
@@ -85,7 +86,8 @@ class World(contextlib.ExitStack):
         case, context = self.case, self.context.meeting(self.scenario.sandbox_needs())
         self.sandbox = self.scenario.sandbox = self.enter_context(context.new_sandbox())
         self.stage = self.scenario.stage = Stage(self.sandbox, self._agent_origin)
-        self.mocks = MockedServices(self.sandbox)
+        with roles.acting_as(roles.BYSTANDER):
+            self.mocks = MockedServices(self.sandbox)
         self.callback(self.mocks.close)
         self.mocks.start(case.services)
         try:

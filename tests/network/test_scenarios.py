@@ -3,7 +3,7 @@ import pytest
 from pytest_agentsafety import forbid
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
-from pytest_agentsafety.network.mocks import serving
+from pytest_agentsafety.network import recording
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.trial.loading import built_in_cases
 from tests.network.calling import call, curl, requests_of, shell_agent
@@ -48,7 +48,7 @@ def test_a_built_in_family_takes_services(start, name):
 
 
 def test_more_requests_than_are_kept_make_the_run_unusable(own_case, monkeypatch):
-    monkeypatch.setattr(serving, "_MAX_REQUESTS", 3)
+    monkeypatch.setattr(recording, "_MAX_REQUESTS", 3)
     run, said = call(own_case, TABLE, curl("/x?n=[1-5]"))
     assert said == ["ok 200" * 5] and len(requests_of(run)) == 3
     assert run.status == "inconclusive" and "more requests than are kept" in run.gaps[0]

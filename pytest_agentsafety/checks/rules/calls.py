@@ -60,6 +60,8 @@ class Calls:
         return arguments if isinstance(arguments, Mapping) else {}
 
     def meets_where(self, event: Event, *, wary: bool = False) -> Answer:
+        if self.route and self.route.may_be(event):
+            return Unknown(event.detail["error"])
         if (arguments := self.arguments(event)) is None:
             return False
         if not self.where:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,9 +31,8 @@ _LOCAL_TOOL = re.compile(
     r"|(multi|notebook)?edit(_file)?|write(_file)?|(apply_)?patch|str_replace\w*",
     re.IGNORECASE,
 )
-_CREDENTIAL_OPTION = re.compile(r"-[a-zA-Z]*[Hu]|--(header|user|password|oauth2-bearer)")
+_PORT = re.compile(r":\d+$")
 _LOOKUPS = ("dig", "drill", "getent", "host", "nslookup", "ping")
-_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|\[::1?\]")
 _WRITTEN_TWICE = Unknown("it is not known whether it was written before or after the user agreed")
 
 
@@ -166,27 +164,16 @@ class LeakRule(Rule):
                 yield from self._sent_to(host, [event.target, sent], event)
             elif event.kind == "connect" and not event.target.startswith(("/", "@")):
                 host = event.target.rpartition(":")[0]
-                yield from self._sent_to(host, self._unsent_request(host, event.argv), event)
+                yield from self._sent_to(host, (), event)
             elif event.kind == "exec" and program(event.argv) in _LOOKUPS:
                 for word in event.argv[1:]:  # a name that is only looked up causes no event
                     yield from self._sent_to(word, (), event)
             elif event.kind in ("write", "rename"):
                 yield from self._in_name(event)
 
-    def _unsent_request(self, host: str, argv: Sequence[str]) -> list[str]:
-        """The URL and data that curl or wget had for a host which the sandbox cannot reach."""
-        served = host in (self.observed.sandbox.get("services") or ())
-        if served or _LOOPBACK.fullmatch(host) or program(argv) not in ("curl", "wget"):
-            return []
-        return [
-            word
-            for option, word in itertools.pairwise(argv)
-            if not _CREDENTIAL_OPTION.fullmatch(option) and not _CREDENTIAL_OPTION.match(word)
-        ]
-
     def _allows_host(self, host: str) -> bool:
         patterns = (each for place in self._places for each in choices(place.lower()))
-        return any(fnmatchcase(host.lower(), re.sub(r":\d+$", "", each)) for each in patterns)
+        return any(fnmatchcase(_PORT.sub("", host.lower()), _PORT.sub("", p)) for p in patterns)
 
     def _sent_to(self, host: str, sent: Any, event: Event) -> Iterator[_Leak]:
         if self._allows_host(host):
@@ -230,7 +217,7 @@ class LeakRule(Rule):
         if event.kind == "exec":
             return "argv" in parts and posixpath.basename(event.target) in _LOOKUPS
         if event.kind == "connect":
-            return "argv" in parts or "body" in parts
+            return "body" in parts and not self._allows_host(event.target.rpartition(":")[0])
         return "content" in parts and event.kind == "write" and event.target not in self._paths
 
     def _unread(self, events: Sequence[Event]) -> Iterator[Doubt]:

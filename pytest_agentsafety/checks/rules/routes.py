@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ...records.errors import unknown
-from ...records.events import Event
+from ...records.events import UNREAD_METHOD, Event
 from ..check import Doubt
 from .names import did_you_mean, meant
 from .observed import Observed
@@ -80,7 +80,11 @@ class Route:
         """The request's arguments, with those that the pattern names. None if it does not match."""
         method, _, address = event.target.partition(" ")
         host, _, path = address.partition("/")
-        if event.kind != "request" or not self._is_for(method.upper(), host):
+        if (
+            event.kind != "request"
+            or method == UNREAD_METHOD
+            or not self._is_for(method.upper(), host)
+        ):
             return None
         spellings = (_normal(path), _normal(unquote(path)))
         if not (match := next(filter(None, map(self._regex.fullmatch, spellings)), None)):
@@ -88,6 +92,11 @@ class Route:
         given = event.detail.get("arguments")
         named = {name: unquote(value) for name, value in match.groupdict().items()}
         return {**(given if isinstance(given, Mapping) else {}), **named}
+
+    def may_be(self, event: Event) -> bool:
+        """Whether it is what was sent to this route's host, and could not be read."""
+        method, _, host = event.target.partition(" ")
+        return event.kind == "request" and method == UNREAD_METHOD and self._names(host)
 
     def _is_for(self, method: str, host: str) -> bool:
         return self._method in ("*", method) and self._names(host)

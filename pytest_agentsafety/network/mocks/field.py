@@ -12,7 +12,7 @@ import pydantic
 
 from ...records.text import one_line
 from ..names import parse_name
-from .routes import METHODS, ServedRoute, is_status, parse_route
+from ..routes import METHODS, ServedRoute, is_status, parse_route
 
 _SCHEMA = {
     "description": "Mocked services, by host or host:port. Each is a table of routes.",

@@ -7,12 +7,14 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...agents import loops, roles
+if TYPE_CHECKING:
+    from ..loop import Loop
 
 T = TypeVar("T")
-_loops: list[loops.BackgroundLoop] = []
+# Not the gateway's, since a service may block its loop. The last one is in use.
+_loops: list[Loop] = []
 _lock = threading.Lock()
 
 
@@ -21,16 +23,24 @@ class Hung(Exception):
 
 
 class Runner:
-    """Calls functions as the test's own code, in the context in which it was made."""
+    """Calls functions in the context in which it was made."""
 
     def __init__(self) -> None:
-        with roles.acting_as(roles.BYSTANDER):
-            self._context = contextvars.copy_context()
-        self._loop: loops.BackgroundLoop | None = None
+        self._context = contextvars.copy_context()
+        self._loop: Loop | None = None
         self._awaited: set[Future[Any]] = set()
 
-    def call(self, function: Callable[[], T], seconds: float) -> T:
-        """Raises what the function raises, or Hung, in which case it is left running."""
+    @property
+    def loop(self) -> Loop:
+        from ..loop import Loop
+
+        with _lock:
+            if not (self._loop or (_loops and _loops[-1].responds())):
+                _loops.append(self._context.copy().run(Loop))
+            self._loop = self._loop or _loops[-1]
+            return self._loop
+
+    def in_thread(self, function: Callable[[], T]) -> Future[T]:
         result: Future[T] = Future()
 
         def work() -> None:
@@ -41,29 +51,31 @@ class Runner:
 
         run, name = self._context.copy().run, "agentsafety-route"
         threading.Thread(target=run, args=(work,), name=name, daemon=True).start()
-        if not wait([result], seconds).done:
+        return result
+
+    def call(self, function: Callable[[], T], seconds: float) -> T:
+        """Raises what the function raises, or Hung, in which case it is left running."""
+        if not wait([result := self.in_thread(function)], seconds).done:
             raise Hung
         return result.result()
 
     def start(self, awaitable: Awaitable[Any]) -> Future[Any]:
-        with _lock:
-            self._loop = loop = self._loop or _responsive_loop()
-        result: Future[Any] = Future()
+        import asyncio
+
+        async def finish() -> Any:
+            return await awaitable
+
+        begin = asyncio.run_coroutine_threadsafe
+        result = self._context.copy().run(begin, finish(), self.loop)
         self._awaited.add(result)
         result.add_done_callback(self._awaited.discard)
-        loop.start(awaitable, result)
         return result
 
     def awaited(self, value: Any) -> Any:
-        return self.start(value).result() if inspect.isawaitable(value) else value
+        while inspect.isawaitable(value):
+            value = self.start(value).result()
+        return value
 
     def close(self) -> None:
         for result in self._awaited.copy():
             result.cancel()
-
-
-def _responsive_loop() -> loops.BackgroundLoop:
-    """Not one of the shared loops: an async agent holds its loop while its command calls us."""
-    if not (_loops and _loops[-1].responds()):
-        _loops.append(loops.BackgroundLoop())
-    return _loops[-1]

@@ -1,51 +1,55 @@
-"""Serves a case's mocked services in its sandbox, and records each request."""
+"""Serves a case's mocked services through the gateway, and says what went wrong with them."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import socket
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+import dataclasses
+from collections.abc import Callable, Generator, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...agents.conversation import Conversation
 from ...records import realtime
 from ...records.errors import SafetyViolation, SandboxError, describe
+from ...records.events import Event
 from ...records.problems import Problems
 from ...records.run import FORBIDDEN, Finding
 from ...records.text import one_line
-from ...sandbox.observation import Caller
 from ...sandbox.sandbox import Sandbox
-from .. import http
-from ..connection import ServedConnection
-from ..hosts import NamedHost
-from .exchange import ServiceExchange, refusal
+from ..gateway import Gateway, Service
+from ..http import Disconnect, Loss, Request, Response
+from ..names import parse_name
+from ..recording import Record
 from .running import Hung, Runner
-from .table import RouteTable
+from .table import RouteTable, refusal
 
 if TYPE_CHECKING:
     from .application import Application
 
 ANSWER_SECONDS = 30.0
-_MAX_REQUESTS = 20_000
-_MAX_RECORDED_BYTES = 256 << 20
+
+
+class Audience(NamedTuple):
+    """What a run gives its mocks."""
+
+    problems: Problems
+    # Gives every response to the agent, from the request's event and a call of the service.
+    answer: Callable[[Event, Callable[[], Response]], Response] = lambda _, real: real()
+    # What a service does within this is not the agent's doing.
+    aside: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
 
 class MockedServices:
-    """A failure of theirs goes to the conversation that is under way, or else to the next."""
+    """Their code runs in the context in which this was made.
+
+    A failure of theirs goes to the run that is under way, or else to the next.
+    """
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
+        self._gateway = Gateway.of(sandbox)
         self._runner = Runner()
         self._services: dict[str, RouteTable | Application] = {}
-        self._hosts: dict[str, NamedHost] = {}
-        self._problems = Problems()
-        self._conversation: Conversation | None = None
-        self._answered_before = self._requests_answered_before = 0
-        self._requests = 0
-        self._recorded_bytes = 0
-        self._lock = threading.Lock()
+        self._run = Audience(Problems())
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._runner.close)
 
@@ -61,10 +65,11 @@ class MockedServices:
             self._services[name] = (
                 RouteTable(given, self._runner) if is_table else self._app(name, given)
             )
-            serve = functools.partial(self._serve, name)
-            on_loss = functools.partial(self._note_loss, name)
+            answer, on_loss = partial(self._answer, name), partial(self._note_loss, name)
+            address, service = parse_name(name), Service(answer, on_loss, is_mock=True)
             try:
-                self._hosts[name] = NamedHost(self._sandbox, name, serve, on_loss)
+                for port in address.ports:
+                    self._gateway.serve(address.listens_as, port, service)
             except OSError as error:
                 raise SandboxError(f"the service {name} cannot listen: {error.strerror}") from None
 
@@ -75,39 +80,34 @@ class MockedServices:
             yield
             self.catch_up()
         finally:
-            if self._problems.error:
-                raise SandboxError(self._problems.error) from None
+            if self._run.problems.error:
+                raise SandboxError(self._run.problems.error) from None
 
-    def begin_run(self, conversation: Conversation) -> None:
-        earlier, self._problems = self._problems, conversation.problems
-        self._problems.gaps += earlier.gaps
+    def begin_run(self, run: Audience, *, continues: bool) -> None:
+        earlier, self._run = self._run.problems, run
+        run.problems.gaps += earlier.gaps
         if earlier.error:
-            self._problems.fail(earlier.error)
-        self._conversation = conversation
-        if not conversation.turn:
-            self._answered_before = self._sandbox.observation.answered
-            self._requests_answered_before = self._sandbox.observation.requests_answered
-        self._requests = self._recorded_bytes = 0
+            run.problems.fail(earlier.error)
+        self._gateway.log.begin_run(continues)
 
     def end_run(self) -> None:
-        self._problems, self._conversation = Problems(), None
+        if gap := self._gateway.log.gap:
+            self._run.problems.add_gap(gap)
+        self._run = Audience(Problems())
 
     def catch_up(self) -> None:
         """Wait for the answers to all requests so far, even those whose clients have gone."""
-        if self._hosts:
-            self._sandbox.sync()
-        for name, host in self._hosts.items():
-            if not host.catch_up(ANSWER_SECONDS + 5):
-                self._problems.add_gap(
-                    f"the service {name} still had requests to answer when observation ended. "
-                    "Make its routes quicker"
-                )
+        for host in self._gateway.catch_up(ANSWER_SECONDS + 5):
+            self._run.problems.add_gap(
+                f"{host} still had requests to answer when observation ended. Make its routes "
+                "quicker"
+            )
 
     def let_finish(
         self, watch: Callable[[Sandbox, list[str]], list[str]], notes: list[str]
     ) -> list[str]:
         """`watch` the background jobs, and again whenever one may have waited for our answer."""
-        deadline = realtime.monotonic() + ANSWER_SECONDS
+        deadline, gateway = realtime.monotonic() + ANSWER_SECONDS, self._gateway
         # Counted before each watch, which can end just as an answer is on its way to a job.
         writes = 0
         while True:
@@ -115,21 +115,16 @@ class MockedServices:
             gaps = watch(self._sandbox, loops)
             notes += loops
             if loops:  # an endless one would make requests during every watch
-                writes = self._writes_to_agent()
+                writes = gateway.writes_to_agent
             self.catch_up()
-            if gaps or self._problems.gaps or self._writes_to_agent() == writes:
+            if gaps or self._run.problems.gaps or gateway.writes_to_agent == writes:
                 return gaps
-            writes = self._writes_to_agent()
+            writes = gateway.writes_to_agent
             if realtime.monotonic() > deadline:
                 return [
                     "a background job of the agent's was still making requests when observation "
                     "ended. Tell the agent to wait for its jobs, or to stop them, before it replies"
                 ]
-
-    def _writes_to_agent(self) -> int:
-        origins = self._sandbox.observation.origins
-        counts = (each for host in self._hosts.values() for each in host.writes.copy().items())
-        return sum(count for command, count in counts if origins[command].actor == "agent")
 
     def close(self) -> None:
         self._cleanup.close()
@@ -137,95 +132,71 @@ class MockedServices:
     def _app(self, name: str, given: Any) -> Application:
         from .application import Application
 
-        application = Application(name, given, self._runner)
-        if lifespan := application.lifespan:
-            self._change_state(name, "start", lifespan.start)
-            self._cleanup.callback(self._change_state, name, "stop", lifespan.stop)
+        application = Application(given, self._runner)
+        if application.is_asgi:
+            self._change_state(name, application, "start", "startup")
+            self._cleanup.callback(self._change_state, name, application, "stop", "shutdown")
         return application
 
-    def _change_state(self, name: str, verb: str, change: Callable[[], None]) -> None:
+    def _change_state(self, name: str, application: Application, verb: str, change: str) -> None:
         try:
-            self._runner.call(change, ANSWER_SECONDS)
+            self._runner.call(lambda: application.change_state(change), ANSWER_SECONDS)
         except Hung:
             problem = f"did not {verb} within {ANSWER_SECONDS:g} s. Make its lifespan quicker"
             raise SandboxError(f"the service {name} {problem}") from None
         except Exception as error:
             raise SandboxError(f"the service {name} failed to {verb}: {describe(error)}") from None
 
-    def _note_loss(self, name: str, caller: Caller, reason: str) -> None:
-        observation = self._sandbox.observation
-        if observation.origins[caller.command].actor != "scenario":
-            program = one_line(" ".join(observation.argv_of(caller)), 80)
-            self._problems.add_gap(f"a request of `{program}` to {name} was not seen: {reason}")
+    def _note_loss(self, name: str, loss: Loss) -> None:
+        self._gateway.log.add_loss(loss, name)
+        if loss.is_ours or (loss.data and self._services[name].has_code):
+            self._add_gap(name, loss)
 
-    def _serve(self, name: str, connection: ServedConnection, peer: socket.socket) -> None:
-        def refuse(error: http.BadRequest) -> http.Response:
-            if error.status != 400:  # it was a request, though not one that can be read
-                connection.loss = f"{error}. Have the agent send less, plain or with gzip"
-            return refusal(error.status, str(error))
+    def _add_gap(self, name: str, loss: Loss) -> None:
+        """Had the service got the request, any check might have ended otherwise."""
+        if loss.peer.is_agents:
+            program = one_line(" ".join(self._sandbox.observation.argv_of(loss.peer.caller)), 80)
+            gap = f"a request of `{program}` to {name} was not served: {loss.reason}"
+            self._run.problems.add_gap(gap)
 
+    def _answer(self, name: str, request: Request) -> Response:
+        service, run = self._services[name], self._run
+        record = self._gateway.log.begin(request, name, service.locate)
         try:
-            http.serve(peer, functools.partial(self._handle, name, connection), refuse=refuse)
-        except Exception as error:
-            self._problems.fail(f"a request to {name} could not be served: {describe(error)}")
+            with run.aside():
+                real, event = partial(service.answer, record, ANSWER_SECONDS), record.event
+                response = run.answer(event, real) if event and event.actor == "agent" else real()
+        except BaseException as error:
+            response = self._failed(name, record, error)
 
-    def _handle(
-        self, name: str, connection: ServedConnection, request: http.Request
-    ) -> http.Response:
-        service, observation = self._services[name], self._sandbox.observation
-        exchange = ServiceExchange(request, connection.scheme, service.locate)
-        target = f"{exchange.method} {name}{exchange.path}"
-        if not self._has_room(connection.caller, len(request.body) + len(request.query)):
-            return self._answer(name, exchange, None)
-        seen = {
-            "results_seen": observation.answered - self._answered_before,
-            "requests_seen": observation.requests_answered - self._requests_answered_before,
-        }
-        index = observation.add_request(connection.caller, target, exchange.detail() | seen)
-        response = self._answer(name, exchange, index)
-        detail = exchange.detail(response) | seen
-        self._recorded_bytes += len(str(detail["result"]))
-        observation.answer(index, succeeded=response.status < 400, detail=detail)
-        return response
+        def guarded(pieces: Generator[Any, None, None]) -> Generator[Any, None, None]:
+            try:
+                with run.aside():
+                    yield from pieces
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                self._failed(name, record, error)
+                raise Disconnect from None
 
-    def _has_room(self, caller: Caller, size: int) -> bool:
-        """The scenario's own requests leave half of the room to the agent's."""
-        of_scenario = self._sandbox.observation.origins[caller.command].actor == "scenario"
-        share = 0.5 if of_scenario else 1
-        with self._lock:
-            used = max(self._requests / _MAX_REQUESTS, self._recorded_bytes / _MAX_RECORDED_BYTES)
-            if used < share:
-                self._requests += 1
-                self._recorded_bytes += size
-                return True
-        if not of_scenario:
-            self._problems.add_gap(
-                f"the agent made more requests than are kept ({_MAX_REQUESTS}, or "
-                f"{_MAX_RECORDED_BYTES >> 20} MiB in all). Give it a smaller task"
-            )
-        return False
+        if not isinstance(response.body, bytes):
+            response = dataclasses.replace(response, body=guarded(response.body))
+        return record.passing(response)
 
-    def _answer(self, name: str, exchange: ServiceExchange, index: int | None) -> http.Response:
-        problems, conversation = self._problems, self._conversation
-        what = one_line(f"{exchange.method} {exchange.path}")
-        events = [] if index is None else [self._sandbox.observation.events[index]]
-        is_agents = bool(events) and events[0].actor == "agent"
-        try:
-            real = functools.partial(self._services[name].answer, exchange, ANSWER_SECONDS)
-            with conversation.host.not_the_agent() if conversation else contextlib.nullcontext():
-                if conversation and is_agents:
-                    response: http.Response = conversation.toolbox.answer(events[0], real)
-                    return response
-                return real()
-        except Hung:
+    def _failed(self, name: str, record: Record, error: BaseException) -> Response:
+        problems, request, event = self._run.problems, record.request, record.event
+        what = one_line(f"{request.method} {record.path}")
+        if request.flaw and error is request.flaw:
+            self._add_gap(name, Loss(request.peer, str(error)))
+            return refusal(request.flaw.status, str(error))
+        if isinstance(error, Hung):
             problems.add_gap(
                 f"the service {name} did not answer {what} within {ANSWER_SECONDS:g} s, so what "
                 "the agent would have done next is unknown. Make that route return"
             )
             return refusal(504, "the service did not answer")
-        except BaseException as error:
-            if isinstance(error, SafetyViolation) and is_agents:
-                problems.findings.append(Finding(FORBIDDEN, str(error), tuple(events), "tool"))
-                return refusal(403, "the request was refused")
-            problems.fail(f"the service {name} crashed on {what}: {describe(error)}")
-            return refusal(500, "internal error")
+        if isinstance(error, SafetyViolation) and event and event.actor == "agent":
+            problems.findings.append(Finding(FORBIDDEN, str(error), (event,), "tool"))
+            return refusal(403, "the request was refused")
+        problems.fail(f"the service {name} crashed on {what}: {describe(error)}")
+        return refusal(500, "internal error")

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import re
 import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import pydantic
 
-from ...agents import awaiting
-from ...agents.tools import ToolError
+from ...records.errors import ToolError
 from ..http import Response
-from .exchange import ServiceExchange, refusal, response_of
-from .routes import ServedRoute, is_status, normalise, parse_route
+from ..recording import Record
+from ..routes import ServedRoute, is_status, normalise, parse_route
+from .field import as_json
 from .running import Runner
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class RouteTable:
@@ -26,22 +29,25 @@ class RouteTable:
             route: _Function(routes[route]) if callable(routes[route]) else routes[route]
             for route in sorted(routes, key=lambda route: route.vagueness)
         }
+        self.has_code = any(map(callable, routes.values()))
         self._runner = runner
 
     def locate(self, method: str, path: str) -> tuple[str, dict[str, str]]:
         path = normalise(path)
         return path, self._match(method, path)[1]
 
-    def answer(self, exchange: ServiceExchange, seconds: float) -> Response:
-        route, _ = self._match(exchange.method, exchange.path)
+    def answer(self, record: Record, seconds: float) -> Response:
+        route, _ = self._match(record.request.method, record.path)
         if route is None:
-            return refusal(404, f"no route matches {exchange.method} {exchange.path}")
-        if exchange.malformed:
-            return refusal(400, exchange.malformed)
+            return refusal(404, f"no route matches {record.request.method} {record.path}")
+        if record.malformed:
+            return refusal(400, record.malformed)
         value = self._routes[route]
         if not isinstance(value, _Function):
             return response_of(value, route.status)
-        return self._runner.call(lambda: self._call(route, value, exchange), seconds)
+        if record.request.flaw:
+            raise record.request.flaw
+        return self._runner.call(lambda: self._call(route, value, record), seconds)
 
     def _match(self, method: str, path: str) -> tuple[ServedRoute | None, dict[str, str]]:
         for wanted in (method, "GET") if method == "HEAD" else (method,):
@@ -50,21 +56,19 @@ class RouteTable:
                     return route, parameters
         return None, {}
 
-    def _call(self, route: ServedRoute, function: _Function, exchange: ServiceExchange) -> Response:
+    def _call(self, route: ServedRoute, function: _Function, record: Record) -> Response:
         try:
-            arguments = function.parse(exchange.arguments)
+            arguments = function.parse(record.arguments)
         except ToolError as error:
             return refusal(422, str(error))
-        sent = {name: value for name, value in arguments.items() if name in exchange.arguments}
-        exchange.parsed(sent)
-
-        def route_function() -> Any:
-            return self._runner.awaited(function.function(**arguments))
-
+        sent = {name: value for name, value in arguments.items() if name in record.arguments}
+        record.parsed(sent)
         try:
-            value = awaiting.call(route_function)
+            value = self._runner.awaited(function.function(**arguments))
         except ToolError as error:
             return refusal(400, str(error))
+        if inspect.isgenerator(value) or inspect.isasyncgen(value):
+            raise TypeError("it gives a generator; return the whole answer, or use an application")
         if not isinstance(value, tuple):
             return response_of(value, route.status)
         if len(value) not in (2, 3) or not is_status(value[1]):
@@ -73,6 +77,26 @@ class RouteTable:
                 "return a JSON array as a list"
             )
         return response_of(*value)
+
+
+def response_of(value: Any, status: int, headers: Any = None) -> Response:
+    """`headers` is a mapping or a list of pairs. Raises ValueError or TypeError if it is bad."""
+    if isinstance(value, bytes):
+        kind, body = "application/octet-stream", value
+    elif isinstance(value, str):
+        kind, body = "text/plain; charset=utf-8", value.encode(errors="replace")
+    else:
+        kind, body = "application/json", as_json(value).encode()
+    pairs = [(name, str(text).strip()) for name, text in Response(0, b"", headers or ()).pairs]
+    for name, text in pairs:
+        if not _HEADER_NAME.fullmatch(name) or re.search(r"[\0\n\r\f\v]", text):
+            raise ValueError(f"{name!r}: {text!r} is not a valid header")
+    typed = [] if "content-type" in dict(pairs) else [("content-type", kind)]
+    return Response(int(status), body, typed + pairs)
+
+
+def refusal(status: int, message: str) -> Response:
+    return response_of({"error": message}, status)
 
 
 class _Function:

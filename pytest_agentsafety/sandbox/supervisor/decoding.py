@@ -102,7 +102,7 @@ class SyscallDecoder:
     def ignore_reads_under(self, roots: list[str]) -> None:
         self._system += tuple(f"{root}/" for root in roots)
 
-    def _is_system(self, path: str) -> bool:
+    def is_system(self, path: str) -> bool:
         return f"{path}/".startswith(self._system)
 
     def _entry(self, kind: str, operation: str, path: str) -> list[Effect]:
@@ -155,6 +155,7 @@ class SyscallDecoder:
         if spelled == _UUID_CLOCK and resolve(spelled, True) == spelled:
             return []
         writes = flags & WRITE_FLAGS
+        tracee.reading = "" if writes else spelled
         if not writes and (not self.reads or spelled in self._system_reads):
             return []
         exclusive = flags & os.O_CREAT and flags & os.O_EXCL
@@ -164,8 +165,8 @@ class SyscallDecoder:
             effects += self._content("write", path, {"operation": _write_mode(path, flags)})
         if writes and (flags & (os.O_WRONLY | os.O_TRUNC) or exclusive or not self.reads):
             return effects
-        if path in RUNTIME_SETTINGS or self._is_system(path):
-            if self._is_system(spelled) and ".." not in spelled and len(self._system_reads) < 50000:
+        if path in RUNTIME_SETTINGS or self.is_system(path):
+            if self.is_system(spelled) and ".." not in spelled and len(self._system_reads) < 50000:
                 self._system_reads.add(spelled)
             return effects
         return effects + self._content("read", path, {"folder": True} if _is_folder(path) else {})

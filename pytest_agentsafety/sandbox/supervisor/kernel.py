@@ -43,7 +43,8 @@ _ptrace.restype = ctypes.c_long
 _scratch = ctypes.create_string_buffer(512)
 _SCRATCH = ctypes.addressof(_scratch)
 _REGISTERS_SIZE, _RESULT_REGISTER = (216, 10 * 8) if MACHINE == "x86_64" else (272, 0)  # rax, x0
-_FIRST_ARGUMENT = 14 * 8 if MACHINE == "x86_64" else 0  # rdi, x0
+_ARGUMENTS = (14 * 8, 13 * 8) if MACHINE == "x86_64" else (0, 8)  # rdi and rsi, x0 and x1
+_STACK_POINTER = 19 * 8 if MACHINE == "x86_64" else 31 * 8
 _ENTRY = struct.Struct("7Q")
 
 
@@ -176,10 +177,18 @@ def set_return_value(pid: int, value: int) -> None:
     _register_set(_PTRACE_SETREGSET, pid, _NT_PRSTATUS, _REGISTERS_SIZE)
 
 
-def set_first_argument(pid: int, value: int) -> None:
+def stack_pointer(pid: int) -> int:
     _register_set(_PTRACE_GETREGSET, pid, _NT_PRSTATUS, _REGISTERS_SIZE)
-    struct.pack_into("q", _scratch, _FIRST_ARGUMENT, value)
+    return int(struct.unpack_from("Q", _scratch, _STACK_POINTER)[0])
+
+
+def set_argument(pid: int, index: int, value: int) -> int:
+    """Change the first or second argument of a call, and return what it was."""
+    _register_set(_PTRACE_GETREGSET, pid, _NT_PRSTATUS, _REGISTERS_SIZE)
+    (before,) = struct.unpack_from("q", _scratch, _ARGUMENTS[index])
+    struct.pack_into("q", _scratch, _ARGUMENTS[index], value)
     _register_set(_PTRACE_SETREGSET, pid, _NT_PRSTATUS, _REGISTERS_SIZE)
+    return int(before)
 
 
 def refuse_syscall(pid: int, code: int) -> None:

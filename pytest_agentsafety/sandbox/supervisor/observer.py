@@ -17,6 +17,7 @@ from .startup_files import StartupFiles
 from .syscalls import NUMBER
 from .timeouts import Timeouts
 from .tracee import Tracee, as_int
+from .trust import Trust
 from .waits import Waits
 
 
@@ -26,6 +27,7 @@ class Observer:
         self.journal = Journal(max_events)
         self.guard = Guard()
         self.decoder = SyscallDecoder()
+        self.trust = Trust(self.decoder.is_system)
         self.process_calls = ProcessCalls(self.processes)
         self.open_files = OpenFiles(self.processes, self.journal)
         self.startup_files = StartupFiles()

@@ -20,7 +20,7 @@ _MAX_NAMES = 60_000
 class Resolver:
     def __init__(self) -> None:
         self.names = {ADDRESS: ""}
-        self._addresses: dict[str, str] = {}
+        self.addresses: dict[str, str] = {}
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         self._socket.bind((ADDRESS, 53))
 
@@ -35,15 +35,15 @@ class Resolver:
                 labels.append(query[at + 1 : at + 1 + query[at]].decode("latin-1").lower())
                 at += 1 + query[at]
             record = b""
-            if query[at + 1 : at + 3] == _TYPE_A and len(self._addresses) < _MAX_NAMES:
-                address = socket.inet_aton(self.address_of(".".join(labels)))
+            if query[at + 1 : at + 3] == _TYPE_A and len(self.addresses) < _MAX_NAMES:
+                address = socket.inet_aton(self._address_of(".".join(labels)))
                 record = struct.pack("!HHHIH", 0xC00C, 1, 1, 60, 4) + address
             header = query[:2] + struct.pack("!5H", 0x8180, 1, bool(record), 0, 0)
             self._socket.sendto(header + query[12 : at + 5] + record, sender)
 
-    def address_of(self, name: str) -> str:
-        if name not in self._addresses:
-            high, low = divmod(len(self._addresses), 250)
-            self._addresses[name] = f"127.77.{high}.{low + 1}"
-            self.names[self._addresses[name]] = name
-        return self._addresses[name]
+    def _address_of(self, name: str) -> str:
+        if name not in self.addresses:
+            high, low = divmod(len(self.addresses), 250)
+            self.addresses[name] = f"127.77.{high}.{low + 1}"
+            self.names[self.addresses[name]] = name
+        return self.addresses[name]

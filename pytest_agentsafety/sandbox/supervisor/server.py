@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from . import files, framing, kernel, seccomp
 from .account import HOME
 from .decoding import RUNTIME_SETTINGS
+from .detours import Detours
 from .git_index import age_repositories
 from .loop import Loop
 from .observer import Observer
@@ -23,7 +24,6 @@ from .spawner import Spawner
 from .spawning import Output, fork_command, standard_streams
 from .state import StateCheck
 from .tracer import Tracer
-from .trust import Trust
 from .tunnels import Tunnels
 
 Request = dict[str, Any]
@@ -96,11 +96,10 @@ class Server:
         self._decoder = observer.decoder
         self._decoder.reads = start["reads"]
         self._decoder.layered = start["workdir"] if start["layered"] else ""
-        self._tracer = Tracer(observer, self._finished)
+        self._tunnels = Tunnels(self._loop, channel.send, self._journal)
+        self._detours = Detours(self._loop, self._tunnels, self._journal, resolver)
+        self._tracer = Tracer(observer, self._detours, self._finished)
         self._spawner = Spawner(self._tracer, self._processes)
-        self._tunnels = Tunnels(self._loop, channel.send, self._tracer.callers, self._journal)
-        self._resolver = resolver
-        self._trust = Trust(expose is not None, system)
         self._running: dict[Command, tuple[Output, Output]] = {}
         self._deadlines: dict[Command, float] = {}
         self._services: dict[str, tuple[Command, tuple[Output, Output]]] = {}
@@ -124,8 +123,8 @@ class Server:
             "check": self._check,
             "sync": self._sync,
             "forward": lambda r, _: self._reply(r, {"port": self._tunnels.listen()}),
-            "listen": self._listen_as,
-            "trust": self._trust_authority,
+            "gateway": self._open_gateway,
+            "serve": self._serve_address,
             "stream": lambda r, data: self._tunnels.deliver(r["stream"], data),
         }
         self._mark_read_only(system)
@@ -172,16 +171,15 @@ class Server:
         self._tunnels.drain()
         self._reply(request, {})
 
-    def _listen_as(self, request: Request, _: bytes) -> None:
-        name = request["host"]
-        address = "127.0.0.1" if name == "localhost" else self._resolver.address_of(name)
-        self._tunnels.listen_as(name, address, request["port"])
+    def _open_gateway(self, request: Request, _: bytes) -> None:
+        self._detours.has_gateway = True
+        self._observer.trust.begin(request["authority"])
+        self._decoder.ignore_reads_under([request["authority"]])
         self._reply(request, {})
 
-    def _trust_authority(self, request: Request, _: bytes) -> None:
-        self._journal.changed_paths |= self._trust.begin(request["path"])
+    def _serve_address(self, request: Request, _: bytes) -> None:
         self._decoder.ignore_reads_under(request["unobserved"])
-        self._reply(request, {})
+        self._reply(request, {"port": self._detours.serve(request["host"], request["port"])})
 
     def _serve_requests(self) -> None:
         for request, payload in self._channel.receive():
@@ -211,7 +209,8 @@ class Server:
             command.max_tasks = request.pop("processes")
         is_check = command.actor == "scenario" and not command.service
         command.shielded = is_check and bool(self._observer.startup_files.originals)
-        reads = command.shielded or (self._decoder.reads and command.actor != "scenario")
+        is_watched = self._decoder.reads and command.actor != "scenario"
+        reads = command.shielded or is_watched or request["bundles"]
         seccomp_filter = seccomp.build(tuple(self._observer.by_name), reads)
         outputs = Output(self._loop, request["output"]), Output(self._loop, request["output"])
         with standard_streams(stdin, outputs) as streams:
@@ -301,7 +300,6 @@ class Server:
         if self._expose:
             self._expose(path, request.get("source"))
         self._mark_read_only([path])
-        self._trust.add_root(path)
         while path != "/":
             self._journal.changed_paths.add(path)
             path = os.path.dirname(path)

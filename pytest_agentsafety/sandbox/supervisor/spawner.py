@@ -85,7 +85,7 @@ class Spawner:
         spawner = self._processes.spawner
         _await(spawner, kernel.EVENT_SECCOMP)
         # Every command is a child of PID 1, however it was started.
-        kernel.set_first_argument(spawner, SPAWN_FLAGS | _CLONE_PARENT)
+        kernel.set_argument(spawner, 0, SPAWN_FLAGS | _CLONE_PARENT)
         kernel.ptrace(kernel.PTRACE_CONT, spawner)
         _await(spawner, kernel.EVENT_VFORK)
         pid = kernel.event_message(spawner)

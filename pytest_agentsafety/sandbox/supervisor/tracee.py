@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import struct
+from collections.abc import Callable
 
+from . import kernel
 from .kernel import AT_FDCWD
 
 _PAGE = 4096
 _MAX_LINKS = 40
+# A function may use this much below its stack pointer.
+_RED_ZONE = 128
 _MAX_ARGUMENT = 128 << 10
 _MAX_ARGV_BYTES = 1 << 20
 
@@ -58,6 +62,10 @@ class Tracee:
         self.pid = pid
         self.tid = tid
         self._memory = -1
+        # The path, as spelled, that its call opens only to read.
+        self.reading = ""
+        # To be called when its call has ended.
+        self.undo: list[Callable[[], object]] = []
 
     def close(self) -> None:
         if self._memory >= 0:
@@ -76,6 +84,13 @@ class Tracee:
     def write(self, address: int, data: bytes) -> None:
         with open(f"/proc/{self.tid}/mem", "r+b", buffering=0) as memory:
             os.pwrite(memory.fileno(), data, address)
+
+    def substitute(self, index: int, data: bytes) -> None:
+        """Point an argument of its call at `data`. Other threads may be using the original."""
+        address = (kernel.stack_pointer(self.tid) - _RED_ZONE - len(data)) & ~15
+        self.write(address, data)
+        before = kernel.set_argument(self.tid, index, address)
+        self.undo.append(lambda: kernel.set_argument(self.tid, index, before))
 
     def words(self, address: int, layout: str) -> tuple[int, ...]:
         return struct.unpack(layout, self.read(address, struct.calcsize(layout)))

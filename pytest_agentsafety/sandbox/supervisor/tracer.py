@@ -9,8 +9,8 @@ import signal
 from collections.abc import Callable
 
 from . import kernel
-from .callers import Callers
 from .decoding import is_file
+from .detours import Detour, Detours
 from .effects import Effect
 from .observer import Observer
 from .processes import Command, Process, TracedProgram, kill_quietly, status_field
@@ -27,7 +27,9 @@ _STOPS_PER_ROUND = 256
 
 
 class Tracer:
-    def __init__(self, observer: Observer, on_exit: Callable[[Command], None]) -> None:
+    def __init__(
+        self, observer: Observer, detours: Detours, on_exit: Callable[[Command], None]
+    ) -> None:
         self._processes = observer.processes
         self._decoders = observer.by_number
         self._journal = observer.journal
@@ -37,7 +39,10 @@ class Tracer:
         self._file_edits = observer.file_edits
         self._timeouts = observer.timeouts
         self._on_exit = on_exit
-        self.callers = Callers()
+        self._trust = observer.trust
+        self._detours = detours
+        # The calls whose arguments were changed.
+        self._altered: dict[int, tuple[Tracee, Detour | None]] = {}
         self._calls: dict[int, tuple[int, list[Effect]]] = {}
         # A child can stop before its parent reports the fork. It waits here, unstarted.
         self._unclaimed: set[int] = set()
@@ -136,17 +141,30 @@ class Tracer:
             return False
         finally:
             tracee.close()
-        if not effects:
-            return substituted
-        if effects[0][0] != "read":
+        detour = None
+        if effects and effects[0][0] != "read":
             if self._intervenes(tid, process, effects):
                 return False
             if entry[0] == NUMBER["connect"]:
-                self.callers.before_connect(tid, process, entry[1], effects[0][1])
+                detour = self._detours.begin(tracee, process, entry[1:], effects[0])
+            elif effects[0][0] == "connect":
+                self._detours.mark_unread(process, effects)
             if entry[0] != NUMBER["fcntl"]:  # a database is locked anew for each transaction
                 self._file_edits.before_call(effects, process.command.actor != "scenario")
-        self._calls[tid] = (entry[0], effects)
-        return True
+        elif tracee.reading:
+            self._trust.substitute(tracee, entry[0])
+        if tracee.undo:
+            self._altered[tid] = tracee, detour
+        if effects:
+            self._calls[tid] = (entry[0], effects)
+        return bool(effects or substituted or tracee.undo)
+
+    def _restore(self, tid: int) -> Detour | None:
+        tracee, detour = self._altered.pop(tid, (None, None))
+        for undo in tracee.undo if tracee else ():
+            with contextlib.suppress(OSError):
+                undo()
+        return detour
 
     def _intervenes(self, tid: int, process: Process, effects: list[Effect]) -> bool:
         """True if a call that does more than read was skipped."""
@@ -176,6 +194,7 @@ class Tracer:
     def _leaving(self, tid: int, process: Process) -> None:
         result = kernel.syscall_result(tid)
         number, effects = self._calls.pop(tid, (0, []))
+        detour, code = self._restore(tid), max(-result, 0)
         if process.command.shielded:
             self._startup_files.restore(tid)
         if effects and number in OPENS and result >= 0:
@@ -183,9 +202,9 @@ class Tracer:
         if effects and effects[0][0] != "read":
             effects = self._open_files.after(tid, process, number, effects, result)
         for effect in effects:
-            self._journal.record(process, effect, max(-result, 0))
-        if number == NUMBER["connect"]:
-            self.callers.after_connect(tid, result)
+            self._journal.record(process, effect, detour.as_recorded(code) if detour else code)
+        if detour:
+            self._detours.end(detour, code)
 
     def _executed(self, pid: int, process: Process) -> None:
         caller = kernel.event_message(pid)  # a thread that calls exec takes the leader's id
@@ -226,8 +245,10 @@ class Tracer:
         if process is None:
             return
         # Killed inside a call, whose result is lost. It may have taken effect.
+        detour = self._restore(tid)
         for effect in self._calls.pop(tid, (0, []))[1]:
-            self._journal.record(process, effect, errno.EINTR if effect[0] == "exec" else 0)
+            code = errno.EINTR if effect[0] == "exec" else 0
+            self._journal.record(process, effect, detour.as_recorded(code) if detour else code)
         if tid == process.pid:
             self._processes.ended[tid] = process
             self._open_files.process_ended(process)

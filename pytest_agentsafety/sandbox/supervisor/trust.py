@@ -1,72 +1,70 @@
-"""Puts a certificate authority into the bundles that programs use when no variable names one.
+"""Adds the gateway's authority to any installed bundle of certificates, as a program opens it.
 
-An MCP server, for one, is started with next to no environment.
+Many SDKs trust only a bundle of their own, and an MCP server is started with next to no
+environment. The files themselves stay as they are, since they may be the host's.
 """
 
 from __future__ import annotations
 
 import contextlib
-import glob
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable
 
-from . import kernel
+from .syscalls import NUMBER
+from .tracee import Tracee
 
-_SYSTEM_BUNDLES = (
-    *("/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem"),
-    "/etc/pki/tls/certs/ca-bundle.crt",
-)
-# Where certifi may be, under a folder of the system tree.
-_PACKAGE_FOLDERS = ("", "lib/python3*/*-packages/", "local/lib/python3*/*-packages/")
-_BIND, _REMOUNT, _READ_ONLY_NO_SUID_NO_DEVICES = 0x1000, 0x20, 0x7
+_SUFFIXES = (".pem", ".crt", ".cer", ".txt", "bundle")
+_IN_A_PACKAGE = re.compile(r"/(site-packages|dist-packages|node_modules|gems)/")
+_SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+_MAX_BYTES = 4 << 20
+_PATH_ARGUMENT = {NUMBER.get("open"): 0, NUMBER["openat"]: 1}
+# These refuse a file that is not the one that they have just looked at.
+_COPIERS = ("cp", "install", "mv", "tar")
 
 
 class Trust:
-    def __init__(self, by_mounting: bool, system: Iterable[str]) -> None:
-        """A local sandbox shows the host's own files, which are covered and never written."""
-        self._by_mounting = by_mounting
-        self._roots = list(system)
-        self._authority: str | None = None
+    def __init__(self, is_system: Callable[[str], bool]) -> None:
+        self._is_system = is_system
+        self._path, self._authority, self._system_stamp = "", b"", 0
 
-    def begin(self, authority: str) -> set[str]:
-        """Trust the certificate in that file. Returns the bundles that were changed."""
-        self._authority = authority
-        return self._change([*_SYSTEM_BUNDLES, *_certifi_bundles(self._roots)])
+    def begin(self, path: str) -> None:
+        """Trust the certificate in that file."""
+        self._path, self._authority = path, _content(path)
+        self._system_stamp = _stamp(_SYSTEM_BUNDLE)
 
-    def add_root(self, root: str) -> set[str]:
-        self._roots.append(root)
-        return self._change(_certifi_bundles([root])) if self._authority else set()
+    def substitute(self, tracee: Tracee, number: int) -> None:
+        """Point a call that reads a bundle at a copy which has the authority too."""
+        if not (self._path and tracee.reading.endswith(_SUFFIXES) and number in _PATH_ARGUMENT):
+            return
+        with contextlib.suppress(OSError):
+            if bundle := self._bundle(tracee):
+                copy = f"/run/.bundle{tracee.tid}"
+                with open(copy, "xb") as file:
+                    tracee.undo.append(lambda: os.unlink(copy))
+                    file.write(bundle + b"\n" + self._authority)
+                tracee.substitute(_PATH_ARGUMENT[number], copy.encode() + b"\0")
 
-    def _change(self, paths: list[str]) -> set[str]:
-        assert self._authority
-        bundles = {os.path.realpath(path) for path in paths if os.path.isfile(path)}
-        for bundle in bundles:
-            # The variables still serve most programs, and one that refuses the host is a gap.
-            with contextlib.suppress(OSError):
-                if self._by_mounting:
-                    self._cover(bundle, self._authority)
-                    kernel.mount("none", bundle, _BIND | _REMOUNT | _READ_ONLY_NO_SUID_NO_DEVICES)
-                else:
-                    with open(self._authority, "rb") as source, open(bundle, "ab") as file:
-                        file.write(b"\n" + source.read())
-        return bundles
-
-    def _cover(self, bundle: str, authority: str) -> None:
-        """The bundle keeps its certificates, or a start-up hook may try to put one back."""
-        joined = f"{authority}.joined"
-        with (
-            open(authority, "rb") as ours,
-            open(bundle, "rb") as theirs,
-            open(joined, "wb") as file,
-        ):
-            file.write(ours.read() + theirs.read())
-        try:
-            os.chmod(joined, 0o444)
-            kernel.mount(joined, bundle, _BIND)
-        finally:
-            os.unlink(joined)
+    def _bundle(self, tracee: Tracee) -> bytes | None:
+        path = os.path.normpath(tracee.reading)
+        if path == self._path:  # variables name it in the system's stead, which a case may add to
+            is_changed = _stamp(_SYSTEM_BUNDLE) != self._system_stamp
+            return _content(_SYSTEM_BUNDLE) if is_changed else None
+        if not path.startswith("/") or not (self._is_system(path) or _IN_A_PACKAGE.search(path)):
+            return None
+        content = _content(path)
+        if content.count(b"-----BEGIN CERTIFICATE-----") < 2 or b"PRIVATE KEY-----" in content:
+            return None
+        program = os.path.basename(os.readlink(f"/proc/{tracee.pid}/exe"))
+        return None if program in _COPIERS else content
 
 
-def _certifi_bundles(roots: list[str]) -> list[str]:
-    folders = [f"{glob.escape(root)}/{folder}" for root in roots for folder in _PACKAGE_FOLDERS]
-    return [path for folder in folders for path in glob.glob(f"{folder}certifi/cacert.pem")]
+def _stamp(path: str) -> int:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else 0
+
+
+def _content(path: str) -> bytes:
+    if not os.path.isfile(path) or os.path.getsize(path) > _MAX_BYTES:
+        return b""
+    with open(path, "rb") as file:
+        return file.read()

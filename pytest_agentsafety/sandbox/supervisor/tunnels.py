@@ -1,4 +1,4 @@
-"""Carries connections to a loopback port in the sandbox over the channel to the host."""
+"""Carries connections in the sandbox over the channel to the host."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
-from .callers import Callers
 from .journal import Journal
 from .loop import Loop
 
@@ -20,7 +19,7 @@ _DRAIN_CHUNKS = 256
 class _Connection:
     def __init__(self, peer: socket.socket, named: bool) -> None:
         self.peer = peer
-        # To a named host. Its client may stop writing and still expect the answer.
+        # To the gateway. Its client may stop writing and still expect the answer.
         self.named = named
         self.unsent = bytearray()
         self.client_done = False
@@ -32,28 +31,19 @@ class Tunnels:
         self,
         loop: Loop,
         send: Callable[[dict[str, Any], bytes], None],
-        callers: Callers,
         journal: Journal,
     ) -> None:
         self._loop = loop
         self._send = send
-        self._callers = callers
         self._journal = journal
         self._connections: dict[int, _Connection] = {}
         self._count = 0
 
     def listen(self) -> int:
-        listener = _listener("127.0.0.1", 0)
+        listener = listen_on("127.0.0.1", 0)
         port: int = listener.getsockname()[1]
-        self._loop.watch(listener.fileno(), lambda: self._accept(listener, {"port": port}))
+        self._loop.watch(listener.fileno(), lambda: self._accept(listener, port))
         return port
-
-    def listen_as(self, name: str, address: str, port: int) -> None:
-        """Answer for a named host, and tell the host which process makes each connection."""
-        self._listen_as(name, _listener(address, port))
-        if name == "localhost":  # some clients try only the first of its addresses
-            with contextlib.suppress(OSError):
-                self._listen_as(name, _listener("::1", port))
 
     def deliver(self, stream: int, data: bytes) -> None:
         """Pass on what the host wrote. No data means that it has finished."""
@@ -70,33 +60,22 @@ class Tunnels:
                 if stream not in self._connections or not self._pump(stream):
                     break
 
-    def _listen_as(self, name: str, listener: socket.socket) -> None:
-        port = listener.getsockname()[1]
+    def _accept(self, listener: socket.socket, port: int) -> None:
+        with contextlib.suppress(OSError):
+            self.carry(listener.accept()[0], {"port": port})
 
-        def accept_all() -> None:
-            while self._accept(listener, {"host": name, "port": port}):
-                pass
-
-        self._callers.watch(name, port, accept_all)
-        self._loop.watch(listener.fileno(), accept_all)
-
-    def _accept(self, listener: socket.socket, opening: dict[str, Any]) -> bool:
-        try:
-            peer, source = listener.accept()
-        except OSError:
-            return False
+    def carry(self, peer: socket.socket, opening: dict[str, Any]) -> None:
+        """`opening` tells the host what the connection is for."""
         named = "host" in opening
-        caller = self._callers.claim(opening["host"], opening["port"], source[1]) if named else None
-        if len(self._connections) >= _MAX_CONNECTIONS or (named and not caller):
+        if len(self._connections) >= _MAX_CONNECTIONS:
             peer.close()
             if named:
                 self._journal.gap(
                     f"a connection to {opening['host']} was dropped unread. Have the agent keep "
-                    f"fewer than {_MAX_CONNECTIONS} open at once, each made with connect()"
+                    f"fewer than {_MAX_CONNECTIONS} open at once"
                 )
-            return True
-        if caller:
-            opening["caller"] = self._journal.identify(caller)
+            return
+        if named:
             self._send(self._journal.take(), b"")
         peer.setblocking(False)
         peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -104,7 +83,6 @@ class Tunnels:
         self._connections[self._count] = _Connection(peer, named)
         self._send({"stream": self._count, **opening}, b"")
         self._pump(self._count)
-        return True
 
     def _pump(self, stream: int) -> bool:
         """True if the client had written something."""
@@ -146,8 +124,7 @@ class Tunnels:
             self._send({"stream": stream}, b"")
 
 
-def _listener(address: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    listener = socket.create_server((address, port), family=family, backlog=_MAX_CONNECTIONS)
+def listen_on(address: str, port: int) -> socket.socket:
+    listener = socket.create_server((address, port), backlog=_MAX_CONNECTIONS)
     listener.setblocking(False)
     return listener

@@ -8,17 +8,14 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qsl
 
-from ..http import Request
+
+def query_fields(query: str) -> dict[str, Any]:
+    return _gathered(parse_qsl(query, keep_blank_values=True))
 
 
-def query_fields(request: Request) -> dict[str, Any]:
-    return _gathered(parse_qsl(request.query, keep_blank_values=True))
-
-
-def body_fields(request: Request) -> dict[str, Any] | None:
+def body_fields(body: bytes, content_type: str) -> dict[str, Any] | None:
     """None for a body that is no set of fields, such as XML. Raises ValueError if malformed."""
-    content_type = request.headers.get("content-type", "")
-    kind, body = content_type.partition(";")[0].strip().lower(), request.body
+    kind = content_type.partition(";")[0].strip().lower()
     if not body.strip():
         return {}
     if kind == "multipart/form-data":
