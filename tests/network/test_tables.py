@@ -305,7 +305,7 @@ def test_the_hash_is_the_same_in_every_process():
     code = """
 import flask, functools, json
 from pytest_agentsafety.families.custom.case import CustomCase
-from pytest_agentsafety.scenario.hashing import content_hash
+from pytest_agentsafety.trial.hashing import content_hash
 table = {"GET /a": {"x", "y", "z"}, "GET /b": json.dumps, "GET /c": functools.partial(json.dumps)}
 print(content_hash(CustomCase(name="own", services={"a": table, "b": flask.Flask("b")})))
 """
