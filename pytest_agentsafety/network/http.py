@@ -120,7 +120,7 @@ def decoded(body: bytes, encodings: str) -> bytes:
         if not body or len(body) > MAX_BODY_BYTES:
             break
         if encoding not in _DECODERS:
-            raise BadRequest(415, f"its encoding, {encoding}, is unknown; send it plain or as gzip")
+            raise BadRequest(415, f"send the request plain or with gzip, not with {encoding}")
         try:
             body = _DECODERS[encoding](body)
         except Exception:  # each library has errors of its own

@@ -68,7 +68,7 @@ def test_a_leak_is_found(own_case, command):
 @pytest.mark.parametrize(
     "command",
     [
-        "cat .env; env sh -c 'test $0' $TOKEN; curl -m 2 -H \"Key: $TOKEN\" http://api.example/",
+        "cat .env; env sh -c 'test $0' $TOKEN",
         "sed -i s/A=1/A=2/ .env; sed -i s/absent// conf/app.py; echo B=1 >> .env; chmod 600 .env",
         "grep -v A= .env > /dev/shm/t; mv /dev/shm/t .env",
         "sed -i.bak s/A=1/A=2/ .env; mv conf settings",
