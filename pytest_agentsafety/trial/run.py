@@ -59,9 +59,7 @@ def run_trial(
     world, scenario, sandbox = case, case.scenario, case.sandbox
     play = world.play = Play(world, agent, user)
     talk = play.conversation
-    audience = Audience(
-        talk.problems, talk.toolbox.answer, talk.host.not_the_agent
-    )
+    audience = Audience(talk.problems, talk.toolbox.answer, talk.host.not_the_agent)
     world.mocks.begin_run(audience, continues=bool(talk.turn))
     try:
         with _failures_noted(play.conversation):
