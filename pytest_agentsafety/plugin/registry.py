@@ -138,7 +138,6 @@ class Extensions:
         kind, _, rest = spec.partition(":")
         if self.is_agent_file(spec):
             raise InputError("must be a spec such as claude-code, and not another agent file")
-        conceal_urls([spec])
         build = shipped_agents.IN_PROJECT.get(kind)
         return build(rest, project) if build else self.agent(spec)
 

@@ -1,7 +1,7 @@
 """What of a folder of the host comes into a sandbox."""
 
 import base64
-import os
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -200,7 +200,7 @@ def test_the_hash_is_of_what_comes_in(tmp_path):
 
 
 def test_the_hash_covers_the_commit_whatever_holds_the_references(tmp_path):
-    if b"ref-format" not in os.popen("git init -h 2>&1").buffer.read():
+    if "ref-format" not in subprocess.getoutput("git init -h"):
         pytest.skip("needs git 2.45")
     git(tmp_path, "init", "--ref-format=reftable")
     hashes = set()

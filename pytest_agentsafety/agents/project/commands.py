@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...records.errors import InputError
+from ...records.secrets import conceal_urls
 from ...sandbox.sandbox import Sandbox
 from ..adapters import installation
 from . import environment
@@ -34,6 +35,7 @@ class CommandLine:
             raise InputError(f"{line}: {error}") from None
         if not self.words:
             raise InputError("name the program to start")
+        conceal_urls(self.words)
         self.project = project
         self.shell_text = line if isinstance(line, str) and _NEEDS_SHELL.search(line) else None
         self._folders = [each for each in (project.beside, project.start, project.root) if each]

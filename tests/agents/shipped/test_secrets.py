@@ -9,6 +9,7 @@ from pytest_agentsafety.agents.project.commands import CommandLine
 from pytest_agentsafety.agents.project.environment import source_of
 from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.plugin.registry import standalone
+from pytest_agentsafety.records.secrets import Redactor
 
 SECRET = "FAKE_secret_9917"
 PLANTED = dict.fromkeys([".env", "lib/secrets.yaml", "ssl/server.key", "share/.env"], SECRET)
@@ -45,6 +46,12 @@ def test_include_reaches_a_command(own_case, write, from_file):
     write({".env": "asked for", "show.py": "print(open(__file__[:-7] + '.env').read())"})
     run = own_case().run(from_file(run="command:python3 show.py", include=".env"), "go")
     assert run.final_message == "asked for"
+
+
+def test_a_password_in_a_services_command_is_redacted(from_file):
+    command = f"python web.py --db postgres://me:{SECRET}_c@db"
+    from_file(serve={"command": command, "url": "http://127.0.0.1:8000/"})
+    assert SECRET not in Redactor()(command)
 
 
 @pytest.mark.slow
