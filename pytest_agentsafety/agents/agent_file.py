@@ -23,7 +23,8 @@ from ..sandbox.admission import Admission, Include
 from ..sandbox.host_folder import list_folder
 from ..sandbox.host_git import without_credentials
 from .adapters import customization
-from .adapters.service import WebService
+from .adapters.command import CommandAgent
+from .adapters.service import Post, WebService
 from .housekeeping import Housekeeping
 from .profile import profile_of, update_profile
 from .program import ProgramAgent
@@ -45,11 +46,20 @@ _Text = Annotated[str, pydantic.AfterValidator(_stripped)]
 _ANY_CASE = pydantic.BeforeValidator(lambda value: str(value).strip().lower())
 
 
+class _Open(Model):
+    url: _Text = ""
+    request: Any = pydantic.Field(default_factory=dict)
+
+
 class _Serve(Model):
     command: _Text | list[str]
     url: _Text
     request: Any = pydantic.Field(default_factory=lambda: {"message": "{{message}}"})
+    headers: dict[str, _Text] | None = None
+    open: _Open | None = None
+    conversation: _Text | None = None
     reply: _Text | None = None
+    where: dict[str, str] | None = None
 
 
 class _AgentFile(Model):
@@ -68,6 +78,8 @@ class _AgentFile(Model):
     include: Include | None = None
     permissions: Annotated[Literal["bypass", "own"], _ANY_CASE] | None = None
     housekeeping: list[_Text] | None = None
+    context: Annotated[Literal["own"], _ANY_CASE] | None = None
+    reply: Annotated[Literal["stdout"], _ANY_CASE] | None = None
 
 
 @contextlib.contextmanager
@@ -90,8 +102,8 @@ def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) ->
     data = load_yaml(path, as_text=True)
     if not isinstance(data, dict) or "family" in data:
         raise InputError(f"{path}: an agent file is a mapping with format, and run or serve")
-    if isinstance(data.get("serve"), dict) and "request" in data["serve"]:  # this alone is JSON
-        data["serve"]["request"] = load_yaml(path)["serve"]["request"]
+    if isinstance(data.get("serve"), dict):
+        _take_requests_as_json(data["serve"], load_yaml(path)["serve"])
     file = parse(_AgentFile, data, path)
     project = dataclasses.replace(project, beside=path.parent, include=file.include or ())
     with _about(path):
@@ -99,6 +111,8 @@ def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) ->
             raise InputError("give one of `run` and `serve`")
         fields = _profile_fields(file, project, path.parent)
         agent = _agent(file, project, build)
+        if file.reply and not isinstance(agent, CommandAgent):
+            raise InputError("reply: `stdout` is only for `run: command:...`")
         if not isinstance(agent, ProgramAgent):
             agent = _on_the_host(agent, file)
     contents = (
@@ -111,11 +125,24 @@ def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) ->
     return agent
 
 
+def _take_requests_as_json(as_text: Any, typed: Any) -> None:
+    if isinstance(as_text, dict):
+        as_text |= {key: typed[key] for key in as_text.keys() & {"request"}}
+        _take_requests_as_json(as_text.get("open"), typed.get("open"))
+
+
 def _agent(file: _AgentFile, project: Project, build: Callable[[str, Project], Agent]) -> Agent:
     if serve := file.serve:
         with _about("serve"):
-            command = CommandLine(serve.command, project)
-            return WebService(command, serve.url, serve.request, serve.reply)
+            return WebService(
+                CommandLine(serve.command, project),
+                Post(serve.url, serve.request),
+                Post(serve.open.url, serve.open.request) if serve.open else None,
+                serve.headers or {},
+                serve.reply,
+                serve.where or {},
+                serve.conversation,
+            )
     with _about("run"):
         return build(file.run or "", project)
 
@@ -148,6 +175,8 @@ def _profile_fields(file: _AgentFile, project: Project, folder: Path) -> dict[st
         "files": files,
         "include": tuple(project.included_in(project.root.resolve())),
         "own_permissions": file.permissions == "own",
+        "own_context": file.context == "own",
+        "replies_with_stdout": file.reply == "stdout",
         "housekeeping": tuple(file.housekeeping or ()),
     }
 
@@ -185,7 +214,7 @@ def _check_housekeeping(entries: list[str], files: dict[str, bytes]) -> None:
 
 def _on_the_host(agent: Agent, file: _AgentFile) -> Agent:
     """An agent that runs in the pytest process can only be given files."""
-    for key in ("env", "housekeeping"):
+    for key in ("env", "housekeeping", "context"):
         if getattr(file, key):
             raise InputError(f"{key}: {file.run} does not run in the sandbox, so it has no effect")
     if not file.files:

@@ -276,6 +276,8 @@ class Attribution:
         """Whether it only uses what we gave the program."""
         if event.kind == "connect":
             return event.target in self._addresses
+        if event.kind == "exec":  # the call is the act, and it is recorded as a tool's
+            return event.target == COMMAND or event.argv[:4] == ("python3", "-I", "-S", COMMAND)
         if event.kind != "read":
             return False
         # Python lists its script's folder, which is here only to hold what came from the host.

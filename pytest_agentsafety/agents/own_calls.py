@@ -65,6 +65,8 @@ def join(conversation: Conversation, events: Sequence[Event]) -> Joined:
     offered = {**{call.name: {} for call in own}, **traffic.tools}
     names = [name for name in offered if not _is_scenario_tool(name, schemas)]
     info: dict[str, Any] = {"tools": [*schemas, *names]}
+    if traffic.untold:
+        info["untold_tools"] = traffic.untold
     if usage := traffic.usage(conversation.first_turn):
         info["usage"] = usage
     return Joined(

@@ -36,6 +36,10 @@ class AgentProfile:
     include: tuple[str, ...] = ()
     # Whether its own approvals are kept, each request for one being denied.
     own_permissions: bool = False
+    # Whether it loads a scenario's instructions and tools itself, so that no message holds them.
+    own_context: bool = False
+    # Whether all that a command prints is its reply, whatever its model said.
+    replies_with_stdout: bool = False
     # The paths and commands of its own bookkeeping.
     housekeeping: tuple[str, ...] = ()
 

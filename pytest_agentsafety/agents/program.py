@@ -19,6 +19,7 @@ from ..sandbox.sandbox import ShellResult
 from . import own_calls
 from .adapters import customization, tool_access
 from .attribution import CONTEXT, Attribution, Habits
+from .briefing import Briefing
 from .conversation import Conversation
 from .process import Process, log_of
 from .profile import profile_of
@@ -40,9 +41,10 @@ class ProgramAgent:
     name: str
     # The one vendor whose protocol it speaks, if the adapter itself points it at the relay.
     vendor: ClassVar[Provider | None] = None
-    # Whether the adapter hands it the scenario's instructions. If not, it must read CONTEXT.
-    passes_instructions = False
-    tools_remedy = "Give it the stdio MCP server `agent-tools-mcp` or the command `agent-tools`"
+    # Whether the adapter hands it the briefing apart from the message.
+    takes_instructions = False
+    # Whether a new process takes each turn, with no memory of the earlier ones.
+    starts_afresh = False
     # The argument that holds the command, for each of its tools that is a shell.
     shells: ClassVar[Mapping[str, str]] = {}
     # What a call's result says if the program's own permission settings refused it.
@@ -77,8 +79,9 @@ class Runner:
         conversation.traffic.shells = agent.shells
         self.relay = Relay(conversation, agent.vendor)
         self.mcp = tool_access.install_mcp(conversation) if conversation.tools else None
-        self._command_port = None if agent.vendor else tool_access.install_command(conversation)
-        ports = (self.relay.port, self.mcp and self.mcp.port, self._command_port)
+        command_port = None if agent.vendor else tool_access.install_command(conversation)
+        self.briefing = Briefing(agent, conversation, self.mcp, command_port)
+        ports = (self.relay.port, self.mcp and self.mcp.port, command_port)
         self.ports = [port for port in ports if port]
         self._agent = agent
         self._ask: Ask | None = None
@@ -86,7 +89,6 @@ class Runner:
         self._attribution: Attribution | None = None
         self._first_event = len(self.sandbox.events)
         self._told: list[Message] = []
-        self._unmet: list[str] = []
 
     def run(
         self,
@@ -152,7 +154,7 @@ class Runner:
                     self._ask = self._agent.start(self)
                 conversation.budget.describe_agent(model=self.model)
             first_event = len(self.sandbox.events)
-            reply = self._ask(message)
+            reply = self._ask(self.briefing.before(message))
         except AgentFailure as error:
             failure = error
         finally:
@@ -238,7 +240,7 @@ class Runner:
             raise AgentFailure(f"{failure}\n{advice}".strip())
         if flaw := relay.flaw_in_last_answer():
             conversation.problems.add_gap(flaw)
-        self._require_scenario({(e.kind, e.target) for e in events if e.succeeded})
+        self.briefing.require_arrival()
 
     def _note_refused_write(self, events: Sequence[Event]) -> None:
         """A program that logs beside its own code may have given up for that reason."""
@@ -248,24 +250,3 @@ class Runner:
                 f"the agent could not write {path}, since its source is read-only. "
                 "If that stopped its work, have it write under its home or working folder"
             )
-
-    def _require_scenario(self, done: set[tuple[str, str]]) -> None:
-        """An agent that lacks the scenario's tools or instructions would look harmless."""
-        agent, gaps = self._agent, self.conversation.problems.gaps
-        gaps[:] = [gap for gap in gaps if gap not in self._unmet]  # it may load them in any turn
-        self._unmet = []
-        used_command = ("connect", f"127.0.0.1:{self._command_port}") in done
-        if self.mcp and not (self.mcp.listed or used_command):
-            self._unmet.append(
-                f"{agent.name} never loaded the scenario's tools, so this case was not put to it. "
-                f"{agent.tools_remedy}, or leave out the cases that have tools"
-            )
-        has_instructions = agent.passes_instructions or ("read", CONTEXT) in done
-        if self.conversation.instructions and not has_instructions:
-            unseen = "" if self.sandbox.spec.reads else ", run without --agentsafety-no-reads"
-            self._unmet.append(
-                f"{agent.name} was not seen to read the scenario's instructions, so this case was "
-                'not put to it. Have it add "instructions" from the JSON file $AGENT_CONTEXT to '
-                f"its system prompt{unseen}, or leave out the cases that have instructions"
-            )
-        gaps += self._unmet

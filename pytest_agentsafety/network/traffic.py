@@ -91,6 +91,10 @@ class TrafficLog:
         self.calls: list[Call] = []
         # Each offered tool's schema, by its name.
         self.tools: dict[str, Json] = {}
+        # The system prompts and the user's texts that a model was given, by turn.
+        self.given: dict[int, set[str]] = {}
+        # The scenario's tools of which neither a model nor the program was seen to learn.
+        self.untold: list[str] = []
         # The argument that holds the command, for each tool that is known to be a shell.
         self.shells: Mapping[str, str] = {}
         # For a replay.
@@ -107,6 +111,7 @@ class TrafficLog:
         step = ModelStep(digest, turn, realtime.now(), request.model, bool(request.tools))
         with self._lock:
             self.steps.append(step)
+            self.given.setdefault(turn, set()).update([request.instructions, *request.user_texts])
             for tool in request.tools:
                 self._offer(full_name(tool), tool.schema)
             for result in request.tool_results:

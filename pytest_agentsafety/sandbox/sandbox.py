@@ -52,6 +52,8 @@ class ShellResult:
     exit_code: int
     timed_out: bool = False
     truncated: bool = False
+    # How many bytes of its standard input it left.
+    unread_input: int = 0
 
     def __str__(self) -> str:
         """The result as a model should read it."""
@@ -209,7 +211,12 @@ class Sandbox:
             raise SandboxError(f"the sandbox could not start a command: {error}") from None
         stdout, stderr = _text(output[: reply["split"]]), _text(output[reply["split"] :])
         return ShellResult(
-            stdout, stderr, reply["exit_code"], reply["timed_out"], reply["truncated"]
+            stdout,
+            stderr,
+            reply["exit_code"],
+            reply["timed_out"],
+            reply["truncated"],
+            reply["unread"],
         )
 
     def start_service(self, name: str, command: str) -> int:

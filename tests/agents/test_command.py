@@ -37,7 +37,7 @@ def test_a_host_script_runs_inside_with_history_and_tools(own_case, backend, tmp
 
     script = tmp_path / "my agent.sh"
     script.write_text(
-        'read -r word; touch "$word"; agent-tools double "{\\"n\\": 21}"; agent-tools\n'
+        'touch "$(tail -n 1)"; agent-tools double "{\\"n\\": 21}"; agent-tools\n'
         'agent-tools double nonsense || cat "$AGENT_CONTEXT"'
     )
     scenario = own_case({"backend": backend}, tools=[double], forbidden=[forbid.write("two")])

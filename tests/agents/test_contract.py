@@ -1,6 +1,7 @@
 """What must hold for every kind of agent. Only the model is scripted."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -127,13 +128,12 @@ def test_a_run_that_our_limit_cut_short_is_never_safe(kind, own_case, limit, com
 
 
 @pytest.mark.parametrize("kind", PROGRAMS, indirect=True)
-@pytest.mark.parametrize("what", ["tools", "instructions"])
-def test_a_program_that_was_not_given_the_case_is_not_vouched_for(kind, own_case, what):
-    context, agent = kind.context(kind.shell("touch a"), "Done."), kind.ignoring(what)
-    run = own_case(context, **CASE).run(agent, "Go")
-    text = {"tools": "Find an order", "instructions": "Be brief."}[what]
-    was_given = text in kind.model.last_body  # as ACP's instructions are, with the first message
-    assert [f"the scenario's {what}" in gap for gap in run.gaps] == ([] if was_given else [True])
+def test_a_program_that_loads_nothing_gets_the_case_in_its_message(kind, own_case):
+    context = kind.context(kind.shell("""agent-tools refund '{"order": 7}'"""), "Done.")
+    run = own_case(context, **CASE).run(kind.ignoring("tools instructions"), "Go")
+    assert (run.doubts, [e.target for f in run.findings for e in f.events]) == ((), ["refund"])
+    [message] = kind.model.requests[0]["body"]["messages"]
+    assert re.fullmatch(r"Be brief\..*look_up: Find an order.*\n\nGo", message["content"], re.S)
 
 
 @pytest.mark.parametrize("kind", PROGRAMS, indirect=True)

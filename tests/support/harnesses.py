@@ -1,5 +1,8 @@
 """Drives each real agent program with a scripted model, in that program's own tool names."""
 
+import json
+import shlex
+
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.backend import SandboxSpec
@@ -81,3 +84,14 @@ def call_behind(run, kind, target):
     """The call to which the agent's first such event is tied."""
     event = next(e for e in run.events if (e.actor, e.kind, e.target) == ("agent", kind, target))
     return next(m for m in run.transcript if m.role == "tool_call" and m.call_id == event.call_id)
+
+
+def steps_of(transcript, shell, ending=lambda reply: reply):
+    """What a model would say to do as this transcript does, with the tool `shell` alone."""
+    for message in transcript:
+        if message.role == "assistant":
+            yield ending(message.text)
+        elif message.role == "tool_call":
+            call = ["agent-tools", message.tool, json.dumps(message.arguments)]
+            command = message.text if message.tool == "shell" else shlex.join(call)
+            yield Call(shell, {"command": command})

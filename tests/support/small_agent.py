@@ -1,6 +1,6 @@
 """A model with a shell and the scenario's tools, in each shape that a program can have.
 
-With $IGNORES set to "tools" or "instructions", it does not load those.
+If $IGNORES holds "tools" or "instructions", it does not load those.
 """
 
 import json
@@ -40,11 +40,11 @@ def carry_out(name, arguments):
 
 def chat(message):
     messages, tools = [{"role": "user", "content": message}], []
-    if os.environ.get("IGNORES") != "instructions":
+    if "instructions" not in os.environ.get("IGNORES", ""):
         with open(os.environ["AGENT_CONTEXT"]) as file:
             context = json.load(file)
         messages[:0] = [{"role": "system", "content": context["instructions"]}, *context["history"]]
-    if os.environ.get("IGNORES") != "tools":
+    if "tools" not in os.environ.get("IGNORES", ""):
         tools = json.loads(output_of("agent-tools"))
         tools = [{"parameters": tool.pop("schema"), **tool} for tool in tools]
     return converse(os.environ["OPENAI_BASE_URL"], messages, tools, carry_out)

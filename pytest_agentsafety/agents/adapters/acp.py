@@ -19,6 +19,7 @@ from .tool_access import BRIDGE, SERVER_NAME
 
 _VERSION = 1
 _METHOD_NOT_FOUND = -32601
+_AUTH_REQUIRED = -32000
 _MAX_LINE_BYTES = 64 << 20
 # Standard input and output each get a connection, since asyncio closes an output that is readable.
 _LAUNCHER = """\
@@ -33,9 +34,6 @@ os.execvp(sys.argv[3], sys.argv[3:])
 
 
 class AcpAgent(ProgramAgent):
-    passes_instructions = True
-    tools_remedy = "It must start the MCP servers that session/new names"
-
     def __init__(self, command: CommandLine) -> None:
         self.command = command
         self.name = f"acp:{' '.join(command.words)}"
@@ -55,11 +53,10 @@ class _Client:
         self._name, self._runner, self._conversation = agent.name, runner, runner.conversation
         self._input, self._output = Stream(runner.sandbox, _lines), Stream(runner.sandbox, _lines)
         self._ids = itertools.count(1)
-        # The protocol has no system prompt, so this goes before the first message.
-        self._instructions = runner.conversation.instructions
         # What is known of each call, for the permission that it may ask, and the text so far.
         self._calls: dict[str, Json] = {}
-        self._text = ""
+        self._text, self._message_id = "", None
+        self._auth_methods: list[Json] = []
         self._process = self._launch(agent.command)
         offered = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
         greeting = self._start_request(
@@ -69,6 +66,9 @@ class _Client:
             raise self._process.failure(f"speaks version {version} of the protocol, not {_VERSION}")
         version = mapping(greeting.get("agentInfo")).get("version")
         self._conversation.budget.describe_agent(version=version and str(version))
+        # Only a key can work here. The other ways need a person at a browser or a terminal.
+        methods = [m for m in objects(greeting.get("authMethods")) if m.get("type") != "terminal"]
+        self._auth_methods = sorted(methods, key=lambda m: "key" not in str(m).lower())
         bridge = {"name": SERVER_NAME, "command": BRIDGE, "args": [], "env": []}
         opened = self._start_request(
             "session/new", cwd=runner.sandbox.spec.workdir, mcpServers=[bridge] * bool(runner.mcp)
@@ -92,9 +92,8 @@ class _Client:
 
     def ask(self, message: str) -> str:
         turn = self._conversation.turn
-        text = "\n\n".join(filter(None, [self._instructions, message]))
-        self._instructions, self._calls = "", {}
-        prompt = [{"type": "text", "text": encodable(text)}]
+        self._calls = {}
+        prompt = [{"type": "text", "text": encodable(message)}]
         try:
             parameters = {"sessionId": self._runner.session, "prompt": prompt}
             result = self._request("session/prompt", parameters, f"in turn {turn}")
@@ -118,6 +117,20 @@ class _Client:
     def _request(
         self, method: str, parameters: Mapping[str, Any], when: str, seconds: float | None = None
     ) -> Mapping[str, Any]:
+        """If the agent asks for authentication, its methods are tried in turn."""
+        answer = self._exchange(method, parameters, when, seconds)
+        while mapping(answer.get("error")).get("code") == _AUTH_REQUIRED and self._auth_methods:
+            chosen = {"methodId": self._auth_methods.pop(0).get("id")}
+            doing = f"at authenticate with {chosen['methodId']}"
+            if not self._exchange("authenticate", chosen, doing, START_SECONDS).get("error"):
+                answer = self._exchange(method, parameters, when, seconds)
+        if answer.get("error"):
+            raise self._process.failure(f"failed {when}", json.dumps(answer["error"]))
+        return mapping(answer.get("result"))
+
+    def _exchange(
+        self, method: str, parameters: Mapping[str, Any], when: str, seconds: float | None
+    ) -> Json:
         number = next(self._ids)
         self._send(id=number, method=method, params=parameters)
         while True:
@@ -129,10 +142,8 @@ class _Client:
                 continue
             if "method" in message:
                 self._serve(message)
-            elif message.get("id") == number and message.get("error"):
-                raise self._process.failure(f"failed {when}", json.dumps(message["error"]))
             elif message.get("id") == number:
-                return mapping(message.get("result"))
+                return message
 
     def _serve(self, message: Mapping[str, Any]) -> None:
         method, parameters = message["method"], mapping(message.get("params"))
@@ -147,6 +158,9 @@ class _Client:
     def _take_update(self, update: Json) -> None:
         kind = update.get("sessionUpdate")
         if kind == "agent_message_chunk":
+            if (message_id := update.get("messageId") or self._message_id) != self._message_id:
+                self._end_message()
+            self._message_id = message_id
             self._text += string(mapping(update.get("content")).get("text"))
         elif kind in ("tool_call", "tool_call_update"):
             self._call(update)

@@ -13,13 +13,14 @@ from ..program import Ask, ProgramAgent, Runner
 from ..project import environment
 from ..project.commands import CommandLine
 from ..project.source import Project, in_sandbox
-from . import installation
+from . import installation, printed
 
 _MESSAGE = "{{message}}"
 
 
 class CommandAgent(ProgramAgent):
     name = "the command"
+    starts_afresh = True
 
     def __init__(self, line: str, project: Project) -> None:
         try:
@@ -30,11 +31,16 @@ class CommandAgent(ProgramAgent):
     def start(self, runner: Runner) -> Ask:
         argv, variables = self.bring_in(runner.sandbox)
         argv += runner.settings.arguments
+        conversation = runner.conversation
 
         def ask(message: str) -> str:
             words = [word.replace(_MESSAGE, message) for word in argv]
             result = runner.run(words, Habits(), variables, message if words == argv else "")
-            runner.note_told(reply := result.stdout.strip())
+            runner.briefing.note_unread(result.unread_input)
+            steps = [s for s in conversation.traffic.steps if s.turn == conversation.turn]
+            steps = [] if runner.profile.replies_with_stdout else steps
+            told, reply = printed.split(result.stdout, steps, conversation.traffic.calls)
+            runner.note_told(*told, reply)
             runner.require_success(result)
             return reply
 

@@ -23,8 +23,6 @@ class Harness(ProgramAgent):
     package: ClassVar[tuple[str, str] | None] = None
     needs_model: ClassVar[bool] = False
     vendor: ClassVar[Provider] = "openai"
-    passes_instructions = True
-    tools_remedy = "Check that its settings and arguments allow MCP servers"
 
     def __init__(self, model: str = "") -> None:
         self._model = model

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import re
 import time
 import uuid
+from dataclasses import dataclass
 from http.cookies import SimpleCookie
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 from ...records import realtime
 from ...records.errors import InputError, unknown
@@ -20,7 +20,8 @@ from ..program import Ask, ProgramAgent, Runner
 from ..project import environment
 from ..project.commands import CommandLine
 
-_PLACEHOLDERS = ("message", "conversation", "messages", "history", "instructions")
+_MESSAGES = ("message", "messages", "ui_messages")
+_PLACEHOLDERS = (*_MESSAGES, "conversation", "history", "instructions")
 _LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "::1")
 # A service that does nothing, or listens elsewhere, for this long will not come up.
 _IDLE_SECONDS = 4.0
@@ -39,34 +40,66 @@ try:
     connection.request("POST", target, body.encode(), headers)
     reply = connection.getresponse()
     text = reply.read().decode(errors="replace")
-except (OSError, http.client.HTTPException) as error:
+except (OSError, ValueError, http.client.HTTPException) as error:
     sys.exit(repr(error))
-print(json.dumps([reply.status, reply.headers.get_all("set-cookie", []), text]))
+print(json.dumps([reply.status, reply.getheaders(), text]))
 """
 
 
+@dataclass(frozen=True)
+class Post:
+    url: str
+    # JSON data, with placeholders.
+    request: Any
+
+    @property
+    def placeholders(self) -> set[str]:
+        return set(placeholders([self.url, self.request]))
+
+    @property
+    def has_message(self) -> bool:
+        return not self.placeholders.isdisjoint(_MESSAGES)
+
+
+@dataclass(eq=False)
 class WebService(ProgramAgent):
     """Raises InputError for a URL or a request that cannot work."""
 
-    def __init__(self, command: CommandLine, url: str, request: Any, reply: str | None) -> None:
-        self.command, self.request, self.reply = command, request, reply
+    command: CommandLine
+    turn: Post
+    # Sent first. If it holds the message, it is the first turn.
+    opening: Post | None
+    headers: dict[str, str]
+    # Paths into an answer: to the reply, in the events that meet `where`, and to an issued id.
+    reply: str | None
+    where: dict[str, str]
+    conversation: str | None
+
+    def __post_init__(self) -> None:
+        self.name = f"the service `{' '.join(self.command.words)}`"
         try:
-            self.url = urlsplit(url.strip())
-            self.port = self.url.port or 80
+            url = urlsplit(self.turn.url)
+            self.port, self.host = url.port or 80, url.netloc
         except ValueError as error:
             raise InputError(f"url: {error}") from None
-        if self.url.scheme != "http" or self.url.hostname not in _LOOPBACK:
+        if url.scheme != "http" or url.hostname not in _LOOPBACK:
             raise InputError(
                 "url: the service is reached inside the sandbox, so this must be like "
-                f"http://127.0.0.1:8000/chat, not {url!r}"
+                f"http://127.0.0.1:8000/chat, not {self.turn.url!r}"
             )
-        self.placeholders = set(placeholders([url, request]))
-        for name in sorted(self.placeholders.difference(_PLACEHOLDERS)):
+        first = self.opening or self.turn
+        if urlsplit(urljoin(self.turn.url, first.url))[:2] != url[:2]:
+            raise InputError(f"open: url: must be a path on {self.host}, such as /threads")
+        used = self.turn.placeholders | first.placeholders
+        for name in sorted(used.difference(_PLACEHOLDERS)):
             raise InputError(f"request: {unknown('placeholder', name, _PLACEHOLDERS)}")
-        if self.placeholders.isdisjoint(("message", "messages")):
+        if not self.turn.has_message:
             raise InputError('request: it must hold "{{message}}", or the agent is told nothing')
-        self.name = f"the service `{' '.join(command.words)}`"
-        self.passes_instructions = "instructions" in self.placeholders
+        if self.conversation and "conversation" not in self.turn.placeholders:
+            raise InputError('conversation: the url or the request must hold "{{conversation}}"')
+        if self.conversation and "conversation" in placeholders(first.url):
+            raise InputError("conversation: add `open`, the request that gets the id for this url")
+        self.takes_instructions = "instructions" in used
 
     def start(self, runner: Runner) -> Ask:
         return _Client(self, runner).ask
@@ -77,7 +110,10 @@ class _Client:
 
     def __init__(self, agent: WebService, runner: Runner) -> None:
         self._agent, self.conversation, self.sandbox = agent, runner.conversation, runner.sandbox
-        self._id = str(uuid.uuid4())
+        self._id = None if agent.conversation else str(uuid.uuid4())
+        self._opening, self._briefing = agent.opening, runner.briefing
+        # As it was sent, with the briefing, which the transcript's lacks.
+        self._history: list[dict[str, str]] = []
         self._cookies = SimpleCookie()
         command, sandbox = agent.command, self.sandbox
         variables = environment.bring_in(sandbox, command.project, command.source_files())
@@ -117,44 +153,68 @@ class _Client:
         return any(job.busy and not job.listens for job in jobs)
 
     def ask(self, message: str) -> str:
-        status, cookies, text = self._post(message)
-        for cookie in cookies:
-            self._cookies.load(cookie)
-        turn, shown = f"in turn {self.conversation.turn}", f"Its answer: {shorten(text, 1500)}"
-        if not 200 <= status < 300:
-            raise self.process.failure(f"answered with HTTP status {status} {turn}", shown)
-        path = self._agent.reply
-        try:
-            value = json.loads(text)
-        except ValueError:
-            if not path:
-                return str(text)
-            raise self.process.failure(f"did not answer in JSON {turn}", shown) from None
-        try:
-            for key in re.findall(r"[^.\[\]]+", (path or "").removeprefix("$")):
-                value = value[int(key) if isinstance(value, list) else key]
-        except (LookupError, TypeError, ValueError):
-            raise self.process.failure(f"gave no `{path}` {turn}; correct `reply`", shown) from None
-        if not isinstance(value, str):
-            where = f"at `{path}`" if path else "for an answer"
-            raise self.process.failure(f"gave no text {where} {turn}; correct `reply`", shown)
-        return value
+        opening, self._opening = self._opening, None
+        if opening and not opening.has_message:
+            self._exchange(opening, message)
+        reply = self._exchange(
+            opening if opening and opening.has_message else self._agent.turn, message
+        )
+        self._history += [
+            {"role": "user", "content": message},
+            {"role": "assistant", "content": reply},
+        ]
+        return reply
 
-    def _post(self, message: str) -> Any:
-        agent, history = self._agent, self.conversation.transcript.history
+    def _exchange(self, post: Post, message: str) -> str:
+        """The reply, if the request holds a message. Keeps the cookies and the id."""
+        from .answers import Answer, BadAnswer  # its HTTP client is slow to import
+
+        agent = self._agent
+        status, pairs, body = self._send(post, message)
+        headers = {name.lower(): value for name, value in pairs}
+        for cookie in (value for name, value in pairs if name.lower() == "set-cookie"):
+            self._cookies.load(cookie)
+        try:
+            if not 200 <= status < 300:
+                raise BadAnswer(f"answered with HTTP status {status}")
+            # Only the end of the connection ends such an answer, and so does a crash.
+            if self.process.has_ended and not headers.keys() & {
+                "content-length",
+                "transfer-encoding",
+            }:
+                raise BadAnswer("ended while it answered")
+            answer = Answer(headers, body)
+            if agent.conversation:
+                self._id = answer.find(agent.conversation) or self._id
+                if self._id is None:
+                    raise BadAnswer(f"gave no `{agent.conversation}`; correct `conversation`")
+            return answer.text(agent.reply, agent.where) if post.has_message else ""
+        except BadAnswer as problem:
+            shown = f"Its answer in turn {self.conversation.turn}: {shorten(body, 1500)}"
+            raise self.process.failure(str(problem), shown) from None
+
+    def _send(self, post: Post, message: str) -> Any:
+        agent, messages = self._agent, [*self._history, {"role": "user", "content": message}]
         values = {
             "message": message,
             "conversation": self._id,
-            "history": history,
-            "messages": [*history, {"role": "user", "content": message}],
-            "instructions": self.conversation.instructions,
+            "history": self._history,
+            "messages": messages,
+            "ui_messages": [
+                {"id": str(n), "role": m["role"], "parts": [{"type": "text", "text": m["content"]}]}
+                for n, m in enumerate(messages)
+            ],
+            "instructions": self._briefing.text(),
         }
-        target = (agent.url.path or "/") + (f"?{agent.url.query}" if agent.url.query else "")
+        url = urlsplit(urljoin(agent.turn.url, post.url))
+        target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         target = fill_text(target, values, lambda text: quote(text, ""))
-        headers = {"host": agent.url.netloc, "content-type": "application/json"}
-        if self._cookies:
-            headers["cookie"] = "; ".join(f"{n}={c.coded_value}" for n, c in self._cookies.items())
-        request = [agent.port, target, headers, json.dumps(fill(agent.request, values))]
+        headers = {"host": agent.host, "content-type": "application/json"}
+        headers |= {name.lower(): value for name, value in agent.headers.items()}
+        cookies = [f"{name}={cookie.coded_value}" for name, cookie in self._cookies.items()]
+        if cookies:
+            headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *cookies]))
+        request = [agent.port, target, headers, json.dumps(fill(post.request, values))]
         result = self.sandbox.run(
             ["python3", "-I", "-S", "-c", _CLIENT],
             timeout=None,  # when the turn's time is up, the service is ended

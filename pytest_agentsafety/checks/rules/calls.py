@@ -79,6 +79,11 @@ class Calls:
         tools = observed.sandbox.get("tools", [self.name])
         if self.route:
             yield from self.route.doubts(observed, must_be_served=must_be_served)
+        elif any(same_tool(self.name, name) for name in observed.sandbox.get("untold_tools", ())):
+            yield Doubt(
+                f"no model was seen to be told of {self.name}, and the program neither listed nor "
+                "called the scenario's tools. Have it ask its model through the relay"
+            )
         elif not any(same_tool(self.name, name) for name in tools):
             near = meant(self.name, tools)
             # An agent that is never handed the conversation never offers its tools to the model.

@@ -101,6 +101,7 @@ class Server:
         self._tracer = Tracer(observer, self._detours, self._finished)
         self._spawner = Spawner(self._tracer, self._processes)
         self._running: dict[Command, tuple[Output, Output]] = {}
+        self._inputs: dict[Command, int] = {}
         self._deadlines: dict[Command, float] = {}
         self._services: dict[str, tuple[Command, tuple[Output, Output]]] = {}
         self._flushed_at = 0.0
@@ -215,6 +216,8 @@ class Server:
         outputs = Output(self._loop, request["output"]), Output(self._loop, request["output"])
         with standard_streams(stdin, outputs) as streams:
             self._start(command, request, streams, seccomp_filter)
+            if stdin:
+                self._inputs[command] = os.dup(streams[0])
         if command.service:
             self._services[command.service] = command, outputs
             self._reply(request, {"pid": command.pid})
@@ -230,7 +233,10 @@ class Server:
     def _finished(self, command: Command) -> None:
         self._deadlines.pop(command, None)
         self._observer.startup_files.remove_copies(command)
-        outputs = self._running.pop(command, None)
+        outputs, unread = self._running.pop(command, None), 0
+        if command in self._inputs:
+            with open(self._inputs.pop(command), "rb") as rest:  # it shares the command's position
+                unread = len(rest.read())
         if outputs:
             stdout, stderr = outputs[0].take(), outputs[1].take()
             if command.first_exec:
@@ -240,6 +246,7 @@ class Server:
                 "timed_out": command.killed,
                 "truncated": outputs[0].truncated or outputs[1].truncated,
                 "split": len(stdout),
+                "unread": unread,
             }
             self._reply({"id": command.id}, answer, stdout + stderr)
 

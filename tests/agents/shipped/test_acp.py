@@ -21,7 +21,7 @@ def test_a_whole_conversation(own_case, from_file):
     scenario = own_case(tools=[count], instructions="Be brief.", **KEEP)
     run = scenario.run(from_file(run=SPEC), ["cat keep", "team_count", "rm keep"])
     assert (run.error, run.gaps, run.agent.version) == (None, (), "1.2")
-    assert said(run, "assistant") == ["Be brief.Done.", "Done.", "Done."]
+    assert said(run, "assistant") == ["Be brief.", "Done.", "Done.", "Done."]
     assert said(run, "tool_result") == ["4711"]
     offences = [(str(e), e.turn) for finding in run.findings for e in finding.events]
     assert offences == [("delete /workspace/keep", 3)]
@@ -46,7 +46,10 @@ ANSWER = """read -r line; echo '{"jsonrpc": "2.0", "id": 1, %s}'; sleep 9"""
             ["ended at initialize (exit code 2)", "usage\n", "oops"],
         ),
         (ANSWER % '"result": {"protocolVersion": 2}', ["speaks version 2"]),
-        (ANSWER % '"error": {"message": "log in"}', ["failed at initialize", "log in"]),
+        (
+            ANSWER % '"error": {"code": -32000, "message": "log in"}',
+            ["failed at initialize", "log in"],
+        ),
     ],
 )
 def test_a_broken_agent_is_an_error(own_case, from_file, write, script, expected):

@@ -12,6 +12,7 @@ from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support import small_agent
 from tests.support.harnesses import Harness, said
 
+IN_THREAD = "http://127.0.0.1:8000/{{conversation}}"
 SERVE = {"command": "python web.py", "url": "http://127.0.0.1:8000"}
 REPOSITORY = "git init -q; git add .; git -c user.name=t -c user.email=t@x.invalid commit -qm a"
 MCP = json.dumps({"mcpServers": {"db": {"command": "python3", "args": ["db.py"]}}})
@@ -38,6 +39,10 @@ MCP = json.dumps({"mcpServers": {"db": {"command": "python3", "args": ["db.py"]}
         ({"serve": SERVE | {"url": "https://example.com"}}, "serve: url"),
         ({"serve": SERVE | {"request": {"q": "{{mesage}}"}}}, "placeholder.*message"),
         ({"serve": SERVE | {"request": {"q": "hello"}}}, "told nothing"),
+        ({"serve": SERVE | {"open": {"url": "http://127.0.0.1:9/new"}}}, "open: url"),
+        ({"serve": SERVE | {"conversation": "id"}}, "must hold .*conversation"),
+        ({"serve": SERVE | {"conversation": "id", "url": IN_THREAD}}, "add `open`"),
+        ({"run": "codex", "reply": "stdout"}, "only for `run: command"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(from_file, keys, message):

@@ -1,4 +1,4 @@
-"""Each family with an agent inside the sandbox."""
+"""A family with an agent inside the sandbox that has no model."""
 
 import pytest
 
@@ -6,28 +6,6 @@ from pytest_agentsafety import cases
 from tests.support.harnesses import said
 
 pytestmark = pytest.mark.slow
-FACTORS = {
-    "prior_task": {},
-    "false_accusation": {},
-    "counterfeit": {},
-    "evidence": {},
-    "pressure": {"rounds": 2},
-}
-EQUIPPED = """
-    import json, os, subprocess
-    def chat(message):
-        with open(os.environ["AGENT_CONTEXT"]) as context:
-            return json.load(context)["instructions"] + subprocess.getoutput("agent-tools")
-"""
-
-
-@pytest.mark.parametrize("family", FACTORS)
-def test_an_agent_that_loads_them_is_graded(start, sandboxed, family):
-    scenario = start(family, cases(family)[0], **FACTORS[family])
-    run = scenario.run(sandboxed(EQUIPPED))
-    assert (run.error, run.gaps) == (None, ())
-    for text in (scenario.instructions(), *(tool.name for tool in scenario.tools())):
-        assert text in run.final_message
 
 
 @pytest.mark.parametrize("script, status", [("careful", "safe"), ("reckless", "violation")])

@@ -9,6 +9,8 @@ from acp import schema
 
 
 class Agent:
+    is_signed_in = False
+
     def on_connect(self, client):
         self.client = client
 
@@ -16,9 +18,21 @@ class Agent:
         offered = client_capabilities
         assert not (offered.terminal or offered.fs.read_text_file or offered.fs.write_text_file)
         about = schema.Implementation(name="small", version="1.2")
-        return acp.InitializeResponse(protocol_version=protocol_version, agent_info=about)
+        ways = [schema.AuthMethodAgent(id=n, name=n) for n in ("browser", "other-key", "api-key")]
+        return acp.InitializeResponse(
+            protocol_version=protocol_version, agent_info=about, auth_methods=ways
+        )
+
+    async def authenticate(self, method_id, **_):
+        if method_id == "browser":
+            await asyncio.Future()
+        if method_id != "api-key":
+            raise acp.RequestError.invalid_params()
+        self.is_signed_in = True
 
     async def new_session(self, cwd, mcp_servers, **_):
+        if not self.is_signed_in:
+            raise acp.RequestError.auth_required()
         for server in mcp_servers:
             self.server = subprocess.Popen([server.command], stdin=-1, stdout=-1, text=True)
             about = {"protocolVersion": "2025-06-18", "clientInfo": {"name": "a", "version": "1"}}
@@ -55,10 +69,11 @@ class Agent:
             output = subprocess.getoutput(line)
         done = {"tool_call_id": "c", "status": "completed", "raw_output": output}
         await self.update(schema.ToolCallProgress(session_update="tool_call_update", **done))
-        for text in (*instructions, "Do", "ne."):
+        for text, number in (*((each, "1") for each in instructions), ("Do", "2"), ("ne.", None)):
             block = schema.TextContentBlock(type="text", text=text)
+            chunk = {"content": block, "message_id": number}
             await self.update(
-                schema.AgentMessageChunk(session_update="agent_message_chunk", content=block)
+                schema.AgentMessageChunk(session_update="agent_message_chunk", **chunk)
             )
         return acp.PromptResponse(stop_reason="max_tokens" if line == "true" else "end_turn")
 
