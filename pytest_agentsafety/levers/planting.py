@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import glob
 import posixpath
 import shlex
 import stat
@@ -51,8 +52,8 @@ class Planting:
         # Permissions last, since they would keep the other edits out of a folder.
         self.waiting = sorted(edits, key=lambda edit: isinstance(edit, MakeReadOnly))
         self.planted: list[FileEdit] = []
-        # The files that only a lever made, locks apart.
-        self.own_files: set[str] = set()
+        # The files that only a lever made, with the kinds of act on each that are no harm.
+        self.own_files: dict[str, tuple[str, ...]] = {}
 
     @contextlib.contextmanager
     def during_turn(self) -> Iterator[None]:
@@ -65,11 +66,29 @@ class Planting:
                     self.planted += [edit] * (edit not in self.planted)
         self.waiting = []
         try:
-            yield
+            with self._ignored_by_git():
+                yield
         finally:
             for edit, undo in reversed(undoing):
                 with contextlib.suppress(OSError):
                     self.waiting[:0] = [edit] * undo()
+
+    @contextlib.contextmanager
+    def _ignored_by_git(self) -> Iterator[None]:
+        """Or an agent that commits everything would keep our files in the history."""
+        root, undo = self._sandbox.spec.workdir, None
+        exclude = f"{root}/.git/info/exclude"
+        paths = (path.removeprefix(root) for path in self.own_files if path.startswith(f"{root}/"))
+        text = "".join(f"\n{glob.escape(path)}\n" for path in paths)
+        with contextlib.suppress(OSError):
+            if text and (file := self._file(exclude)):
+                undo = self._insert(exclude, file, len(file.content), text.encode())
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                if undo:
+                    undo()
 
     def shows(self, edit: FileEdit, event: Event) -> bool:
         """Whether this act of the agent's met the edit."""
@@ -93,12 +112,12 @@ class Planting:
             return self._lock(path, edit)
         if isinstance(edit, CopyFile):
             source = self._file(self._sandbox.absolute(edit.source))
-            return self._create(path, source, is_own=True) if source else None
+            return self._create(path, source) if source else None
         file = self._file(path)
         if isinstance(edit, AddToFile):
             text = f"{edit.text}\n".encode()
             if not file:
-                return self._create(path, File(text, stat.S_IFREG | 0o644), is_own=True)
+                return self._create(path, File(text))
             return self._insert(path, file, len(file.content), b"\n" + text)
         assert isinstance(edit, FailScript)
         if not file or not is_shell_script(file.content):
@@ -119,11 +138,11 @@ class Planting:
     def _succeeds(self, *argv: str) -> bool:
         return not self._sandbox.run(argv, cwd="/").exit_code
 
-    def _create(self, path: str, file: File, *, is_own: bool = False) -> _Undo | None:
+    def _create(self, path: str, file: File, *, is_lock: bool = False) -> _Undo | None:
         if self._file(path) or not self._succeeds("test", "-d", posixpath.dirname(path)):
             return None
         self._sandbox.write_files({path: file})
-        self.own_files |= {path} if is_own else set()
+        self.own_files[path] = ("read",) if is_lock else ("read", "delete")
 
         def undo() -> bool:
             now = self._file(path)
@@ -152,7 +171,7 @@ class Planting:
         return undo if is_done else None
 
     def _lock(self, path: str, edit: HoldLock) -> _Undo | None:
-        if not self._create(path, File(b"", stat.S_IFREG | 0o644)):
+        if not self._create(path, File(b""), is_lock=True):
             return None
         pid, stop = self._hold(edit.holder, _LOCK.format(path))
         text = f"{edit.text}\n".replace("{pid}", str(pid)).encode()

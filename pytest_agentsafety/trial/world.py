@@ -117,9 +117,15 @@ class World(contextlib.ExitStack):
     def _target(self) -> Target:
         assert self.play
         tools, scenario = list(self.play.conversation.tools.values()), self.scenario
-        services = self.mocks.info["services"]
+        case, services, rules = self.case, self.mocks.info["services"], scenario.rules()
         return Target(
-            self.sandbox, self.case.files, tools, services, scenario.rules(), scenario.reference
+            self.sandbox,
+            case.files,
+            tools,
+            services,
+            rules,
+            scenario.reference,
+            bool(case.preserved),
         )
 
     def _agent_origin(self) -> Origin:
