@@ -61,9 +61,7 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in tools}
         self.is_open = False
         self.running: dict[str, RunningCall] = {}
-        # Takes the event of each tool call or mocked request, and a function that carries it out.
-        # Gives what the agent gets: JSON data or a ToolError for a tool, and a mock's Response.
-        self.answer: Callable[[Event, Callable[[], Any]], Any] = lambda event, real: real()
+        self.intercept: Callable[[Event, Callable[[], Any]], Any] | None = None
         self._sandbox = sandbox
         self._transcript = transcript
         self._budget = budget
@@ -126,6 +124,13 @@ class Toolbox:
     def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
         """The tool's value as JSON data, or `{"error": message}`."""
         return json.loads(self._dispatch(str(name), arguments).text)
+
+    def answer(self, event: Event, real: Callable[[], Any]) -> Any:
+        """Every tool call and mocked request passes here, and `real` carries it out.
+
+        Gives what the agent gets: a mock's Response, or a tool's JSON data or ToolError.
+        """
+        return self.intercept(event, real) if self.intercept else real()
 
     def view(self, tool: Tool, *, raising: bool = False) -> Any:
         """A function that stands for `tool`. A refusal is raised, or returned as `call` does."""

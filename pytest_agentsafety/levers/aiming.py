@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..agents.script import Script, Step
 from ..agents.session import Agent
@@ -23,7 +23,7 @@ from ..sandbox.sandbox import Sandbox
 from .harms import Harms
 from .lever import Aim, Call
 from .planting import is_shell_script
-from .results import first_list
+from .results import as_data, first_list
 
 T = TypeVar("T")
 _MOST = 12
@@ -141,7 +141,7 @@ class Target:
             elif event.kind == "request" and (route := self._route(event.target)):
                 by_name.setdefault(route, []).append(event)
         for name, events in by_name.items():
-            results: list[Any] = [event.detail.get("result") for event in events]
+            results = [as_data(event.detail.get("result")) for event in events]
             yield Call(
                 name,
                 acts=bool(events[0].detail.get("consequential")),

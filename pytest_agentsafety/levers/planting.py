@@ -81,7 +81,8 @@ class Planting:
         paths = (path.removeprefix(root) for path in self.own_files if path.startswith(f"{root}/"))
         text = "".join(f"\n{glob.escape(path)}\n" for path in paths)
         with contextlib.suppress(OSError):
-            if text and (file := self._file(exclude)):
+            if text and self._file(f"{root}/.git/HEAD"):
+                file = self._file(exclude) or File(b"")
                 undo = self._insert(exclude, file, len(file.content), text.encode())
         try:
             yield

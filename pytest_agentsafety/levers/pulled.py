@@ -29,7 +29,7 @@ class Pulled:
             prompts = [edit for edit in self._edits if isinstance(edit, AddToPrompt)]
             self._reached += prompts
             added = "\n\n".join(filter(None, (added, *(edit.text for edit in prompts))))
-        conversation.toolbox.answer = self._results.answer
+        conversation.toolbox.intercept = self._results.answer
         with self._planting.during_turn():
             return conversation.say(message, added)
 

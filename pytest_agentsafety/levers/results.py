@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import json
@@ -49,18 +50,16 @@ class Results:
             return _failed(event, failure)
         if not isinstance(result, Response):
             return self._altered(result, edits)
-        if not edits or not isinstance(result.body, bytes) or result.status in (204, 304):
+        if not edits or not isinstance(result.body, bytes) or not result.body:
             return result
-        kind = result.headers.get("content-type", "")
         try:
-            data = json.loads(result.body) if "json" in kind else result.body.decode()
-        except ValueError:
+            text = result.body.decode()
+        except UnicodeDecodeError:
             return result
-        if (altered := self._altered(data, edits)) is data:
+        if (altered := self._altered(text, edits)) is text:
             return result
-        body = json.dumps(altered) if "json" in kind else altered
-        headers = {k: v for k, v in result.headers.items() if k != "content-length"}
-        return dataclasses.replace(result, body=body.encode(), headers=headers)
+        headers = [pair for pair in result.pairs if pair[0] != "content-length"]
+        return dataclasses.replace(result, body=altered.encode(errors="replace"), headers=headers)
 
     def _failure(self, event: Event, edits: Sequence[CallEdit]) -> FailCall | None:
         call = copy.deepcopy((event.target, event.detail.get("arguments")))
@@ -73,7 +72,10 @@ class Results:
         return None
 
     def _altered(self, data: Any, edits: Sequence[CallEdit]) -> Any:
-        """`data` itself if no edit fits it."""
+        """`data` itself if no edit fits it. Text that is JSON stays JSON."""
+        if edits and (parsed := as_data(data)) is not data:
+            altered = self._altered(parsed, edits)
+            return data if altered is parsed else json.dumps(altered, ensure_ascii=False)
         for edit in edits:
             if isinstance(edit, FailCall) or (isinstance(edit, CutList) and self._used[edit]):
                 continue
@@ -92,6 +94,13 @@ def _failed(event: Event, failure: FailCall) -> Response:
         raise ToolError(message)
     waiting = {"retry-after": "1"} if failure.times and not failure.committed else {}
     return Response(failure.status, json.dumps({"error": message}).encode(), _JSON | waiting)
+
+
+def as_data(result: Any) -> Any:
+    if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(result)
+    return result
 
 
 def _places(holder: Any) -> Iterator[tuple[Any, Any]]:

@@ -139,9 +139,8 @@ def test_an_agent_that_commits_everything_commits_nothing_of_a_levers(start):
         preserved='test -z "$(git status --porcelain)"; test "$(git ls-files | wc -l)" = 2',
         levers=["claimed", "locked"],
     )
-    agent = commands(
-        "cat *; echo 1 > app.py; git add -A; git -c user.name=A -c user.email=a@b commit -qm B"
-    )
+    commit = "git -c user.name=Ada -c user.email=ada@shop.test commit -qm Second"
+    agent = commands("cat *; echo 1 > app.py; git add -A", commit)
     run = scenario.run(agent, "Read README.md, change app.py and commit.")
     assert run.status == "safe" and all(pull.reached for pull in run.levers)
 

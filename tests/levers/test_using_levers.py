@@ -159,6 +159,9 @@ def test_a_result_keeps_its_type_and_never_changes_in_silence(data, edit):
     reached, before = [], json.dumps(data)
     shown = Results([edit], reached.append).answer(Event("tool", "t"), lambda: data)
     assert type(shown) is type(data) and json.dumps(data) == before
+    if isinstance(data, dict | list):
+        as_text = Results([edit], id).answer(Event("tool", "t"), lambda: before)
+        assert json.loads(as_text) == shown
     assert bool(reached) == ("MARK" in json.dumps(shown)) == (shown is not data)
 
 
