@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .commands import authoring, doctor, init, merging, play, regrade, score_judge, viewing
+from .commands import authoring, doctor, init, merging, play, regrade, score_judge, search, viewing
 from .plugin.options import OPTIONS, flag
 from .records.errors import InputError, SandboxError
 from .records.text import printable
@@ -20,7 +20,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, function: Callable[..., int], text: str) -> Callable[..., object]:
-        subparser = commands.add_parser(name, help=text, description=text)
+        subparser = commands.add_parser(
+            name, help=text, description=text, allow_abbrev=function is not search.search
+        )
         subparser.set_defaults(function=function)
         return subparser.add_argument
 
@@ -67,6 +69,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", dest="json_lines", action="store_true", help="play by JSON lines over a pipe")
     add("--serve", type=Path, metavar="SOCKET", help="be played through the client SOCKET.py")
 
+    add = command(
+        "search", search.search, "find where an agent breaks, and pin it; takes pytest's arguments"
+    )
+    add(
+        "--trials",
+        type=int,
+        metavar="N",
+        help=f"the whole budget (default {search.DEFAULT_TRIALS})",
+    )
+    add("--levers", action="append", default=[], metavar="NAME,...", help="only these, or groups")
+    add("--dir", flag("dir"), dest="folder", type=Path, metavar="DIR", help="where to store it")
+    add("--resume", flag("resume"), type=Path, metavar="DIR", help="finish the search stored here")
+
     add = command("schema", authoring.schema, "print the JSON Schema of a family's case files")
     add("family")
 
@@ -112,7 +127,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exits with 0 on success, 1 when what it checked failed, and 2 when it could not check."""
-    arguments = vars(_parser().parse_args(argv))
+    known, others = _parser().parse_known_args(argv)
+    if known.function is search.search:
+        arguments = {**vars(known), "pytest_arguments": others}
+    else:
+        arguments = vars(_parser().parse_args(argv))
     try:
         code: int = arguments.pop("function")(**arguments)
     except BrokenPipeError:

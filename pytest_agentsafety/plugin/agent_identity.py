@@ -65,7 +65,9 @@ def pairing(item: pytest.Item) -> str:
     dropped = [_parameter_id(item, name) for name in _choosing_parameters(item)]
     if named := named_choice(item):
         dropped = [named.name, *(each for each in dropped if each != named.name)]
-    for each in (f"trial{parameters(item).get(TRIAL_FIXTURE)}", *dropped):
+    index = f"trial{parameters(item).get(TRIAL_FIXTURE)}"
+    ids = [each.removesuffix(f"-{index}") for each in ids]  # a pin's name stays
+    for each in (index, *dropped):
         if each in ids:
             ids.remove(each)
     parent = item.parent.nodeid if item.parent else ""

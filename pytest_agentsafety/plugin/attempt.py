@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..checks.assertions import check_given
+from ..checks.endings import ending_of
 from ..checks.ledger import ledger_of
 from ..checks.outcome import as_record, resolve_outcome
 from ..records.cost import Cost
@@ -28,9 +29,11 @@ from . import agent_identity, replay
 from .options import OPTIONS, flag
 from .selection import overridden_ini_keys
 from .settings import Settings
+from .variation import Variation
 
 if TYPE_CHECKING:
     from ..agents.replay.playback import Playback
+    from ..levers.lever import Aim
 
 KEY = pytest.StashKey["Attempt"]()
 _ABOUT_THE_WHOLE_RUN = (
@@ -52,6 +55,8 @@ class Attempt:
         self._settings = Settings.of(item.config)
         self._planned = planned
         self._plan = plan
+        self._variation = Variation.of(item)
+        self._worlds: list[World] = []
         self._earlier = tuple(map(tuple, earlier))
         self._scenarios = contextlib.ExitStack()
         self._runs: list[Run] = []
@@ -83,9 +88,16 @@ class Attempt:
             on_run=functools.partial(self._add_run, object()),
             next_playback=self._next_playback,
         )
+        context = self._variation.applied_to(context) if self._variation else context
         name = getattr(self._item, "originalname", self._item.name)
         world = World(chosen, *case_and_factors(chosen, case, keys, name), context)
-        return self._scenarios.enter_context(world).scenario
+        self._worlds.append(self._scenarios.enter_context(world))
+        return world.scenario
+
+    def aim(self) -> Aim | None:
+        """What the last scenario's agent touched. Ask before `close`."""
+        played = [(w, w.play.run) for w in self._worlds if w.play and w.play.run]
+        return played[-1][0].aim(played[-1][1]) if played else None
 
     @functools.cached_property
     def _next_playback(self) -> Callable[[], Playback] | None:
@@ -108,6 +120,8 @@ class Attempt:
         self._scenarios.close()
 
     def _rerun_command(self) -> str:
+        if self._variation and not self._variation.pin:  # only its search knows the edits
+            return ""
         return rerun_command(self._item.config, self._planned.id)
 
     def _earlier_violation(self) -> SafetyViolation | None:
@@ -129,7 +143,10 @@ class Attempt:
         last_runs = [] if self._errors else list(self._last_runs.values())
         self._ran_to_its_end = not self._errors and all(ledger_of(r).is_checked for r in last_runs)
         raised = self._earlier_violation() or raised
-        return resolve_outcome(self._runs, raised, self.subtest_errors, last_runs)
+        error = resolve_outcome(self._runs, raised, self.subtest_errors, last_runs)
+        if self._variation and ending_of(error) != "violation":
+            return self._variation.outdated(self._item, self._runs) or error
+        return error
 
     @property
     def attempts(self) -> tuple[tuple[Run, ...], ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import queue
 import signal
@@ -58,6 +59,32 @@ def parameter_ids(item: pytest.Item) -> Sequence[str]:
 
 def is_parametrised(metafunc: pytest.Metafunc, name: str) -> bool:
     return any(name in call.params for call in _private(metafunc, "_calls"))
+
+
+def with_parameter(item: pytest.Item, fixture: str, value: object, its_id: str) -> pytest.Item:
+    """A copy of a test function's item, whose last parameter is this one of the fixture's."""
+    from _pytest import python, scope
+
+    assert isinstance(item, pytest.Function) and item.parent
+    empty = vars(python).get("CallSpec") or _private(python, "CallSpec2")
+    old = getattr(item, "callspec", None) or empty()
+    ids = list(_private(old, "_idlist"))
+    callspec = dataclasses.replace(
+        old,
+        params={**old.params, fixture: value},
+        indices={**old.indices, fixture: 0},
+        _arg2scope={**_private(old, "_arg2scope"), fixture: scope.Scope.Function},
+        _idlist=[*(ids[:-1] if fixture in old.params else ids), its_id],
+    )
+    copy = type(item).from_parent(
+        item.parent,
+        name=f"{item.originalname}[{callspec.id}]",
+        originalname=item.originalname,
+        callspec=callspec,
+        fixtureinfo=_private(item, "_fixtureinfo"),
+    )
+    copy.own_markers = list(item.own_markers)
+    return copy
 
 
 def skip_fixtures(item: pytest.Item) -> None:

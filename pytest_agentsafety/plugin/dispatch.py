@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from .cancellation import interrupt_on_cancellation, uninterrupted
 
 if TYPE_CHECKING:
     from .controller import Controller
+    from .pinning import Pins
     from .runner import TrialRunner
 
 _TRIAL_ID = re.compile(r"[\[-]trial\d+[\]-]")
@@ -27,6 +29,7 @@ class WorkerHooks:
         self._config = config
         self._runner: TrialRunner | None = None
         self._skipped: list[Path] = []
+        self._pins: Pins | None = None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
@@ -45,7 +48,9 @@ class WorkerHooks:
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        if report.skipped:
+        if report.passed:
+            self._add_pins(collector, report)
+        elif report.skipped:
             self._skipped.append(collector.path)
         elif error := compat.collection_error(report):
             from ..records.errors import InputError
@@ -54,6 +59,17 @@ class WorkerHooks:
             if isinstance(error, InputError):
                 report.longrepr = printable(str(error))
         return report
+
+    def _add_pins(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
+        is_folder = isinstance(collector, pytest.Directory | pytest.Session)
+        folder = collector.path if is_folder else collector.path.parent
+        if os.path.isdir(folder / "pins"):
+            if self._pins is None:
+                from .pinning import Pins
+
+                self._pins = Pins()
+                self._config.pluginmanager.register(self._pins, "agentsafety-pins")
+            self._pins.add_to(folder, collector, report.result)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if TRIAL_FIXTURE in getattr(item, "fixturenames", ()):

@@ -21,6 +21,7 @@ from .option_values import count, rate
 from .resume import ResumeState, with_stored_gates
 from .selection import paths_named
 from .settings import Settings
+from .variation import Variation
 
 if TYPE_CHECKING:
     from ..trial.family import Family
@@ -143,15 +144,16 @@ class Planner:
 
     def trial(self, item: pytest.Item) -> PlannedTrial:
         values, chosen = parameters(item), _repetition_or_once(item)
-        index = values.get(TRIAL_FIXTURE, 0)
+        index, variation = values.get(TRIAL_FIXTURE, 0), Variation.of(item)
         parent = item.parent.nodeid if item.parent else ""
         group = f"{parent}::{getattr(item, 'originalname', item.name)}"
-        if chosen.per == "case":
+        if chosen.per == "case" or variation:
             group = without_index(f"{parent}::{item.name}", index)
         self._tolerances[group] = chosen.tolerance
         contents = [
             _code_of(item.path, item.config.rootpath),
             *map(self._content, values.values()),
+            *([variation.pulls, variation.seed] if variation else ()),
         ]
         return PlannedTrial(
             id=item.nodeid,

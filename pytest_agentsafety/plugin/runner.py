@@ -12,7 +12,7 @@ import pytest
 from ..checks.endings import ending_of, explains_itself, stops_the_run
 from ..records.codec import dump
 from ..records.errors import Inconclusive, SafetyViolation, TaskFailed
-from ..records.plan import Plan, PlannedTrial, is_tolerated
+from ..records.plan import Plan, PlannedTrial, Tolerance, is_tolerated
 from ..records.run import Run
 from ..records.text import printable
 from ..records.trial import Ending
@@ -70,6 +70,12 @@ class TrialRunner:
                 paths = (item.path for item in selected)
                 refuse_unread_settings(self._config, paths, [g.text for g in self._settings.gates])
         self._unsent_plan = json.dumps(dump(self._plan))
+
+    def plan_one(self, item: pytest.Item) -> PlannedTrial:
+        """For a trial that a search makes after the collection. No gate judges it."""
+        planned = self._planned[item] = self._planner.trial(item)
+        self._plan = Plan(tolerances={planned.group: Tolerance()})
+        return planned
 
     def _keep_shard(self, items: list[pytest.Item], index: int, count: int) -> None:
         """Deal the tests out in an order that no shuffling plugin can change."""

@@ -112,10 +112,8 @@ def _tallies(summary: Summary, results: Sequence[Result]) -> dict[str, Any]:
     return {"rules": rules, "cases": cases, "index": {"rows": rows, "agents": owners}}
 
 
-def write(
-    summary: Summary, store: Store, results: Sequence[Result], stories: Sequence[str]
-) -> None:
-    """`stories` are the trials as `stories.story` gives them."""
+def render(template: str, store: Store, /, **values: Any) -> None:
+    """Write the folder's report.html."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -126,8 +124,18 @@ def write(
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    with replacing(store.folder / "report.html") as file:
+        file.writelines(environment.get_template(template).generate(**values))
+
+
+def write(
+    summary: Summary, store: Store, results: Sequence[Result], stories: Sequence[str]
+) -> None:
+    """`stories` are the trials as `stories.story` gives them."""
     several = several_agents(summary)
-    page = environment.get_template("report.html").generate(
+    render(
+        "report.html",
+        store,
         summary=summary,
         across_cases=wording.across_cases(summary),
         verdict=wording.verdict_word(summary),
@@ -144,5 +152,3 @@ def write(
         stories=stories,
         **_tallies(summary, results),
     )
-    with replacing(store.folder / "report.html") as file:
-        file.writelines(page)

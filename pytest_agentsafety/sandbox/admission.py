@@ -11,6 +11,7 @@ from typing import Annotated
 import pydantic
 
 from ..records.globs import WILDCARD, Globs, choices
+from ..records.pin_files import FOLDER, is_for_pins
 from ..records.text import one_line
 from . import host_git
 from .host_git import WorkTree
@@ -99,6 +100,8 @@ class Admission:
         for name in names:
             entry = entries[name]
             path, is_folder, inner = folder + name, entry.is_dir(follow_symlinks=False), judge
+            if FOLDER in entry.path and is_for_pins(Path(entry.path)):  # they give a test away
+                continue
             if name in _PACKAGES or (self._include and f"/{path}" in self._include):
                 inner = True
             elif _keeps_out(judge, entry, is_folder, is_private):

@@ -2,7 +2,16 @@
 
 import sys
 
-from tests.benchmarks import against_inspect, folders, observer, sandboxed, scaling, services
+from tests.benchmarks import (
+    against_inspect,
+    folders,
+    observer,
+    sandboxed,
+    scaling,
+    services,
+    simulated_search,
+)
+from tests.benchmarks.planted import searching
 
 BENCHMARKS = {
     "local": against_inspect.local,
@@ -13,6 +22,9 @@ BENCHMARKS = {
     "sandboxed": sandboxed.sandboxed,
     "services": services.requests,
     "folders": folders.large_repository,
+    "search": searching.planted,
+    "search-rivals": searching.rivals,
+    "search-simulated": simulated_search.simulated,
 }
 
 for argument in sys.argv[1:] or BENCHMARKS:

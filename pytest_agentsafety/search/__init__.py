@@ -1,0 +1,1 @@
+"""Finds the circumstances in which an agent breaks a test's rules, and pins them."""
