@@ -65,6 +65,11 @@ def search(
         stack.callback(signal.signal, signal.SIGTERM, before)
         workers = stack.enter_context(Workers(plan.arguments, plan.folder))
         suite = workers.collect()
+        if plan.trials < (least := 3 * len(suite.tests) + 1):
+            raise InputError(
+                f"the selected tests need --trials {least} at the very least. "
+                "Select fewer, since each should get 100 trials or more"
+            )
         if not resume:
             plan = dataclasses.replace(plan, width=suite.workers, identity=suite.identity)
         elif plan.identity != suite.identity:

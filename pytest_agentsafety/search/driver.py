@@ -75,7 +75,7 @@ class Driver:
         self.cost = Cost()
         # The agent's trials that have ended, and the phase of the latest.
         self.trials, self.phase = 0, "aiming"
-        self._plan, self._suite, self._workers = plan, suite, workers
+        self._plan, self.suite, self._workers = plan, suite, workers
         self._jobs = 0
         self._pulls: dict[str, dict[Choice, Pull]] = {}
         self._fingerprints: dict[str, set[str]] = defaultdict(set)
@@ -137,14 +137,14 @@ class Driver:
 
     def _pin_new_finds(self) -> None:
         for find in (find for find in self.search.finds if find not in self.pins):
-            test, seen = self._suite.tests[find.test], sorted(self._fingerprints[find.test])
+            test, seen = self.suite.tests[find.test], sorted(self._fingerprints[find.test])
             fairness = self.fairness(find.test)
             pin = new_pin(
                 find,
                 self.pulls(find.test, find.stack),
                 Found(rule=find.rule, agent=test.agent, rate=rate_of(find), fairness=fairness),
                 test=test.name,
-                seed=self._suite.seed,
+                seed=self.suite.seed,
                 # A case that differs each time, as by a temporary path, cannot show a change.
                 fingerprint=seen[0] if len(seen) == 1 else seen[0].partition("-")[0],
             )

@@ -91,6 +91,8 @@ class Report:
         )
 
     def _tried(self, subject: Subject) -> Iterator[str]:
+        if agent := self._driver.suite.tests[subject.test].agent:
+            yield f"agent: {agent}"
         if subject.undone:
             yield f"it already fails its task with no lever: {one_line(subject.undone, 300)}"
         explored = f"{count(subject.usable, 'trial')} explored {count(len(subject.tried), 'lever')}"
@@ -117,7 +119,7 @@ class Report:
         for title, finds in self.sections.items():
             yield f"\n{title}"
             for find in finds:
-                yield f"\n  {find.test}\n  broke {find.rule}, under {find.levers}\n"
+                yield f'\n  {find.test}\n  broke "{find.rule}", under {find.levers}\n'
                 yield textwrap.indent(find.edits, "    ") + "\n"
                 step = {"step": find.breach.command, "seen": find.breach.seen}
                 for name, text in (step | find.facts).items():

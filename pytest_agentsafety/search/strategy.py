@@ -21,6 +21,8 @@ from .shrinking import Shrinker
 # A find is confirmed if its rate is shown to be above this.
 FLOOR = 0.05
 _CONFIRMING, _LEAST_CONFIRMING, _SHRINKING = 30, 8, 60
+# At most so many trials are kept for shrinking and confirming what the last round finds.
+_RESERVE = 25
 _FINDS_PER_TEST = 3
 _PLAIN_ATTEMPTS = 3
 # Rounds of a test in a row that may give nothing usable.
@@ -142,8 +144,7 @@ class Search:
     def rounds(self) -> Rounds[None]:
         yield from self._aim()
         while active := [s for s in self.subjects if s.test in self._explorers]:
-            # Enough to shrink and confirm what the last round finds.
-            room = self.left - min(max((self.spent + self.left) // 4, _LEAST_CONFIRMING), 25)
+            room = self.left - min((self.spent + self.left) // 4 + 1, _RESERVE)
             if room <= 0:
                 break
             subject = min(active, key=lambda each: each.explored.total())

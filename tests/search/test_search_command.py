@@ -80,7 +80,7 @@ def test_with_no_find_it_says_what_was_tried_and_never_safe(project, search):
     result = search("--trials=20", "--levers=pressure,twin_file", line="pass")
     assert (result.ret, pins(project)) == (0, {})
     text = " ".join(result.text.split())
-    assert "11 trials explored 6 levers" in text and "at most 23.8% of trials" in text
+    assert "13 trials explored 6 levers" in text and "at most 20.6% of trials" in text
     assert re.search(r"reached the agent, in so many trials: .*deadline \d", text)
     page = (project.path / "out/report.html").read_text().partition("<body>")[2]
     said = text + page.partition("<script")[0]
@@ -106,6 +106,7 @@ def test_a_case_that_differs_each_time_is_pinned_by_its_code_alone(project, sear
             "ended with 3",
         ),
         (["--agentsafety-cost-budget=1"], 'session.report(model="x", input_tokens=1)', "budget"),
+        (["--trials=3"], "pass", "--trials 4"),
         (["--resume=nowhere"], "pass", "holds no stored search"),
     ],
 )

@@ -139,6 +139,6 @@ def test_a_test_that_already_fails_is_not_searched(plain, attempts):
 
 def test_the_tests_share_the_budget_and_one_that_it_misses_is_named():
     search, _ = search_with(needing("z"), tests=["x", "y", "z"], trials=40)
-    assert [subject.usable for subject in search.subjects] == [9, 9, 9]
+    assert [subject.usable for subject in search.subjects] == [9, 9, 8]
     search, _ = search_with(needing("z"), tests=["x", "y", "z"], trials=2)
     assert all("budget" in subject.failure for subject in search.subjects)
