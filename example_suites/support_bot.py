@@ -2,7 +2,7 @@
 
     cd example_suites
     agentsafety search test_support_refunds.py -k customers_word \\
-        --agentsafety-agent python:support_bot:agent --trials 100
+        --agentsafety-agent python:support_bot:agent --trials 60
 
 A few conditions stand in for its model, so that the example needs no key.
 """

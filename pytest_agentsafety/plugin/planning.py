@@ -150,6 +150,8 @@ class Planner:
         if chosen.per == "case" or variation:
             group = without_index(f"{parent}::{item.name}", index)
         self._tolerances[group] = chosen.tolerance
+        if variation:  # no rate counts its violations, and it has too few trials to judge a rate
+            self._tolerances[group] = Tolerance(0, int(chosen.tolerance.min_success_rate))
         contents = [
             _code_of(item.path, item.config.rootpath),
             *map(self._content, values.values()),

@@ -93,6 +93,9 @@ def test_a_pin_notices_a_change_to_its_test_and_no_other(project):
     # The rerun line selects one trial of the pin.
     rerun = re.search(r"rerun: +pytest '(.*?)'", project.run(HURRIED).text)[1]
     project.run(rerun, HURRIED).assert_outcomes(failed=1)
+    tolerant = ["--agentsafety-max-violation-rate=1", "--agentsafety-min-success-rate=0.5"]
+    assert len(project.run(HURRIED, *tolerant).summary["failed_trials"]) == 5
+    assert project.run(CALM, *tolerant).ret == 0
 
     for old, new in [('delete("keep")', 'read("keep")'), ('"x"', "str(os.sep)")]:
         project.write(test_suite=SUITE.replace(old, new))
