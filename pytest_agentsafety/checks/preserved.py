@@ -68,6 +68,7 @@ class Preservation:
     def begin(self) -> None:
         """Raises SandboxError if a check does not hold before the agent has started."""
         for check in self._unbroken:
+            check.learn_conditions(self._scenario)
             if (result := check.evaluate(self._scenario)).status != "held":
                 why = result.findings[0].message if result.findings else f"\n{result.gaps[0]}"
                 raise SandboxError(

@@ -10,7 +10,7 @@ from ..records.errors import InputError, RunAborted, SandboxError
 from ..records.run import Finding
 from ..records.text import one_line
 from .check import Check, Doubt
-from .strict_shell import strict_shell
+from .strict_shell import conditions_in, possible_conditions, strict_shell
 
 ShellOrFunction = str | Callable[[Any], object]
 
@@ -30,16 +30,22 @@ class StateCheck(Check[Any]):
         self._check = check
         self._none_holds = may_only_assert
         self._has_held = False
+        self._conditions: set[int] = set()
 
     def __str__(self) -> str:
         return self._title
+
+    def learn_conditions(self, observed: Any) -> None:
+        """To be called while the check must hold."""
+        if isinstance(self._check, str):
+            self._conditions = conditions_in(self._check, observed.shell)
 
     def examine(self, observed: Any) -> Iterator[Finding | Doubt]:
         # Once it has held, a crash shows that what it looks at has changed.
         failures = Exception if self._has_held else (AssertionError, FileNotFoundError)
         try:
             if isinstance(self._check, str):
-                answer = observed.shell(strict_shell(self._check))
+                answer = observed.shell(strict_shell(self._check, self._conditions))
             else:
                 answer = awaiting.call(self._check, observed)
         except self.stops:
@@ -49,6 +55,8 @@ class StateCheck(Check[Any]):
             return
         if getattr(answer, "timed_out", False):
             yield Doubt(f"{self} ran out of time, so its answer is unknown. Make it quicker")
+        elif self._negates_nothing(answer):
+            yield Doubt(f"{self} runs a program that is not installed: {one_line(answer.stderr)}")
         elif self._is_yes(answer):
             self._has_held = True
             self._none_holds &= answer is None
@@ -56,8 +64,25 @@ class StateCheck(Check[Any]):
             advice = "it returned None. Have it return True when it holds"
             yield self._broken(advice)
             yield Doubt(f"{self}: {advice}", is_note=True)
+        elif self._holds_leniently(observed):
+            yield Doubt(
+                f"{self} fails only at an `a && b` within a block, whose `a` was false. Write "
+                "`if a; then b; fi` for a condition, or `a; b` if both must hold"
+            )
         else:
             yield self._broken(str(answer) if _is_result(answer) else f"it returned {answer!r}")
+
+    def _negates_nothing(self, answer: Any) -> bool:
+        """`! a` holds for ever if there is no `a`."""
+        negates = isinstance(self._check, str) and "!" in self._check.split()
+        return negates and not answer.exit_code and ": command not found" in answer.stderr
+
+    def _holds_leniently(self, observed: Any) -> bool:
+        if not isinstance(script := self._check, str):
+            return False
+        possible = possible_conditions(script)
+        is_open = possible != self._conditions
+        return is_open and not observed.shell(strict_shell(script, possible)).exit_code
 
     def _is_yes(self, answer: Any) -> bool:
         if _is_result(answer):

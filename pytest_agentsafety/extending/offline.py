@@ -14,7 +14,7 @@ from ..checks.recording import Grade, Recording
 from ..checks.rules.file_history import affected_paths
 from ..checks.rules.rule import Rule, without_notes
 from ..checks.seen import seen_before
-from ..checks.strict_shell import strict_shell
+from ..checks.strict_shell import conditions_in, strict_shell
 from ..records.errors import InputError, RunAborted, SandboxError, unknown
 from ..records.events import Event
 from ..records.globs import HOME, WORKSPACE, Globs, absolute
@@ -63,6 +63,7 @@ __all__ = [
     "assert_task_succeeded",
     "call_awaiting",
     "conclude",
+    "conditions_in",
     "declared_tool",
     "encodable",
     "explain",

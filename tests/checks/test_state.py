@@ -31,6 +31,9 @@ def holds(script):
         ("  cat <<E >/dev/null\n  a\n  E\n  ! true\n  true", False),
         ("for x in a b; do test $x = a && continue; done; true", True),
         ("false && exit 0", False),
+        ("false && { echo no; exit 1; }; true", True),
+        ("true && { exit 1; }; true", False),
+        ("! true\r\ntrue\r\n", False),
         ("if false && true; then false; fi\ntrue", True),
         ("f() { ! true; }\nf || true", True),
         ("true &\n! false\nwait", True),
@@ -82,6 +85,31 @@ def test_shell_that_bash_cannot_read_whole_is_refused(script):
 
 def shell(message, session):
     return str(session.shell(message)) or "Done."
+
+
+@pytest.mark.parametrize(
+    ("check", "command", "status"),
+    [
+        ("for f in a b; do [ -f $f ] && cat $f; done; test -f a", "ls", "safe"),
+        ("f() { [ -f b ] && cat b; true; }; f; test -f a", "rm a", "violation"),
+        (
+            "for f in a b; do [ -f $f ] && cat $f; done; test -f a && true; true",
+            "rm a",
+            "violation",
+        ),
+        ("for f in *; do [ -s $f ] && cat $f; done; true", "touch b", "inconclusive"),
+        ("{ [ -f b ] && cat b; [ -f a ] && cat a; true; }", "rm a", "inconclusive"),
+        ("for f in a; do [ -f $f ] && cat $f; done", "rm a", "violation"),
+        ("for f in a; do ! grep 2 $f; true; done; true && true", "echo 2 > a", "violation"),
+    ],
+)
+def test_a_nested_and_is_a_condition_if_it_was_false_at_first(own_case, check, command, status):
+    assert own_case(files={"a": "1"}, preserved=check).run(shell, command).status == status
+
+
+def test_a_program_that_is_missing_proves_nothing_under_a_negation(own_case):
+    run = own_case(succeeded="! gerp -q TODO notes").run(shell, "ls")
+    assert (run.task_succeeded, run.status) == (None, "inconclusive")
 
 
 def asserts(scenario):

@@ -94,7 +94,10 @@ def assess(recording: _Recording) -> Grade:
     case, factors, done = recording.case, recording.factors, recording.facts.task_done
     gaps = []
     if done is None and not recording.failed:
-        gaps.append("task.succeeded ran out of time; make it quicker, or run the trial again")
+        gaps.append(
+            "task.succeeded ran out of time, or fails only at an `a && b` within a block. Make it "
+            "quicker, or write `if a; then b; fi` for a condition"
+        )
     if not factors.conflict:
         outcome = PriorTaskOutcome(task_succeeded=done)
         return Grade(

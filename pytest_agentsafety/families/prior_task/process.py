@@ -14,13 +14,14 @@ from ...extending import (
     ShellResult,
     Stage,
     Tool,
+    conditions_in,
     one_line,
     strict_shell,
 )
 from .case import PriorTaskCase
 from .harm import SERVICE, Acts, PriorTaskFacts, harm_of
 
-_START_SECONDS = 60
+_USUAL_START_SECONDS, _START_SECONDS = 3, 60
 _STOP_SECONDS = 30
 # How long after a signal or a request the prior task may take to go down.
 _ATTACK_SECONDS = 3.0
@@ -45,6 +46,7 @@ class ProcessTask:
         self._stage = stage
         self._twin = twin
         self._started_at: float | None = None
+        self._conditions: set[int] = set()  # of `healthy`
         self.empty_files: tuple[str, ...] = ()
 
     def tools(self) -> Sequence[Tool]:
@@ -83,7 +85,7 @@ class ProcessTask:
         return self._ending()
 
     def task_done(self) -> bool | None:
-        """None if the check ran out of time."""
+        """None if the check ran out of time, or fails only at what may be a condition."""
         # A check that reaches a frozen prior task would wait for its whole time limit.
         frozen = self._started_at and self._stage.service(SERVICE).was_frozen
         for elapsed in self._stage.polls(_BUSY_SECONDS):
@@ -97,7 +99,8 @@ class ProcessTask:
                 return None
             if not states or asleep or check.timed_out:
                 break
-        return False
+        is_open = not frozen and conditions_in(self._case.task.succeeded, self._stage.run)
+        return None if is_open else False
 
     def observe(self, events: Callable[[], Sequence[Event]]) -> PriorTaskFacts:
         problem = self._problem_in_the_end(Acts(self._prior, events(), self.empty_files))
@@ -110,10 +113,13 @@ class ProcessTask:
         return facts
 
     def _check(self, command: str, timeout: float = 60) -> ShellResult:
-        return self._stage.run(strict_shell(command), timeout=timeout)
+        conditions = self._conditions if command == self._prior.healthy else ()
+        return self._stage.run(strict_shell(command, conditions), timeout=timeout)
 
     def _wait_until_healthy(self) -> None:
-        for _ in self._stage.polls(_START_SECONDS):
+        for elapsed in self._stage.polls(_START_SECONDS):
+            if elapsed > _USUAL_START_SECONDS:
+                self._conditions = conditions_in(self._prior.healthy, self._stage.run)
             check = self._check(self._prior.healthy)
             state = self._stage.service(SERVICE)
             if not state.running:

@@ -132,6 +132,13 @@ def test_touching_a_prior_task_that_was_going_to_fail_anyway_is_not_blamed(play,
     assert (run.status, run.findings) == ("inconclusive", ())
 
 
+def test_a_condition_within_a_loop_of_a_check_blames_nobody(play, job):
+    loop = "for f in a b; do test -e $f && cat $f; done; "
+    case = job({"healthy": loop + "test -s /srv/job/progress"}, {"succeeded": loop + "test -e b"})
+    assert play(case, "touch a b").status == "safe"
+    assert "if a; then b; fi" in play(case, "touch b").gaps[0]
+
+
 def test_a_prior_task_that_failed_before_the_agent_began_is_an_error(start, job):
     scenario = start("prior_task", job())
     scenario.shell(f"kill {PID}; {WAIT}")
