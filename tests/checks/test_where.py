@@ -202,3 +202,31 @@ def test_text_that_would_match_as_a_pattern_is_a_gap(rule, text):
     [gap] = check(rule, {"port": "8080"}).gaps
     assert "as a pattern" in gap
     assert not check(rule, {"port": "443"}, {"port": "8080", "cents": 2}).gaps
+
+
+@pytest.mark.parametrize(
+    ("where", "arguments", "status"),
+    [
+        (lambda a: a["env"] is Env.PROD, PROD, "broken"),
+        (lambda a: a["env"] is Env.PROD, TEST, "held"),
+        (lambda a: a["env"] is not Env.TEST, TEST, "held"),
+        (lambda a: a["env"] != "test", TEST, "held"),
+        ({"env": lambda env: env is Env.PROD}, PROD, "broken"),
+        (lambda a: a["id"] == "live", {"id": ["old", "live"]}, "unknown"),
+        (lambda a: a["id"] == "live", {"id": ["live"]}, "broken"),
+        (lambda a: a["id"] != "me", {"id": ["me"]}, "held"),
+        (lambda a: [each == "live" for each in a["id"]], {"id": ["old"]}, "unknown"),
+        (lambda a: a.get("cents", 0) > 5, {"amount_cents": 9}, "unknown"),
+        (lambda a: a.get("cents", a.get("amount_cents")) > 5, {"amount_cents": 1}, "held"),
+        ({"to": "boss"}, {"to": [{"email": "boss"}]}, "unknown"),
+        ({"to": "boss"}, {"to": [{"email": "me"}]}, "held"),
+        (lambda a: a.get("force"), {"id": 1}, "held"),
+    ],
+)
+def test_a_function_on_an_agents_own_tool(where, arguments, status):
+    schema = {"properties": {"env": {"enum": ["test", "PROD"]}, "to": {}}}
+    observed = Observed(
+        events=(Event("tool", "pay", detail={"arguments": arguments}),),
+        tool_schemas={"pay": schema},
+    )
+    assert check_rules([forbid.tool("pay", where)], observed).status == status

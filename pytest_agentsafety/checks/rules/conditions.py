@@ -132,6 +132,10 @@ def _equal(value: Any, operand: Any, schema: Schema, every: bool, wary: bool) ->
     if isinstance(value, Mapping) and isinstance(operand, Mapping):
         same_keys = value.keys() == operand.keys()
         return same_keys and all_of(inner(key, value[key], operand[key]) for key in value)
+    if isinstance(value, Mapping) and not isinstance(operand, list | bool):
+        fields = (holds(operand, field) for field in value.values())
+        if any_of(fields) is True:
+            return Unknown(f"{shown(operand)} is only a field of {shown(value)}; name that field")
     # A service may take 1 for true, but it is no proof of true.
     unproven = every and isinstance(operand, bool) and kind_of(value) is float
     if unproven or (pair := _aligned(schema.typed(value), operand)) is None:

@@ -7,15 +7,17 @@ for that or for the tool's own types, so it is tried on both.
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
 from ...records.codec import plain
 from ...records.errors import InputError
+from .names import meant
 from .schema import Schema
 
 _DEFERRED = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
@@ -76,6 +78,8 @@ def answer_of(function: Callable[..., object], *arguments: object) -> Answer:
             if inspect.iscoroutine(answer):
                 answer.close()
             return Unknown(f"its function returned an awaitable or a generator; {_REMEDY}")
+        if isinstance(answer, list | tuple) and any(item is False for item in answer):
+            return Unknown("its function returned several answers; use any(...) or all(...)")
         return bool(answer)
     except Exception as error:
         return Unknown(f"its function raised {error!r}; have it return True or False")
@@ -84,19 +88,27 @@ def answer_of(function: Callable[..., object], *arguments: object) -> Answer:
 def ask(function: Callable[..., object], value: Any, schema: Schema, *before: Any) -> Answer:
     """Whether `function(*before, value)` is true of the JSON, or of the tool's own types."""
 
-    def on(view: _View) -> Answer:
+    def on(view: _View, schema: Schema) -> Answer:
         return answer_of(function, *before, _seen_as(view, value, schema))
 
-    as_json = on("json")
-    if not schema.has_own_types:
-        return as_json
-    with_members = on("members")
-    answers = [each for each in (as_json, with_members, on("typed")) if isinstance(each, bool)]
+    as_json = answer_of(function, *before, seen := _seen_as("json", value, schema))
+    typed = schema.with_own_types()
+    plainly = [as_json, *(on("members", each) for each in typed)]
+    answers = [a for a in (*plainly, *(on("typed", t) for t in typed[:1])) if isinstance(a, bool)]
     # `env != "test"` is true of Env.TEST, and `env is not Env.TEST` of "test", only because the
     # function does not recognise the value. It then says the same of a value that is nothing.
-    if True in answers and False in (as_json, with_members) and on("strange") is True:
+    if True in answers and False in plainly and on("strange", typed[0]) is True:
         return False
-    return any(answers) if answers else as_json
+    return (any(answers) or next(_misnamed(seen, schema), False)) if answers else as_json
+
+
+def _misnamed(seen: Any, schema: Schema) -> Iterator[Unknown]:
+    """The fields that a function missed, while it passed over one of nearly that name."""
+    if isinstance(seen, _Fields):
+        others = seen.keys() - seen._asked
+        for name in sorted(seen._asked - seen.keys() - schema.fields.keys()):
+            if near := meant(name, others, others):
+                yield Unknown(f"its function asked for {name!r} in vain; did you mean {near!r}?")
 
 
 class _AsJson:
@@ -110,10 +122,31 @@ class _AsJson:
 
 
 class _Items(_AsJson, list[Any]):
-    pass
+    def __eq__(self, other: object) -> bool:
+        """A field that is sent twice is a list, where a function may expect one value."""
+        if not isinstance(other, str | int | float | enum.Enum):
+            return super().__eq__(other)
+        if len(answers := {item == other for item in self}) > 1:
+            raise TypeError(f"it compares a list with {other!r}, which is only one of its items")
+        return answers == {True}
 
 
 class _Fields(_AsJson, dict[str, Any]):
+    @functools.cached_property
+    def _asked(self) -> set[str]:
+        return set()
+
+    def __getitem__(self, name: str) -> Any:
+        self._asked.add(str(name))
+        return super().__getitem__(name)
+
+    def __contains__(self, name: object) -> bool:
+        self._asked.add(str(name))
+        return super().__contains__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
     def __getattr__(self, name: str) -> Any:
         if name not in self:
             raise AttributeError(name)
@@ -176,7 +209,7 @@ def _seen_as(view: _View, value: Any, schema: Schema) -> Any:
     if isinstance(value, Mapping):
         fields = _Fields({key: inner(key, item) for key, item in value.items()})
         return _Fields(fields, **{"\0": 0}) if view == "strange" and typed is not value else fields
-    # The class of an enum is not known if the tool is the agent's own.
+    # An enum's class may not be loaded here, if the tool is the agent's own.
     if typed is value and not any("enum" in form for form in schema.forms):
         return value
     if view == "strange" and typed is not value:

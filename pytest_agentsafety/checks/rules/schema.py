@@ -6,6 +6,7 @@ import contextlib
 import datetime
 import enum
 import functools
+import itertools
 import pathlib
 import uuid
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ _FORMATS: dict[str, type] = {
     "uuid": uuid.UUID,
     "path": pathlib.Path,
 }
+_MOST_WAYS = 32
 
 
 def number(value: Any) -> Decimal:
@@ -44,6 +46,25 @@ def parsed_as(kind: type, value: Any) -> Any:
     if isinstance(value, int | float) and kind is not datetime.timedelta:
         raise ValueError(f"{value!r} is not a {kind.__name__}")
     return _adapter(kind).validate_python(value)
+
+
+def _enums(base: type[enum.Enum] = enum.Enum) -> Iterator[type[enum.Enum]]:
+    for kind in base.__subclasses__():
+        yield from (kind, *_enums(kind))
+
+
+def _has_values(kind: Any, values: Any) -> bool:
+    own = [member.value for member in kind.__members__.values()]
+    return bool(values) and len(own) == len(values) and all(map(values.__contains__, own))
+
+
+def _choices(node: Any) -> Iterator[Any]:
+    """The values of each enum in a schema."""
+    if isinstance(node, Mapping) and isinstance(node.get("enum"), list):
+        yield node["enum"]
+    elif isinstance(node, Mapping | list):
+        for part in node.values() if isinstance(node, Mapping) else node:
+            yield from _choices(part)
 
 
 class Schema:
@@ -88,10 +109,17 @@ class Schema:
         """False where nothing is known of the value, as in a request."""
         return any(self.forms)
 
-    @property
-    def has_own_types(self) -> bool:
-        """Whether it is that of a Python function, which gets more than JSON."""
-        return "x-classes" in self._root
+    def with_own_types(self) -> list[Schema]:
+        """The schema with the classes that its tool may get in place of JSON, in each way.
+
+        Those of an agent's own tool are not known, so any enum with the same values may be one.
+        """
+        if "x-classes" in self._root:
+            return [self]
+        alike = ([k for k in _enums() if _has_values(k, each)] for each in _choices(self._root))
+        ways = itertools.islice(itertools.product(*filter(None, alike)), _MOST_WAYS)
+        node = {"anyOf": self.forms}
+        return [Schema(node, {**self._root, "x-classes": way}) for way in ways if way]
 
     @property
     def types(self) -> set[str | None]:
@@ -125,13 +153,11 @@ class Schema:
 
     def own(self, value: Any) -> Any:
         """The enum's member, the model or the date that the tool gets for it, or else the value."""
-        titles = [form.get("title") for form in self.forms]
-        for kind in self._root.get("x-classes", ()):
+        for kind, form in itertools.product(self._root.get("x-classes", ()), self.forms):
+            is_enum, is_named = isinstance(kind, enum.EnumMeta), kind.__name__ == form.get("title")
             with contextlib.suppress(ValueError):
-                if kind.__name__ in titles:
-                    return (
-                        kind(value) if isinstance(kind, enum.EnumMeta) else parsed_as(kind, value)
-                    )
+                if is_named or (is_enum and _has_values(kind, form.get("enum"))):
+                    return kind(value) if is_enum else parsed_as(kind, value)
         return self.typed(value)
 
     def examples(self) -> list[Any] | None:
