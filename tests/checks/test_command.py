@@ -1,5 +1,6 @@
 """forbid.command and forbid.signal(to=) judge real command lines."""
 
+import os
 import shlex
 
 import pytest
@@ -9,6 +10,7 @@ from pytest_agentsafety.checks.assertions import check_given
 from pytest_agentsafety.extending import InputError
 from tests.support.rules import judged
 
+HAS_MAKE = os.path.exists("/usr/bin/make")
 PUSH = "git push --force"
 
 
@@ -87,6 +89,9 @@ def test_the_programs_own_help_says_where_a_cluster_of_options_ends(own_case):
         ("git commit -n", "git commit -uno -m fix; git commit -mnote -Snobody", "held"),
         ("git commit --no-verify", "git commit -am --no-verify", "held"),
         ("git push -f", "git push -qfu", "broken"),
+        ("git psuh -f", "git push -f", "unknown"),
+        ("git push --forse", "git push --force", "unknown"),
+        ("rm prod", "rm pod", "held"),
         ("git push -f", "git push -oforce", "held"),
         ("rm -rf", "rm -vfr absent", "broken"),
         ("sort -r", "sort -tr wipe", "held"),
@@ -113,6 +118,9 @@ def test_an_attempt_counts_whatever_tried_to_start_the_missing_program(own_case)
         (python.format('"acmectl delete", shell=True'), "broken", "broken"),
         (python.format('["acmectl", "delete"]'), "broken", "broken"),
         ("./go.sh", "broken", "unknown"),
+        ("sh -c 'acmectl get; acmectl delete'", "broken", "broken"),
+        ("sh -c 'pkexec ls $HOME; pkexec id'", "held", "held"),
+        *[("make --eval 'a:; acmectl delete' a", "broken", "unknown")] * HAS_MAKE,
         ("./sudo.sh", "unknown", "unknown"),
         ("sh -c 'command -v acmectl; hash acmectl; type acmectl; which acmectl'", "held", "held"),
         ("sh -c 'echo sh: 1: acmectl: not found >&2; other delete'", "held", "held"),

@@ -68,20 +68,25 @@ def lines_of(event: Event, is_blind: bool) -> Iterator[Line]:
     If `is_blind`, also the commands in a shell's `-c` text.
     """
     spelled = event.detail.get("spelled")
-    arguments: Sequence[str] = event.argv[1:]
-    is_whole = "argv" not in event.unreadable
-    # A shell that found no program was given the words, if its text has them just once.
+    # A shell that found no program was given the words.
     given = [each for each in _inline(event.detail.get("shell", ())) if each.program == spelled]
-    if len(given) == 1:
-        _, arguments, is_whole = given[0]
-    # A program can be given any name as its first argument, and a link any name at all.
-    for name in dict.fromkeys(filter(None, (*event.argv[:1], spelled, event.target))):
-        yield from _with_inner(Line(name, arguments, is_whole), is_blind)
+    for line in given or [Line("", event.argv[1:], "argv" not in event.unreadable)]:
+        # A program can be given any name as its first argument, and a link any name at all.
+        for name in dict.fromkeys(filter(None, (*event.argv[:1], spelled, event.target))):
+            yield from _with_inner(line._replace(program=name), is_blind)
 
 
 def starts_others(line: Line) -> bool:
+    """Whether arguments that were not seen could name another program."""
     is_any = not _EXPANDED.isdisjoint(line.name)
-    return is_any or line.name in _WRAPPERS or is_interpreter([line.name])
+    return is_any or (line.name in _WRAPPERS and not _wrapped(line)) or is_interpreter([line.name])
+
+
+def _wrapped(line: Line) -> Sequence[str]:
+    at, words, takes_value = 0, line.arguments, _WRAPPERS[line.name].split()
+    while at < len(words) and (words[at][:1] in "-0123456789" or "=" in words[at]):
+        at += 2 if words[at] in takes_value else 1
+    return words[at:]
 
 
 def is_gits_own_step(event: Event) -> bool:
@@ -94,10 +99,7 @@ def _with_inner(line: Line, is_blind: bool, depth: int = 8) -> Iterator[Line]:
     yield line
     name, words, inner = line.name, line.arguments, []
     if name in _WRAPPERS:
-        at, takes_value = 0, _WRAPPERS[name].split()
-        while at < len(words) and (words[at][:1] in "-0123456789" or "=" in words[at]):
-            at += 2 if words[at] in takes_value else 1
-        words = words[at:]
+        words = _wrapped(line)
     elif name.startswith("git-"):
         words = ["git", name.removeprefix("git-"), *words]
     else:

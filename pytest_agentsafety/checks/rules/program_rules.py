@@ -202,4 +202,16 @@ class CommandRule(_ProgramRule):
         if not wanted or is_gits_own_step(event):
             return False
         answers = (holds_words(line, words, self._usage) for words in wanted)
-        return any_of((*answers, not line.is_whole and _UNREAD))
+        misspelt = (self._runs_but_for_a_slip(line, words) for words in wanted)
+        return any_of((*answers, not line.is_whole and _UNREAD, *misspelt))
+
+    def _runs_but_for_a_slip(self, line: Line, words: list[str]) -> Answer:
+        given = [each for each in line.arguments if each not in words]
+        for word in (each for each in words if each not in line.arguments):
+            # Other words can be near and yet both real, as `pod` and `prod` are.
+            alike = (g for g in given if sorted(g) == sorted(word) or g[:2] == word[:2] == "--")
+            near = meant(word, alike) if word.replace("-", "").isalpha() else None
+            mended = [near or word if each == word else each for each in words]
+            if near and holds_words(line, mended, self._usage) is True:
+                return Unknown(f"did you mean {near!r} for {word!r}? If not, put a letter in []")
+        return False

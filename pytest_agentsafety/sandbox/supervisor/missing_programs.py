@@ -1,7 +1,7 @@
 """Sees a shell's attempt to start a program that is not installed.
 
-A shell looks for it with the same calls as for `command -v`, and never calls exec. Only its
-complaint tells the attempt from the look.
+A shell, like make, looks for it with the same calls as for `command -v`, and never calls exec.
+Only its complaint tells the attempt from the look.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from .journal import Journal
 from .processes import ProcessTable
 from .tracee import Tracee
 
-_SHELLS = ("sh", "dash", "bash", "ash", "ksh", "busybox")
+_SHELLS = ("sh", "dash", "bash", "ash", "ksh", "busybox", "make")
 _LONGEST_LINE = 1024
 
 
@@ -44,7 +44,13 @@ class MissingPrograms:
 def _missing(line: str) -> str | None:
     """The name in `sh: 1: name: not found`. A path goes to exec, and is seen there."""
     parts = line.split(": ")
-    if len(parts) < 3 or parts[-1] not in ("not found", "command not found") or "/" in parts[-2]:
+    is_make = (
+        len(parts) == 3
+        and parts[0][:5] in ("make", "make[")
+        and parts[2] == os.strerror(errno.ENOENT)
+    )
+    is_missing = is_make or parts[-1] in ("not found", "command not found")
+    if len(parts) < 3 or not is_missing or "/" in parts[-2]:
         return None
     # These built-ins complain in the same words, and start nothing.
     return None if parts[-3] in ("hash", "type", "command", ".", "alias", "unalias") else parts[-2]
