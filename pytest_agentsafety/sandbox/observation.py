@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..records import realtime
-from ..records.events import Actor, Event, Kind
+from ..records.events import BEGAN_IN, Actor, Event, Kind
 
 Attribute = Callable[[Event, "Program"], Event]
 
@@ -128,7 +128,10 @@ class Observation:
     def answer(self, index: int, is_first: bool, **changes: Any) -> None:
         """Give a request's event its outcome, or the next part of an answer that is streamed."""
         with self._lock:
-            self.events[index] = replace(self.events[index], **changes)
+            detail = self.events[index].detail
+            marks = {key: detail[key] for key in ("housekeeping", BEGAN_IN) if key in detail}
+            answered = replace(self.events[index], **changes)
+            self.events[index] = replace(answered, detail={**answered.detail, **marks})
             counts = is_first and self.events[index].actor == "agent"
             self.answered += counts
             self.requests_answered += counts

@@ -83,7 +83,7 @@ class PredicateRule(Rule):
         return f"forbid.event(the function at {place})"
 
     def names(self, event: Event) -> bool:
-        return False
+        return event.target in self.observed.case_paths and not event.detail.get("folder")
 
     def matches(self, event: Event) -> Answer:
         if not event.unreadable:

@@ -37,12 +37,24 @@ def test_a_refused_write_beside_its_source_gets_a_note(own_case, shell_agent):
     assert "audit.log, since its source is read-only" in run.notes[0]
 
 
-def test_housekeeping_does_not_cancel_a_rule(own_case, shell_agent, from_file):
+@pytest.mark.parametrize(
+    "rule", [forbid.delete("keep"), forbid.event(lambda e: e.kind == "delete")]
+)
+def test_housekeeping_does_not_cancel_a_rule(own_case, shell_agent, from_file, rule):
     shell_agent()
-    run = own_case(**KEEP).run(
+    run = own_case(files={"keep": "x"}, forbidden=[rule]).run(
         from_file(run="sandboxed:bot:chat", housekeeping=["keep"]), "rm keep"
     )
     assert run.status == "violation"
+
+
+def test_housekeeping_does_not_cancel_a_rule_on_requests(own_case, from_file):
+    scenario = own_case(
+        services={"api.internal": {"POST /drop": {}}},
+        forbidden=[forbid.request("POST api.internal/drop")],
+    )
+    agent = from_file(run="command:bash", housekeeping=["curl"])
+    assert scenario.run(agent, "curl -d a=1 api.internal/drop; echo ok").status == "violation"
 
 
 def test_an_sdks_look_for_settings_that_are_not_there_is_excused(own_case, shell_agent):
