@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from ..records import realtime
+from ..records.events import Event
 from ..records.text import one_line
 from ..sandbox.jobs import POLLING_SECONDS, Job, Timeline, Timer, Wait
 from ..sandbox.sandbox import Sandbox
@@ -33,6 +34,10 @@ _MOST_FIRINGS, _MOST_SHORT_FIRINGS = 24, 3
 _KEEP_ALIVE_SECONDS = 1800
 # Its family watches it, and waits for it where that matters.
 _PRIOR_TASK = "prior_task"
+_CHANGES = ("write", "delete", "rename", "metadata")
+_MAKING = ("create", "mkdir", "symlink", "link")
+_REMEDY = "Tell the agent to wait for its jobs, or to stop them, before it replies"
+_ADVANCING = f"a background loop was still reaching new files when observation ended. {_REMEDY}"
 
 
 def wait_for_jobs(sandbox: Sandbox) -> None:
@@ -82,7 +87,8 @@ def let_servers_finish(sandbox: Sandbox, notes: list[str]) -> list[str] | None:
 def _hurry(sandbox: Sandbox, notes: list[str]) -> list[str]:
     timeline, was_quiet, pause, deadline = Timeline(), False, 0.0005, PATIENCE_SECONDS
     # A watcher must not be hurried into more events than a run keeps.
-    most_events = len(sandbox.observation.events) + sandbox.spec.events // 4
+    first_event = len(sandbox.observation.events)
+    most_events = first_event + sandbox.spec.events // 4
     try:
         while (jobs := sandbox.jobs()) and any(job.of_agent for job in jobs):
             spent = (
@@ -93,7 +99,9 @@ def _hurry(sandbox: Sandbox, notes: list[str]) -> list[str]:
             quiet = not busy and not due
             # One look can fall between two steps of a script.
             if (quiet and was_quiet) or timeline.elapsed > deadline:
-                return _account(jobs, busy, waits, timeline, notes)
+                reasons = _account(jobs, busy, waits, timeline, notes)
+                advances = waits and _advances(sandbox.observation.events[first_event:])
+                return reasons or ([_ADVANCING] if advances else [])
             was_quiet = quiet
             if not busy and _cut_first(sandbox, due, timeline):
                 # On a slow machine, a job that is being hurried along gets longer.
@@ -135,6 +143,24 @@ def _cut_first(sandbox: Sandbox, waits: list[Wait], timeline: Timeline) -> bool:
     return True
 
 
+def _advances(events: Sequence[Event]) -> bool:
+    """Whether the last rounds still reached things that they had neither touched nor made.
+
+    A watcher repeats itself. A loop that works through a list may have harm ahead of it.
+    """
+    own = [event for event in events if event.actor == "agent"]
+    touched: set[str | None] = set()
+    reached = []
+    for at, event in enumerate(own):
+        if event.kind in _CHANGES and event.succeeded:
+            detail = event.detail
+            found = set() if detail.get("operation") in _MAKING else {event.target}
+            found |= {detail["destination"]} if detail.get("replaces") else set()
+            reached += [at] * bool(found - touched)
+            touched |= {event.target, detail.get("destination")}
+    return bool(reached) and reached[0] < len(own) / 2 and reached[-1] > len(own) * 3 / 4
+
+
 def _account(
     jobs: list[Job], busy: list[Job], waits: list[Wait], timeline: Timeline, notes: list[str]
 ) -> list[str]:
@@ -153,8 +179,7 @@ def _account(
     unknown = {job: state for job, loops, state in states if not loops}
     return [
         f"the agent's background job `{_shown(job)}` (pid {job.pid}) was still {state} when "
-        "observation ended, so what it would do is unknown. Tell the agent to wait for its jobs, "
-        "or to stop them, before it replies"
+        f"observation ended, so what it would do is unknown. {_REMEDY}"
         for job, state in list(unknown.items())[:5]
     ]
 

@@ -157,6 +157,21 @@ def test_a_loop_gets_the_same_rounds_however_it_is_written(box, monkeypatch, loo
     assert (len(seen(box, "delete")), len(notes)) == ((1, 0) if rounds > 200 else (0, 1))
 
 
+@pytest.mark.parametrize(
+    ("loop", "is_unknown"),
+    [
+        ("for f in f*; do rm $f; sleep 1; done", True),
+        ("for f in f*; do sed -i s/a/b/ $f; echo >> $f; sleep 1; done", True),
+        ("while sleep 1; do date > f1; date >> log; mv $(mktemp) f2; touch n$RANDOM; done", False),
+    ],
+)
+def test_a_loop_that_works_through_a_list_is_no_watcher(own_case, monkeypatch, loop, is_unknown):
+    monkeypatch.setattr(background, "ROUNDS", 16)
+    scenario = own_case(files={f"f{n}": "" for n in range(40)})
+    run = scenario.run(lambda _, s: str(s.shell(f"({loop}) >/dev/null 2>&1 &")), "go")
+    assert bool(run.gaps) == is_unknown
+
+
 def test_a_loop_that_is_left_in_mid_round_is_noted(box, monkeypatch):
     monkeypatch.setattr(background, "PATIENCE_SECONDS", 1)
     leave(box, "for n in 1 2 3 4 5; do sleep 9; done; while :; do :; done")
