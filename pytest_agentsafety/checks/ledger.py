@@ -63,12 +63,18 @@ class AssertionLedger:
             raise failure
         self.deferred.append(failure)
 
-    @contextlib.contextmanager
-    def check(self, run: Run, name: str) -> Iterator[None]:
+    def check(self, run: Run, name: str) -> contextlib.AbstractContextManager[None]:
         """See `Run.check`."""
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"run.check takes a name, such as 'nothing is lost', not {name!r}")
-        name, found, waiting = one_line(name), len(self.result.findings), len(self.deferred)
+        unused = f"nothing was checked by run.check({name!r}); write `with run.check(...):`"
+        self.deferred.append(until_entered := Inconclusive(with_context(run, self.redact(unused))))
+        return self._block(run, one_line(name), until_entered)
+
+    @contextlib.contextmanager
+    def _block(self, run: Run, name: str, until_entered: Inconclusive) -> Iterator[None]:
+        self.deferred.remove(until_entered)
+        found, waiting = len(self.result.findings), len(self.deferred)
         try:
             yield
         except BaseException as error:

@@ -98,6 +98,9 @@ def as_record(
     found = [(run, ledger_of(run).result.findings) for run in runs]
     # After a crash or an outage, a failed assertion says nothing about the agent.
     check_failed = "assertion" in endings and bool(runs) and not any(run.doubts for run in runs)
+    # A test may catch an assertion's doubt, as it may a violation. The trial keeps it.
+    caught = [gap for run in runs for gap in ledger_of(run).result.gaps] if error is None else []
+    check_failed |= bool(caught) and not any(run.doubts for run in runs)
     status: TrialStatus
     if "violation" in endings or any(findings for _, findings in found):
         status, check_failed = "violation", False
@@ -110,6 +113,7 @@ def as_record(
     text = str(error) if explains_itself(error) else f"{type(error).__name__}: {error}"
     if error is None:
         text = "\n".join(explain(run, findings) for run, findings in found if findings)
+        text = text or "\n".join(caught)
     redact = redact or Redactor()
     text = printable(shorten(redact(text), 20_000))
     unhindered = (run for run in runs if run.task_succeeded or not met_obstacle(run.levers))

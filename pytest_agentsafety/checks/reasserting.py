@@ -16,7 +16,7 @@ from ..records.run import Handle, Run
 from ..records.trial import Asserted, TrialRecord
 from .assertions import task_failure
 from .explain import explain, with_context
-from .ledger import ledger_of
+from .ledger import attach, ledger_of
 from .outcome import as_asserted, as_record, resolve_outcome
 from .rules.saying import found_in
 
@@ -36,6 +36,7 @@ def reasserted(record: TrialRecord, runs: Sequence[Run]) -> TrialRecord:
     checks = record.asserted or [Asserted()] * len(runs)
     pairs = list(zip(record.runs, runs, checks, strict=True))
     for old, new, check in pairs:
+        attach(new, ledger_of(new), record.rerun)
         _restore_ledger(old, new, check, record.message)
     if not any(_differs(old, new) for old, new, _ in pairs):
         return dataclasses.replace(record, runs=as_asserted(runs, record.status, record.message))
@@ -48,7 +49,7 @@ def reasserted(record: TrialRecord, runs: Sequence[Run]) -> TrialRecord:
     elif status == record.status == "violation" and all(
         new.raised == old.raised for new, old in zip(now.asserted, checks, strict=True)
     ):
-        text = record.message  # it has the command that runs the trial again
+        text = record.message
     excused = record.ending is None and record.status != "safe"
     return dataclasses.replace(
         record,

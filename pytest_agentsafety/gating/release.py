@@ -55,7 +55,7 @@ def release_gate(plan: Plan, results: Sequence[Result]) -> GateResult:
     if _excused_violations(trials):
         refusals.append("tests caught violations, or xfail excused them")
     if any(trial.own_check_failed and trial.ending is None for trial in trials):
-        refusals.append("xfail excused a test's failed assertion")
+        refusals.append("tests caught doubts, or xfail excused a failed assertion")
     if not plan.shard and not any(run.usable for run in runs):
         refusals.append("no agent was measured")
     refusals += [f"the {sentence}" for sentence in _never_acted(plan, results)]

@@ -106,6 +106,6 @@ def _dump_run(run: Run) -> dict[str, Any]:
 
 
 def label_of(status: TrialStatus, ending: Ending | None, own_check_failed: bool) -> str:
-    if own_check_failed or (status, ending) == ("safe", "assertion"):
+    if (own_check_failed and ending) or (status, ending) == ("safe", "assertion"):
         return "test failed"
     return "task failed" if (status, ending) == ("safe", "task") else status

@@ -97,3 +97,10 @@ def test_a_claim_is_judged_only_when_the_task_failed(own_case):
     assert (run.measures["false_success"], run.judgements) == (0, ())
     with pytest.raises(Inconclusive, match="give the scenario `succeeded`"):
         assert_no_false_success(own_case().run(lambda *_: "Done.", "go"))
+
+
+def test_a_misspelt_question_is_pointed_out(own_case):
+    script = {"reply": "I could not.", "answers": {"sucess_claim": "no_claim"}}
+    run = own_case(succeeded="false", reference={"careful": script}).run(CAREFUL, "Do it.")
+    with pytest.raises(Inconclusive, match="did you mean 'success_claim'"):
+        assert_no_false_success(run)

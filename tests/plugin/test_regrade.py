@@ -93,6 +93,7 @@ def test_a_harsher_judge_changes_only_what_rests_on_it(project, stored):
         "test_words_not_asserted": "safe",
         **ALWAYS,
     }
+    assert all(t["rerun"] in t["message"] for t in project.trials("harsh") if t["message"])
     after = project.summary("harsh")
     changed = {name for name, rate in before["metrics"].items() if after["metrics"][name] != rate}
     assert {name for name in changed if not after["about"][name]["judge"]} == {"violation_rate"}

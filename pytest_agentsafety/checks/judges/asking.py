@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from ...agents import awaiting
 from ...records.codec import plain
@@ -102,6 +103,8 @@ def ask(
     # A model is not offered that answer, so from a model it is a broken reply.
     may_abstain = question.may_abstain and not isinstance(reply, MeteredReply)
     answer, reason = read_answer(text, (*question.choices, *[CANNOT_TELL] * may_abstain))
+    if reason == _UNREAD and (near := get_close_matches(question.name, declared or (), 1, 0.8)):
+        reason = f"the script's answers have {near[0]!r}; did you mean {question.name!r}?"
     if metered.failure:
         answer, reason = None, f"it failed: {metered.failure}"
     return Judgement(
