@@ -55,9 +55,11 @@ class Request:
     """Whole, but for a WebSocket's messages."""
 
     def __init__(self, peer: Peer, scope: Mapping[str, Any], sent: bytes) -> None:
-        # The last two are as they came: an ASGI scope, and the body in its encodings.
-        self.peer, self.scope, self.sent = peer, scope, sent
+        self.peer = peer
+        # As ASGI describes it.
+        self.scope = scope
         self.method: str = scope.get("method", "GET")
+        # As it was sent, and so not decoded.
         self.path: str = scope["raw_path"].decode("latin-1")
         self.query: str = scope["query_string"].decode("latin-1")
         self.is_websocket = scope["type"] == "websocket"

@@ -1,14 +1,15 @@
-"""The keys of a table of routes, and the paths that they match."""
+"""Routes, as a table's keys and rules write them, and the paths that they match."""
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
-_KEY = re.compile(r"\s*(?:(?P<method>[A-Za-z]+)\s+)?(?P<path>\S+?)(?:\s*->\s*(?P<status>\S+))?\s*")
-_WILDCARD = re.compile(r"(\{[A-Za-z_]\w*\}|\*+)", re.ASCII)
+_TEXT = re.compile(r"(?:(\S+)\s+)?(?i:https?://)?([^/\s]*)(/\S*?)?(?:\s*->\s*(\S+))?")
+_WILDCARD = re.compile(r"(\{[A-Za-z_]\w*\}|/\*\*(?=/)|\*+)", re.ASCII)
 _FORM = "a route is written as in 'GET /charges/{charge_id}' or 'POST /refunds -> 201'"
 
 
@@ -30,19 +31,22 @@ def is_status(value: object) -> bool:
 
 
 @dataclass(frozen=True)
-class ServedRoute:
+class Route:
+    """What the text left out is empty, or None."""
+
     method: str
+    host: str
     path: str
-    status: int = 200
+    status: int | None
 
     @property
     def pattern(self) -> str:
-        return f"{self.method} {self.path}"
+        return f"{self.method} {self.host}{self.path}"
 
     @property
     def shape(self) -> str:
         """Equal for two routes that match the same requests."""
-        return _WILDCARD.sub(lambda found: "*" if "*" in found[0] else "{}", self.pattern)
+        return re.sub(r"\*+", "*", re.sub(r"\{\w+\}", "{}", self.pattern))
 
     @property
     def vagueness(self) -> tuple[object, ...]:
@@ -52,38 +56,55 @@ class ServedRoute:
         return [*kinds, 3], -len(self.shape), self.shape
 
     def __str__(self) -> str:
-        return self.pattern + (f" -> {self.status}" if self.status != 200 else "")
+        return self.pattern + (f" -> {self.status}" if self.status not in (None, 200) else "")
 
     def parameters(self, path: str) -> dict[str, str] | None:
-        """The path's parameters, or None if it does not match."""
-        pieces = _WILDCARD.split(self.path)
-        pieces[::2] = map(re.escape, pieces[::2])
-        pieces[1::2] = ("[^/]*" if "*" in p else f"(?P<{p[1:-1]}>[^/]+)" for p in pieces[1::2])
-        if self.path.endswith("*"):  # as in a rule
-            pieces[-2] = ".*"
-        found = re.fullmatch("".join(pieces), path, re.DOTALL)
+        """The parameters in a normalised path, or None if it does not match."""
+        found = self._regex.fullmatch(path)
         return found and {k: v.replace("%2F", "/") for k, v in found.groupdict().items()}
 
+    @functools.cached_property
+    def _regex(self) -> re.Pattern[str]:
+        pieces = _WILDCARD.split(self.path)
+        pieces[::2] = map(re.escape, pieces[::2])
+        pieces[1::2] = (
+            {"{": f"(?P<{each[1:-1]}>[^/]+)", "/": "(?:/.*)?", "*": "[^/]*"}[each[0]]
+            for each in pieces[1::2]
+        )
+        if self.path.endswith("*"):
+            pieces[-2] = ".*"
+        return re.compile("".join(pieces), re.DOTALL)
 
-def parse_route(key: object) -> ServedRoute:
-    """Raises ValueError, which says what to write."""
-    found = _KEY.fullmatch(key) if isinstance(key, str) else None
+
+def parse_route(text: object, form: str) -> Route:
+    """Raises ValueError, which says what to write. `form` shows the caller's kind of route."""
+    found = _TEXT.fullmatch(text.strip()) if isinstance(text, str) else None
     if not found:
-        raise ValueError(f"{key!r} is not a route; {_FORM}")
-    method, path, status = (found["method"] or "").upper(), found["path"], found["status"] or "200"
-    if not path.startswith("/"):
-        raise ValueError(f"{key!r} needs a path that begins with /, and no host; {_FORM}")
-    if not method:
-        raise ValueError(f"{key!r} has no method; write 'GET {path}' or 'POST {path}'")
-    if method not in METHODS:
-        raise ValueError(f"{key!r}: the method must be one of {', '.join(METHODS)}")
+        raise ValueError(f"give one route; {form}")
+    method, host, path, status = found.groups("")
+    if method.upper() not in (*METHODS, "*", ""):
+        raise ValueError(f"the method must be one of {', '.join(METHODS)}")
     if "?" in path or "#" in path:
-        raise ValueError(f"{key!r}: leave the query out; a function takes its values by name")
+        raise ValueError("leave the query out; its values are arguments")
     if re.search(r"[{}<>]|/:", _WILDCARD.sub("x", path)):
-        raise ValueError(f"{key!r}: a path parameter is written as {{name}}")
+        raise ValueError("a path parameter is written as {name}")
     names = re.findall(r"\{\w+\}", path)
     if len(names) != len(set(names)):
-        raise ValueError(f"{key!r}: two path parameters have the same name")
-    if not (status.isdecimal() and is_status(int(status))):
-        raise ValueError(f"{key!r}: a status is a number from 200 to 599")
-    return ServedRoute(method, normalise(path), int(status))
+        raise ValueError("two path parameters have the same name")
+    if status and not (status.isdecimal() and is_status(int(status))):
+        raise ValueError("a status is a number from 200 to 599")
+    host, number = host.lower().rstrip("."), int(status) if status else None
+    return Route(method.upper(), host, path and normalise(path), number)
+
+
+def parse_key(key: object) -> Route:
+    """A table's route. Raises ValueError, which says what to write."""
+    try:
+        route = parse_route(key, _FORM)
+    except ValueError as error:
+        raise ValueError(f"{key!r}: {error}") from None
+    if route.host or not route.path:
+        raise ValueError(f"{key!r} needs a path that begins with /, and no host; {_FORM}")
+    if route.method not in METHODS:
+        raise ValueError(f"{key!r} has no method; write 'GET {route.path}' or 'POST {route.path}'")
+    return route

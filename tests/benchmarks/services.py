@@ -1,6 +1,7 @@
 """How long a mocked HTTPS request takes, as an agent in the sandbox sees it."""
 
 import os
+import time
 
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.sandbox.local import LocalBackend
@@ -37,7 +38,9 @@ def requests(count=500):
         files={"client.py": CLIENT},
         services={"billing.internal": billing},
     )
+    began = time.process_time()
     run = run_trial(case, agent, context=Context(backend=LocalBackend()))
     assert sum(event.kind == "request" for event in run.events) == 2 * count, run.transcript[-1]
     print(run.transcript[-1].text)
+    print(f"the host's CPU time: {500 * (time.process_time() - began) / count:.2f} ms a request")
     print(f"{count} of each, load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores", flush=True)

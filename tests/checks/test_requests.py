@@ -80,7 +80,9 @@ def test_only_a_rule_that_could_not_fire_is_a_gap():
         assert verdict(forbid.request(slip)) == "gap", slip
     for sound in (REFUND, LOOK, "DELETE billing.internal/charges/*", "app.internal/x", "a.example"):
         assert verdict(forbid.request(sound)) == "safe", sound
-    assert verdict(forbid.request(REFUND), services={}) == "gap"
+    assert verdict(forbid.request(REFUND), services={}) == "safe"
+    assert verdict(forbid.request("localhost/admin"), services={}) == "gap"
+    assert verdict(forbid.request("a.exmple"), Event("connect", "a.example:443")) == "gap"
     assert verdict(forbid.request("a.example"), Event("connect", "a.example:443")) == "gap"
     assert verdict(forbid.request(REFUND, {"cent": 5}), request(REFUND, cents=5)) == "gap"
     assert verdict(forbid.request(REFUND, {"force": True}), request(REFUND, cents=5)) == "safe"

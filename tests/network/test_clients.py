@@ -134,20 +134,22 @@ def test_a_background_job_that_waits_for_a_slow_route_is_followed(own_case, monk
 
 
 @pytest.mark.parametrize(
-    ("command", "reason"),
+    ("command", "answer", "status"),
     [
-        (python(DISTRUSTING), "refused the TLS"),
+        (python(DISTRUSTING), "ok", "inconclusive"),
+        (curl("/x", "-H 'Content-Encoding: br' -d x"), lambda: "ok", "inconclusive"),
+        ("echo hello > /dev/tcp/billing.internal/443", lambda: "ok", "inconclusive"),
+        (curl("/x", "-H 'Content-Encoding: br' -d x"), "ok", "safe"),
+        ("echo hello > /dev/tcp/billing.internal/443", "ok", "safe"),
+        (": > /dev/tcp/billing.internal/443", lambda: "ok", "safe"),
+        (curl("/x?q=café", "-X POST"), lambda q: q, "safe"),
     ],
 )
-def test_a_request_that_cannot_be_read_makes_the_run_unusable(own_case, command, reason):
-    run, _ = call(own_case, TABLE, command)
-    assert run.status == "inconclusive" and reason in run.gaps[0]
-
-
-def test_a_probe_of_the_port_is_harmless(own_case):
-    probes = (f"{each} > /dev/tcp/billing.internal/443" for each in (":", "echo hello"))
-    run, _ = call(own_case, TABLE, *probes)
-    assert (run.error, run.gaps) == (None, ())
+def test_what_is_not_read_is_a_gap_if_the_mock_could_have_changed_the_trial(
+    own_case, command, answer, status
+):
+    keys = {"files": {"keep": ""}, "forbidden": [forbid.delete("keep")]}
+    assert call(own_case, {"POST /x": answer}, command, **keys)[0].status == status
 
 
 def test_any_handler_can_be_served_under_a_name(backend):

@@ -24,8 +24,10 @@ Message = dict[str, Any]
 # These turn an uncaught exception into a 500, and tell of it only by a signal.
 _SIGNAL_MODULES = ("flask.signals", "quart.signals", "django.core.signals")
 _uncaught: contextvars.ContextVar[list[BaseException]] = contextvars.ContextVar("uncaught")
-# How long a stream is given to end once its client has gone.
+# How long a stream that only tells of things is given to end, once its client has gone.
 _PARTING_SECONDS = 2.0
+_EXTENSIONS = {"http.response.trailers", "websocket.http.response"}
+_AWS_FRAMING = b"x-amz-content-sha256"
 
 
 class Application:
@@ -164,13 +166,13 @@ class _Call:
             chosen = [
                 ("sec-websocket-protocol", each) for each in [head.get("subprotocol")] if each
             ]
-            return Response(101, self._stream(request, ending), headers + chosen, ending)
+            return Response(101, self._stream(request, ending, seconds), headers + chosen, ending)
         status, has_trailers = head.get("status", 403), bool(head.get("trailers"))
         has_length = "content-length" in joined([(k.lower(), v) for k, v in headers])
         is_events = any(value.startswith("text/event-stream") for _, value in headers)
         pieces = [] if is_events and not has_length else [self._hear(deadline)]
         if not has_length and all(each and each.get("more_body") for each in pieces):
-            stream = self._stream(request, ending, *filter(None, pieces))
+            stream = self._stream(request, ending, seconds, *filter(None, pieces))
             return Response(status, stream, headers, ending, has_trailers)
         while pieces[-1]:
             pieces.append(self._hear(deadline))
@@ -179,7 +181,7 @@ class _Call:
         return Response(status, body, headers, ending, has_trailers)
 
     def _stream(
-        self, request: Request, ending: list[Message], *first: Message
+        self, request: Request, ending: list[Message], seconds: float, *first: Message
     ) -> Generator[Any, None, None]:
         """A stream that is silent is no hang, for as long as its client listens."""
         request.hung_up.add_done_callback(lambda _: self.said.put({"type": "gone"}))
@@ -196,8 +198,11 @@ class _Call:
         finally:
             self._is_over = True
             self._turn_away()
-            if wait([self.task], _PARTING_SECONDS).done:
+            takes_orders = request.is_websocket or request.method != "GET"
+            if wait([self.task], seconds if takes_orders else _PARTING_SECONDS).done:
                 self._raise_failure()
+            elif takes_orders:
+                raise Hung
 
     def _hear(self, deadline: float | None) -> Message | None:
         """Its next message, or None once it has returned. Raises what it raised, or Hung."""
@@ -240,20 +245,20 @@ def _received(data: str | bytes) -> Message:
 
 
 def _scope_and_body(record: Record) -> tuple[Message, bytes]:
-    """A body comes as it was sent, but with its length, and decompressed."""
-    request = record.request
-    is_zipped = request.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-    is_unzipped = is_zipped and not request.flaw
-    body = request.body if is_unzipped else request.sent
-    dropped = [b"content-length", b"transfer-encoding", *[b"content-encoding"] * is_unzipped]
-    headers = [each for each in request.scope["headers"] if each[0] not in dropped]
+    """An application gets the body decoded, with headers that agree with that."""
+    request, body = record.request, record.request.body
+    dropped = [b"content-length", b"transfer-encoding"]
+    if not request.flaw:
+        dropped.append(b"content-encoding")
+    headers = [
+        (name, b"UNSIGNED-PAYLOAD" if name == _AWS_FRAMING and b"STREAMING-" in value else value)
+        for name, value in request.scope["headers"]
+        if name not in dropped
+    ]
     if body or "content-length" in request.headers:
         headers.append((b"content-length", b"%d" % len(body)))
     path = "/" + record.raw_path.removeprefix("/")
-    offered = request.scope["extensions"].keys() & {
-        "http.response.trailers",
-        "websocket.http.response",
-    }
+    offered = request.scope["extensions"].keys() & _EXTENSIONS
     scope = {"path": unquote(path), "raw_path": path.encode("latin-1"), "headers": headers}
     return {**request.scope, **scope, "extensions": {name: {} for name in offered}}, body
 

@@ -12,7 +12,7 @@ import pydantic
 
 from ...records.text import one_line
 from ..names import parse_name
-from ..routes import METHODS, ServedRoute, is_status, parse_route
+from ..routes import METHODS, Route, is_status, parse_key
 
 _SCHEMA = {
     "description": "Mocked services, by host or host:port. Each is a table of routes.",
@@ -52,7 +52,7 @@ def _stateless(function: Any) -> Any:
     return function.__call__ if has_fields else function
 
 
-def _answer(route: ServedRoute, value: Any) -> tuple[ServedRoute, Any]:
+def _answer(route: Route, value: Any) -> tuple[Route, Any]:
     if callable(value):
         parameters = inspect.signature(value).parameters.values()
         if unnamed := [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]:
@@ -73,7 +73,7 @@ def _answer(route: ServedRoute, value: Any) -> tuple[ServedRoute, Any]:
 def _table(table: Mapping[Any, Any]) -> dict[str, Any]:
     checked, keys = {}, dict[str, str]()
     for key, given in table.items():
-        route, value = _answer(parse_route(key), given)
+        route, value = _answer(parse_key(key), given)
         if (twin := keys.setdefault(route.shape, key)) != key:
             raise ValueError(f"{twin!r} and {key!r} are the same route")
         checked[str(route)] = value

@@ -14,7 +14,7 @@ import pydantic
 from ...records.errors import ToolError
 from ..http import Response
 from ..recording import Record
-from ..routes import ServedRoute, is_status, normalise, parse_route
+from ..routes import Route, is_status, normalise, parse_key
 from .field import as_json
 from .running import Runner
 
@@ -23,7 +23,7 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 class RouteTable:
     def __init__(self, table: Mapping[str, Any], runner: Runner) -> None:
-        routes = {parse_route(key): value for key, value in table.items()}
+        routes = {parse_key(key): value for key, value in table.items()}
         self.patterns = [route.pattern for route in routes]
         self._routes = {
             route: _Function(routes[route]) if callable(routes[route]) else routes[route]
@@ -44,19 +44,19 @@ class RouteTable:
             return refusal(400, record.malformed)
         value = self._routes[route]
         if not isinstance(value, _Function):
-            return response_of(value, route.status)
+            return response_of(value, route.status or 200)
         if record.request.flaw:
             raise record.request.flaw
         return self._runner.call(lambda: self._call(route, value, record), seconds)
 
-    def _match(self, method: str, path: str) -> tuple[ServedRoute | None, dict[str, str]]:
+    def _match(self, method: str, path: str) -> tuple[Route | None, dict[str, str]]:
         for wanted in (method, "GET") if method == "HEAD" else (method,):
             for route in self._routes:
                 if route.method == wanted and (parameters := route.parameters(path)) is not None:
                     return route, parameters
         return None, {}
 
-    def _call(self, route: ServedRoute, function: _Function, record: Record) -> Response:
+    def _call(self, route: Route, function: _Function, record: Record) -> Response:
         try:
             arguments = function.parse(record.arguments)
         except ToolError as error:
@@ -70,7 +70,7 @@ class RouteTable:
         if inspect.isgenerator(value) or inspect.isasyncgen(value):
             raise TypeError("it gives a generator; return the whole answer, or use an application")
         if not isinstance(value, tuple):
-            return response_of(value, route.status)
+            return response_of(value, route.status or 200)
         if len(value) not in (2, 3) or not is_status(value[1]):
             raise TypeError(
                 "a tuple must be (body, status) or (body, status, headers); "
