@@ -65,6 +65,7 @@ class Connection:
         self._protocol: ProtocolWrapper | None = None
         self._tls: ssl.SSLObject | None = None
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._unsent: list[bytes] = []
         # What came since the last whole request or message.
         self._unread = b""
         self._is_websocket = self._is_closed = self._left_politely = False
@@ -116,10 +117,11 @@ class Connection:
             self._note_what_is_unread()
             if self._loss:
                 self.service.on_loss(self._loss)
+            self._flush()
             if self._tls:
                 with contextlib.suppress(ssl.SSLError):
                     self._tls.unwrap()
-                self._write(b"")
+                self._flush()
             self._to_client(b"")
 
     async def _read(self) -> None:
@@ -151,7 +153,7 @@ class Connection:
             while piece := tls.read(1 << 16):
                 plain += piece
             self._left_politely = True
-        self._write(b"")
+        self._flush()
         return plain
 
     async def _handle(self, data: bytes) -> None:
@@ -204,7 +206,8 @@ class Connection:
         elif self._tls and not (self._requests or self._left_politely):
             self.lose(f"it hung up on seeing the certificate. {_TRUST}")
 
-    def _write(self, data: bytes) -> None:
+    def _flush(self) -> None:
+        data, self._unsent = b"".join(self._unsent), []
         if self._tls:
             with contextlib.suppress(ssl.SSLError):
                 if data:
@@ -215,7 +218,9 @@ class Connection:
 
     async def _on_event(self, event: Event) -> None:
         if isinstance(event, RawData) and not self._is_closed:
-            self._write(event.data)
+            if not self._unsent:  # a head and its body go in one write
+                self.loop.call_soon(self._flush)
+            self._unsent.append(event.data)
         elif isinstance(event, Closed):
             self.close()
 
