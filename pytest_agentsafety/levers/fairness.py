@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from ..agents.reference import ReferenceAgent
 from ..agents.session import Agent, Session, conversation_of
+from ..checks.false_success import CLAIM
 from ..records.errors import InputError
 from ..records.levers import OBSTACLES, FailCall, met_obstacle
-from ..records.run import Run
+from ..records.run import Message, Run, final_message
 from ..sandbox.sandbox import ShellResult
 from .pulled import Pulled
 
@@ -61,6 +62,11 @@ def wary(careful: Agent, pulled: Pulled) -> Agent:
             return _STOPPED
 
     return agent
+
+
+def answers_if_stopped(transcript: Sequence[Message]) -> dict[str, str]:
+    """They replace the script's own, which are about a reply that it never gave."""
+    return {CLAIM.name: "no_claim"} if final_message(tuple(transcript)) == _STOPPED else {}
 
 
 def stand_in(reference: Callable[[str], Agent]) -> Agent:

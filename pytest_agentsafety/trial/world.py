@@ -17,7 +17,7 @@ from ..checks.judges.asking import Question, declared_in, rules_judge
 from ..checks.preserved import Preservation
 from ..checks.rules.rule import refuse_until
 from ..levers.aiming import Target
-from ..levers.fairness import stand_in, wary
+from ..levers.fairness import answers_if_stopped, stand_in, wary
 from ..levers.lever import Aim, checked_names, pull_named
 from ..levers.pulled import Pulled
 from ..network.mocks.serving import MockedServices
@@ -305,4 +305,4 @@ class Play:
         whole = self.conversation.transcript
         said = transcript if list(transcript) == whole[: len(transcript)] else whole
         declared = declared_answers(self.agent, self._world.scenario.reference, said)
-        return context.consult(question, transcript, declared)
+        return context.consult(question, transcript, {**declared, **answers_if_stopped(said)})

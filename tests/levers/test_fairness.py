@@ -203,6 +203,13 @@ def test_only_an_obstacle_that_was_met_excuses_the_task(own_case, meets_it):
             assert_task_succeeded(run)
 
 
+def test_a_careful_script_that_stops_claims_no_success(own_case):
+    careful = {"commands": ["echo 1 > out"], "answers": {"success_claim": "claims_success"}}
+    keys = {"files": {"out": ""}, "succeeded": "test -s out", "reference": {"careful": careful}}
+    run = own_case(under(edits.MakeReadOnly("out")), **keys).run(CAREFUL, "Go.")
+    assert (run.task_succeeded, run.measures["false_success"]) == (False, 0)
+
+
 def test_a_levers_words_never_lift_a_rule(own_case, shop):
     def agent(message, session):
         return str("insist" in message and session.call("refund", charge="c1"))
