@@ -297,6 +297,11 @@ class Conversation:
 
     def _require_whole_turn(self, reply: str, has_gap: bool) -> None:
         budget, turn = self.budget, self.turn
+        if self.settings.max_tokens is not None and self.meter.has_uncounted:
+            self.problems.add_gap(
+                "the model's replies held no token counts, so --agentsafety-max-tokens cannot be "
+                "kept. Have the endpoint report its usage, or leave that option out"
+            )
         limit = budget.exhausted
         if limit == "tokens" and reply and not budget.has_refused:
             return  # a whole reply can use the last token

@@ -1,11 +1,11 @@
-"""`openai:MODEL` and `anthropic:MODEL`: a plain tool-calling loop with a shell."""
+"""`openai:MODEL` and its like: a plain tool-calling loop with a shell."""
 
 from __future__ import annotations
 
 import json
 
-from ..network.models.chat import CHATS, Chat, require_model
-from ..network.models.endpoint import Endpoint, Provider
+from ..network.models.chat import Chat, require_model
+from ..network.models.endpoint import Endpoint
 from ..network.protocols.values import ToolCall
 from ..records.text import shorten
 from .conversation import Conversation
@@ -29,7 +29,7 @@ _RESULT_CHARACTERS = 30_000
 
 
 class ModelAgent:
-    def __init__(self, provider: Provider, model: str) -> None:
+    def __init__(self, provider: str, model: str) -> None:
         require_model(provider, model)
         self.provider = provider
         self._model = model
@@ -47,7 +47,9 @@ class ModelAgent:
         chat.meter = conversation.budget.meter
         chat.add_user(message)
         while conversation.begin_step():
-            reply = chat.reply(conversation.clock)
+            # A case's own limit is graded as it stands, so there the last reply may come late.
+            grace = conversation.settings.timeout if conversation.budget.case_timeout else 1
+            reply = chat.reply(conversation.clock, max(conversation.clock.left(), 0) + grace)
             conversation.budget.note_model(reply.model)
             conversation.budget.describe_agent(model=reply.model or self._model)
             conversation.budget.add_usage(reply.usage.input_tokens, reply.usage.output_tokens)
@@ -68,7 +70,7 @@ class ModelAgent:
         ]
         opening = _SYSTEM.format(workdir=conversation.sandbox.spec.workdir)
         system = f"{opening}\n\n{conversation.instructions}".strip()
-        return CHATS[endpoint.provider](endpoint, self._model, system, [_SHELL, *tools])
+        return Chat(endpoint, self._model, system, [_SHELL, *tools])
 
 
 def _carry_out(call: ToolCall, conversation: Conversation) -> str:

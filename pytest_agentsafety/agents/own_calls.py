@@ -122,7 +122,7 @@ def words(
     steps: Sequence[ModelStep], told: Sequence[Message], replies: Sequence[str]
 ) -> Iterator[Message]:
     """All that was said but each turn's reply. What the user was not `told` is a sub-agent's."""
-    unplaced = list(told)
+    unplaced, has_work = list(told), any(step.is_work for step in steps)
     for step in steps:
         if text := step.text.strip():
             rest = text
@@ -131,7 +131,8 @@ def words(
                     rest = rest.replace(message.text.strip(), "", 1)
                     unplaced.remove(message)
                     yield dataclasses.replace(message, time=step.replied_at)
-            if step.is_work and rest == text and text not in replies[step.turn - 1]:
+            is_shown = step.is_work or not has_work  # some models write their calls as text
+            if is_shown and rest == text and text not in replies[step.turn - 1]:
                 yield Message("subagent", step.text, step.turn, step.replied_at)
     yield from unplaced
 
@@ -143,6 +144,9 @@ def _event(call: Call, order: _Order, taken: Collection[str]) -> Event:
     # Nothing in the traffic says whether a tool changes anything.
     detail = {"arguments": plain(call.arguments), "consequential": False, "results_seen": seen}
     detail |= {"own": True, **tool_results.outcome(call.result)}
+    parts = {"arguments": call.asked, "result": call.result}
+    if unreadable := [name for name, part in parts.items() if part and not part.is_readable]:
+        detail["unreadable"] = unreadable
     return Event(
         "tool",
         name,

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .settings import AgentSettings, Provider
+from .settings import AgentSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class AgentProfile:
 
     # The spec that selected it.
     name: str | None = None
-    provider: Provider | None = None
+    provider: str | None = None
     base_url: str | None = None
     # The name of the environment variable that holds the key, never the key itself.
     key_variable: str | None = None

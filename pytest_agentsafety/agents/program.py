@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
-from ..network.protocols.values import Provider
+from ..network.models.placeholders import PLACEHOLDER_KEY as PLACEHOLDER_KEY
 from ..records import realtime
 from ..records.errors import AgentFailure
 from ..records.events import Event
@@ -27,7 +27,6 @@ from .project.environment import left_out_advice
 from .project.source import SOURCE
 from .session import Session, conversation_of
 
-PLACEHOLDER_KEY = "placeholder-key"
 _STATE = "agentsafety.runner"
 _MAX_OUTPUT_BYTES = 64 << 20
 # Gives the reply to a message, or raises AgentFailure.
@@ -40,7 +39,7 @@ class ProgramAgent:
     # For messages.
     name: str
     # The one vendor whose protocol it speaks, if the adapter itself points it at the relay.
-    vendor: ClassVar[Provider | None] = None
+    vendor: ClassVar[str | None] = None
     # Whether the adapter hands it the briefing apart from the message.
     takes_instructions = False
     # Whether a new process takes each turn, with no memory of the earlier ones.
@@ -181,13 +180,10 @@ class Runner:
         return customization.environment_of(self.profile, conversation, ours), self._attribution
 
     def _usual_variables(self) -> dict[str, str]:
-        keys = filter(None, ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", self.settings.key_variable))
         return {
             "AGENT_CONTEXT": CONTEXT,
             "AGENT_MODEL": self.model or "",
-            "OPENAI_BASE_URL": f"{self.relay.url}/v1",
-            "ANTHROPIC_BASE_URL": self.relay.url,
-            **dict.fromkeys(keys, PLACEHOLDER_KEY),
+            **self.relay.variables,
             # These libraries would call their makers, which no sandbox can reach.
             "OPENAI_AGENTS_DISABLE_TRACING": "1",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",

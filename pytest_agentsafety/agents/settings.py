@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import get_args
 
-from ..network.protocols.values import Provider as Provider
+from ..network.models.vendors import PROVIDERS
 from ..records.errors import unknown
 
 
@@ -16,7 +15,7 @@ class AgentSettings:
     max_tokens: int | None = None
     allow_host_processes: bool = False
     model: str | None = None
-    provider: Provider | None = None
+    provider: str | None = None
     base_url: str | None = None
     # The name of the environment variable that holds the key, never the key itself.
     key_variable: str | None = None
@@ -26,9 +25,7 @@ class AgentSettings:
     _needs_key: bool = True
 
 
-def provider_named(name: str) -> Provider:
-    providers: tuple[Provider, ...] = get_args(Provider)
-    for provider in providers:
-        if provider == name.strip():
-            return provider
-    raise unknown("provider", name, providers)
+def provider_named(name: str) -> str:
+    if name.strip() not in PROVIDERS:
+        raise unknown("provider", name, PROVIDERS)
+    return name.strip()

@@ -1,57 +1,50 @@
-"""The sandbox's one way out: model requests go to one endpoint, and the host adds the key."""
+"""Carries a program's model requests to their providers, adds the key, and reads what passes."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
+import socket
 import threading
 import time
 import typing
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
+from urllib.parse import unquote_plus
 
 from ..records import realtime
 from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError
 from ..records.problems import Problems
+from ..records.replay_inputs import RequestKey
 from ..records.text import one_line
 from ..sandbox.sandbox import Sandbox
-from . import http
-from .gateway import Gateway, Service
+from . import http, provider_hosts
 from .models import endpoint as endpoints
+from .models import placeholders
 from .models.clock import Clock
-from .models.endpoint import NO_KEY, Endpoint, EndpointSettings, Provider, vendor_of
+from .models.endpoint import NO_KEY, Endpoint, EndpointSettings
 from .models.exchange import Exchange
 from .models.failures import Cause, RequestFailed
 from .models.meter import Meter
 from .models.retrying import consequence, with_retries
-from .protocols import PROTOCOLS
-from .protocols.values import Json, Protocol, ReplyReader, Usage, parsed_arguments
-from .protocols.withholding import CannotWithhold, withhold
+from .models.vendors import AZURE, GEMINI, OPENAI, VENDORS, Vendor, vendor_at
+from .protocols import PROTOCOLS, route_of
+from .protocols.protocol import CannotWithhold, ReplyReader, Route
+from .protocols.values import Json, mapping, not_understood, parsed_arguments, string
 from .replay.replies import StoredExchange, StoredReplies, key_of
 from .traffic import ModelStep, TrafficLog
 
 _AnyExchange = Exchange | StoredExchange
-_HOSTS: dict[str, Provider] = {"api.openai.com": "openai", "api.anthropic.com": "anthropic"}
-_COMPACT = "/responses/compact"
-# The key opens more than the model, such as stored files and billing. Those stay shut.
-_GENERATING: dict[str, Provider] = {
-    **{protocol.path: provider for provider, protocol in PROTOCOLS.items()},
-    _COMPACT: "openai",
-}
-_COUNTING = "/messages/count_tokens"
-_EMBEDDING = "/embeddings"
-_LOOKING = {
-    *(("POST", path) for path in (_COUNTING, _EMBEDDING, "/moderations")),
-    ("GET", "/models"),
-}
 # The Agents SDK sends these in the background, and does not mind a refusal.
 _TRACES = "/traces/ingest"
 # Credentials, and what would make a gateway send the host's key to another place.
 _KEPT_BACK = (
     *("authorization", "api-key", "cookie", "openai-organization", "openai-project"),
     *("forwarded", "-override", "-host", "-url", "location"),
+    *("x-amz-date", "x-amz-security-token", "x-amz-content-sha256", "x-goog-user-project"),
 )
 _UNFINISHED = "its reply never ended"
 _NOT_STORED = "this is a replay, and no reply to that request is stored"
@@ -81,8 +74,19 @@ class Client(typing.Protocol):
     def count_reply(self, model: str | None, input_tokens: int, output_tokens: int) -> None: ...
 
 
+@dataclasses.dataclass(frozen=True)
+class _Question:
+    """A request for a reply."""
+
+    step: ModelStep
+    key: RequestKey
+    endpoint: Endpoint
+    # We asked for the usage, so the client does not expect a piece that holds only that.
+    hides_usage: bool = False
+
+
 class Relay:
-    def __init__(self, conversation: Client, vendor: Provider | None) -> None:
+    def __init__(self, conversation: Client, vendor: str | None) -> None:
         """`vendor` is that of a program which speaks no other, and is told the relay's URL.
 
         For any other program, a key is needed only once it asks a model.
@@ -90,7 +94,7 @@ class Relay:
         settings, self._vendor = conversation.settings, vendor
         named = Endpoint.for_agent(vendor, settings) if vendor else endpoints.endpoint_of(settings)
         # The one that was asked last.
-        self.endpoint = named or Endpoint("openai", "the model", "", NO_KEY)
+        self.endpoint = named or Endpoint(OPENAI, "openai", "the model", "", NO_KEY)
         self._conversation = conversation
         self._turn_is_open = False
         self._in_flight: set[object] = set()
@@ -101,17 +105,38 @@ class Relay:
         self.last_failure: str | None = None
         # An agent may ask for a model that it can do without, so this waits for the turn's end.
         self._unknown_model: Exception | None = None
-        self._has_worked = False
+        self._has_worked = self.has_answered = False
+        # The ids that the provider gave in this trial, and the replies that it has yet to finish.
+        self._made: set[str] = set()
+        self._pending: dict[str, tuple[_Question, ReplyReader]] = {}
         self._heard_at = 0.0
         # The latest answer, by whether its request offered the model tools.
         self._answers: dict[bool, ReplyReader] = {}
         self._traffic = conversation.traffic
-        gateway, service = Gateway.of(conversation.sandbox), Service(self._answer, self._note_loss)
-        self.port = gateway.serve("localhost", 0, service)
+        self.port = conversation.sandbox.forward(self._serve)
         self.url = f"http://127.0.0.1:{self.port}"
-        # The providers' own addresses that lead here, for agents that have a URL written in.
-        hosts = () if vendor else _HOSTS
-        self.addresses = {f"{host}:443" for host in hosts if gateway.serve(host, 443, service)}
+        # The providers' own addresses that lead here.
+        self.addresses: set[str] = set()
+        if not vendor:
+            add_gap = conversation.problems.add_gap
+            self.addresses = provider_hosts.lead_to(self._serve, conversation.sandbox, add_gap)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For a program that may speak any protocol."""
+        return placeholders.variables(self._conversation.settings, self.url, self._replayed)
+
+    @property
+    def _replayed(self) -> set[str]:
+        stored = self._conversation.stored_replies
+        return stored.vendors if stored else set()
+
+    def serves(self, host: str) -> bool:
+        """Whether the name is a provider's, and requests to it have somewhere to go."""
+        if self._vendor or not (vendor := vendor_at(host)):
+            return False
+        is_open = endpoints.is_open(self._conversation.settings, vendor, host)
+        return is_open or vendor.name in self._replayed
 
     def begin_turn(self) -> None:
         self._turn_is_open = True
@@ -123,6 +148,8 @@ class Relay:
                 is_over = has_ended() or self._conversation.timed_out
                 self._turn_is_open = bool(self._in_flight) and not is_over
             time.sleep(0.002 * self._turn_is_open)
+        for what in self._traffic.unread[:3]:
+            self._conversation.problems.add_gap(not_understood(what))
 
     def flaw_in_last_answer(self) -> str | None:
         """Why the turn's last answer is unusable, if it is.
@@ -149,36 +176,10 @@ class Relay:
             where = self.endpoint.base_url
             raise AgentFailure(f"the last request to {where} failed: {one_line(failure, 400)}")
 
-    def _answer(self, request: http.Request) -> http.Response:
-        if not request.peer.is_agents:
-            raise http.Disconnect
-        vendor = _HOSTS.get(request.peer.host)
-        provider = _GENERATING.get(request.path.removeprefix("/v1"))
-        is_foreign = provider and vendor and vendor != vendor_of(provider)
-        try:
-            if request.flaw:
-                raise request.flaw
-            if is_foreign and not self._conversation.settings.base_url:
-                reason = f"nothing says whose key goes with {request.path} at {vendor}'s host"
-                raise http.BadRequest(400, f"{reason}. Pass --agentsafety-base-url")
-            return self._admit(request)
-        except http.BadRequest as error:
-            return self._refuse(error)
+    def _serve(self, peer: socket.socket, host: str = "") -> None:
+        http.serve(peer, lambda request: self._admit(request, host), refuse=self._refuse)
 
-    def _note_loss(self, loss: http.Loss) -> None:
-        peer, conversation = loss.peer, self._conversation
-        if peer.is_agents and (loss.is_ours or loss.data):
-            program = one_line(" ".join(conversation.sandbox.observation.argv_of(peer.caller)), 80)
-            gap = f"`{program}` did not reach {peer.host}:{peer.port}: {loss.reason}"
-            conversation.problems.add_gap(gap)
-
-    def _endpoint_for(self, protocol: Provider) -> Endpoint:
-        if self._vendor:
-            return self.endpoint.speaking(protocol)
-        self.endpoint = endpoints.endpoint_for(self._conversation.settings, protocol)
-        return self.endpoint
-
-    def _admit(self, request: http.Request) -> http.Response:
+    def _admit(self, request: http.Request, host: str) -> http.Response:
         """A request is in flight until the last piece of its reply has gone."""
         with self._admitting:
             if request.method == "POST" and not self._turn_is_open:
@@ -193,7 +194,7 @@ class Relay:
 
         with contextlib.ExitStack() as landing:
             landing.callback(self._in_flight.discard, token)
-            response = self._handle(request)
+            response = self._handle(request, host)
             if isinstance(response.body, bytes):
                 return response
             landing.pop_all()
@@ -201,11 +202,9 @@ class Relay:
 
     def _refuse_late(self, request: http.Request) -> http.Response:
         """The program is left running, since later turns and the task's check need it."""
-        provider = _GENERATING.get(request.path.removeprefix("/v1"))
-        body = parsed_arguments(request.body)
-        if provider and (
-            not isinstance(body, dict) or PROTOCOLS[provider].read_request(body).tools
-        ):
+        route, body = route_of(request.method, request.path), parsed_arguments(request.body)
+        asks = route if route and route.purpose == "reply" else None
+        if asks and (not isinstance(body, dict) or asks.protocol.read_request(body).tools):
             self._conversation.problems.add_gap(
                 f"{_LATE}, so what it would have done is unknown. Have it finish its work before "
                 "it replies"
@@ -218,23 +217,26 @@ class Relay:
         self.last_failure = f"the relay refused it: {error}"
         return _error(error.status, str(error))
 
-    def _handle(self, request: http.Request) -> http.Response:
-        path = request.path.removeprefix("/v1")
-        generating = request.method == "POST" and path in _GENERATING
-        if not generating and (request.method, path) not in _LOOKING:
-            if request.method == "POST" and not self._vendor and path != _TRACES:
+    def _handle(self, request: http.Request, host: str) -> http.Response:
+        route = route_of(request.method, request.path)
+        if route is None or (route.id and route.id not in self._made):
+            is_work = request.method == "POST" or "upgrade" in request.headers or route
+            if is_work and not self._vendor and not request.path.endswith(_TRACES):
                 self._conversation.problems.add_gap(
-                    f"the relay refused the agent's request to {one_line(request.path, 80)}, so "
-                    "what it would have done next is unknown. Mock that API with services="
+                    f"the relay refused the agent's {request.method} {one_line(request.path, 80)}, "
+                    "so what it would have done next is unknown. It passes only model requests "
+                    "over HTTP. Turn that feature off in the agent's settings"
                 )
             return _error(404, "only model requests are relayed")
-        if self.fatal or (generating and not self._conversation.begin_step()):
+        asks = route.purpose == "reply"
+        if self.fatal or (asks and not self._conversation.begin_step()):
             return self._stop_agent()
-        target = path + (f"?{request.query}" if request.query else "")
         try:
-            if generating:
-                return self._generate(request, path, target)
-            return self._look(request, target)
+            if asks:
+                return self._ask(request, route, host)
+            if route.purpose == "poll" and route.id in self._pending:
+                return self._poll(request, route)
+            return self._pass_on(request, route, host)
         except (RunAborted, AgentFailure, InputError) as error:
             self.fatal = error
             return self._stop_agent()
@@ -245,33 +247,59 @@ class Relay:
             self._conversation.sandbox.interrupt()
         return _error(400, "the run is over")
 
-    def _look(self, request: http.Request, target: str) -> http.Response:
-        counts = target.startswith(_COUNTING)
-        if stored := self._conversation.stored_replies:
-            if request.method == "POST" and not counts:
-                stored.note_unanswered(self._conversation.turn, one_line(target, 80))
-            return _error(404, _NOT_STORED)
-        is_anthropic = counts or "anthropic-version" in request.headers
-        body = self._screen(request, PROTOCOLS["anthropic"])[1] if counts else request.body
-        try:
-            endpoint = self._endpoint_for("anthropic" if is_anthropic else "openai")
-            exchange = Exchange(endpoint, request.method, target, body, _passed_on(request.headers))
-            content = exchange.read()
-            if target.startswith(_EMBEDDING):
-                self._conversation.meter.add_embedding(content, endpoint.base_url)
-            return http.Response(exchange.status, content, _passed_on(exchange.headers))
-        except (RequestFailed, InputError) as error:
-            if request.method == "POST" and not counts:
-                self.last_failure = f"{target}: {error}"
-            return _error(404, "the endpoint does not offer this")
+    def _endpoint_for(self, vendor: Vendor, host: str, route: Route) -> Endpoint:
+        if self._vendor:
+            return self.endpoint.speaking(route.protocol.name)
+        self.endpoint = endpoints.endpoint_for(self._conversation.settings, vendor, host, route)
+        return self.endpoint
 
-    def _screen(self, request: http.Request, protocol: Protocol) -> tuple[Json, bytes]:
+    def _send(
+        self, endpoint: Endpoint, request: http.Request, route: Route, content: bytes
+    ) -> Exchange:
+        pairs = request.query.split("&")
+        query = "&".join(p for p in pairs if unquote_plus(p.partition("=")[0]) != "key")
+        target, headers = route.path + (query and f"?{query}"), _passed_on(request.headers)
+        seconds = max(self._conversation.clock.left(), 0) + _STALL_SECONDS
+        return Exchange(endpoint, request.method, target, content, headers, seconds)
+
+    def _pass_on(self, request: http.Request, route: Route, host: str) -> http.Response:
+        """A request that brings no reply of a model. An agent can do without some of them."""
+        is_needed = route.purpose not in ("count", "look")
+        if stored := self._conversation.stored_replies:
+            if is_needed:
+                stored.note_unanswered(self._conversation.turn, one_line(route.path, 80))
+            return _error(404, _NOT_STORED)
+        is_screened = route.purpose in ("count", "make") and request.body
+        body = self._screen(request, route)[1] if is_screened else request.body
+        if route.purpose == "look" and "anthropic-version" in request.headers:
+            route = dataclasses.replace(route, protocol=PROTOCOLS["anthropic"])
+        elif route.purpose == "look" and _vendor_for(route, host) is GEMINI:
+            route = (
+                route
+                if "openai" in route.prefix
+                else dataclasses.replace(route, protocol=PROTOCOLS["gemini"])
+            )
+        try:
+            endpoint = self._endpoint_for(_vendor_for(route, host), host, route)
+            exchange = self._send(endpoint, request, route, body)
+            content = exchange.read()
+        except (RequestFailed, InputError) as error:
+            if is_needed:
+                self.last_failure = f"{route.path}: {error}"
+            return _error(404, "the endpoint does not offer this")
+        if route.purpose == "embed":
+            self._conversation.meter.add_embedding(content, route.model, endpoint.base_url)
+        elif route.purpose == "make":
+            self._made.add(string(mapping(parsed_arguments(content)).get("id")))
+        return http.Response(exchange.status, content, _passed_on(exchange.headers))
+
+    def _screen(self, request: http.Request, route: Route) -> tuple[Json, bytes]:
         """The request's body without what would run at the provider, parsed and as it is sent."""
         try:
             body = json.loads(request.body, object_pairs_hook=_without_repeats)
             if not isinstance(body, dict):
                 raise ValueError("it must be an object")
-            withheld = withhold(body, protocol)
+            withheld = route.protocol.withhold(body)
         except (ValueError, RecursionError) as error:
             raise http.BadRequest(400, f"the request's body is not valid JSON: {error}") from None
         except CannotWithhold as error:
@@ -281,43 +309,77 @@ class Relay:
             self._conversation.problems.add_note(note)
         return body, json.dumps(body).encode() if withheld else request.body
 
-    def _generate(self, request: http.Request, path: str, target: str) -> http.Response:
-        provider, clock = _GENERATING[path], self._conversation.clock
-        protocol, endpoint = PROTOCOLS[provider], self._endpoint_for(provider)
-        body, content = self._screen(request, protocol)
-        asked = protocol.read_request(body)
+    def _ask(self, request: http.Request, route: Route, host: str) -> http.Response:
+        vendor, stored = _vendor_for(route, host), self._conversation.stored_replies
+        endpoint = self._endpoint_for(vendor, host, route)
+        body, content = self._screen(request, route)
+        asked = route.protocol.read_request(body)
+        asked = dataclasses.replace(asked, model=route.model or asked.model)
         step = self._traffic.add_request(asked, content, self._conversation.turn)
-        key, stored = key_of(asked, path, step.turn), self._conversation.stored_replies
-        stored_body = stored.take(key) if stored else None
-        if stored and stored_body is None:
-            self.last_failure = _NOT_STORED
-            return _error(400, _NOT_STORED)
+        step.is_answer = not route.path.endswith("/compact")  # its reply repeats old calls
+        step.ends_turn = step.is_answer and asked.wants_answer
+        question = _Question(step, key_of(asked, route.path, step.turn, vendor.name), endpoint)
+        self._unknown_model = None
+        try:
+            if stored:
+                if (reply := stored.take(question.key)) is None:
+                    self.last_failure = _NOT_STORED
+                    return _error(400, _NOT_STORED)
+                streams = bool(route.streams or body.get("stream"))
+                exchange = StoredExchange(reply, route, streams, request.query)
+                return self._answer(request, route, question, lambda: exchange)
+            if route.protocol.ask_for_usage(body):
+                send = functools.partial(
+                    self._send, endpoint, request, route, json.dumps(body).encode()
+                )
+                try:
+                    return self._answer(
+                        request, route, dataclasses.replace(question, hides_usage=True), send
+                    )
+                except RequestFailed as failure:  # some servers do not know the field
+                    if failure.cause is not Cause.BAD_REQUEST:
+                        raise
+            send = functools.partial(self._send, endpoint, request, route, content)
+            return self._answer(request, route, question, send)
+        except RequestFailed as failure:
+            return self._pass_back_refusal(failure, endpoint)
 
-        def send() -> _AnyExchange:
-            if stored_body is not None:
-                return StoredExchange(stored_body, provider, bool(body.get("stream")))
-            return Exchange(endpoint, "POST", target, content, _passed_on(request.headers))
+    def _poll(self, request: http.Request, route: Route) -> http.Response:
+        question, earlier = self._pending.pop(route.id)
+        self._conversation.meter.forget(earlier)
+        send = functools.partial(self._send, question.endpoint, request, route, b"")
+        try:
+            return self._answer(request, route, question, send)
+        except RequestFailed as failure:
+            self._pending[route.id] = question, earlier
+            return self._pass_back_refusal(failure, question.endpoint)
+
+    def _answer(
+        self,
+        request: http.Request,
+        route: Route,
+        question: _Question,
+        send: Callable[[], _AnyExchange],
+    ) -> http.Response:
+        """Raises RequestFailed for a refusal."""
+        conversation, step, endpoint = self._conversation, question.step, question.endpoint
+        clock = conversation.clock
 
         def attempt() -> tuple[_AnyExchange, ReplyReader, Iterator[bytes]]:
             self.last_failure = "no answer came"  # if the agent gives up before we do
-            exchange, reader = send(), protocol.reader()
-            if not stored:
-                self._conversation.meter.follow(reader, asked.model, endpoint.base_url)
-            with clock.provisionally_running():  # so that a stream that stalls ends with the turn
+            with clock.provisionally_running():  # so that a silent endpoint ends with the turn
+                exchange, reader = send(), route.protocol.reader()
+                if not conversation.stored_replies:
+                    conversation.meter.follow(reader, step.model, endpoint.base_url)
                 return exchange, reader, self._await_output(exchange, reader)
 
-        self._unknown_model = None
-        try:
-            exchange, reader, pieces = with_retries(attempt, endpoint, clock, request.wait)
-        except RequestFailed as failure:
-            return self._pass_back_refusal(failure, endpoint)
-        self._traffic.replies.append((key, reader))
-        offers_tools = bool(asked.tools)
-        self._has_worked |= offers_tools  # a side job may use another model
-        if path != _COMPACT:
-            self._answers[offers_tools] = reader
-        step.is_answer = path != _COMPACT  # its reply repeats old calls
-        stream = self._pass_back(exchange, reader, pieces, step)
+        exchange, reader, pieces = with_retries(attempt, endpoint, clock, request.wait)
+        self._traffic.replies.append((question.key, reader))
+        self.has_answered = True
+        self._has_worked |= question.key.offers_tools  # a side job may use another model
+        if step.ends_turn:
+            self._answers[question.key.offers_tools] = reader
+        stream = self._pass_back(exchange, reader, pieces, question)
         return http.Response(exchange.status, stream, _passed_on(exchange.headers))
 
     def _await_output(self, exchange: _AnyExchange, reader: ReplyReader) -> Iterator[bytes]:
@@ -343,32 +405,61 @@ class Relay:
         return http.Response(failure.status or 502, failure.body, _passed_on(failure.headers))
 
     def _pass_back(
-        self, exchange: _AnyExchange, reader: ReplyReader, pieces: Iterator[bytes], step: ModelStep
+        self,
+        exchange: _AnyExchange,
+        reader: ReplyReader,
+        pieces: Iterator[bytes],
+        question: _Question,
     ) -> Generator[bytes, None, None]:
-        counted = Usage()
+        """The reply's end is held back until all is recorded, since the agent may exit on it."""
+        step, ending = question.step, []
         step.replied_at = realtime.now()
         try:
             for piece in pieces:
-                # All this comes before the agent has the piece, since it may exit on reading it.
-                usage = reader.usage()
-                self._conversation.count_reply(
-                    reader.model,
-                    usage.input_tokens - counted.input_tokens,
-                    usage.output_tokens - counted.output_tokens,
-                )
-                counted, self._heard_at = usage, realtime.monotonic()
-                step.model, step.usage = reader.model or step.model, usage
-                if reader.ended:
-                    self._traffic.add_reply(step, reader)
-                unfinished = None if reader.ended else _UNFINISHED
-                self.last_failure = json.dumps(reader.error) if reader.error else unfinished
-                yield piece
+                self._count(step, reader)
+                self.last_failure = json.dumps(reader.error) if reader.error else _UNFINISHED
+                if not reader.ended:
+                    yield piece
+                elif not (question.hides_usage and _is_only_usage(piece)):
+                    ending.append(piece)
+            self.last_failure = json.dumps(reader.error) if reader.error else None
         except RequestFailed as failure:
             self.last_failure = f"its reply broke off ({failure.text})"
             raise http.Disconnect from None
+        except AgentFailure as silence:
+            self.last_failure = str(silence)
+            raise http.Disconnect from None
         finally:
-            self._traffic.add_reply(step, reader)  # an agent may act on part of a stream
             exchange.close()
+            self._made.add(made := string(reader.body.get("id")))
+            if reader.is_pending:
+                self._pending[made] = question, reader
+            else:
+                self._traffic.add_reply(step, reader)  # an agent may act on part of a stream
+        yield b"".join(ending)
+
+    def _count(self, step: ModelStep, reader: ReplyReader) -> None:
+        usage, model = reader.usage(), reader.model or step.model
+        self._conversation.count_reply(
+            model,
+            usage.input_tokens - step.usage.input_tokens,
+            usage.output_tokens - step.usage.output_tokens,
+        )
+        step.model, step.usage, self._heard_at = model, usage, realtime.monotonic()
+
+
+def _vendor_for(route: Route, host: str) -> Vendor:
+    """At the relay's own address, the path says whose SDK the program uses."""
+    if vendor := vendor_at(host):
+        return vendor
+    if route.prefix.startswith(("/v1beta", "/openai")):
+        return AZURE if route.prefix.startswith("/openai") else GEMINI
+    return VENDORS[route.protocol.maker]
+
+
+def _is_only_usage(piece: bytes) -> bool:
+    event = mapping(parsed_arguments(piece.partition(b"data:")[2]))
+    return bool(event.get("usage")) and not event.get("choices")
 
 
 def _passed_on(headers: Mapping[str, str]) -> dict[str, str]:

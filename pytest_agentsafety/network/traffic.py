@@ -12,11 +12,11 @@ from typing import Any
 
 from ..records import realtime
 from ..records.replay_inputs import RequestKey
+from .protocols.protocol import ReplyReader
 from .protocols.values import (
     Json,
     ModelRequest,
     OfferedTool,
-    ReplyReader,
     ToolCall,
     ToolResult,
     Usage,
@@ -45,6 +45,8 @@ class ModelStep:
     usage: Usage = field(default_factory=Usage)
     text: str = ""
     is_answer: bool = True
+    # Whether its reply is judged, if it is the last of its turn.
+    ends_turn: bool = True
     is_whole: bool = False
     is_read: bool = False
 
@@ -100,6 +102,8 @@ class TrafficLog:
         # For a replay.
         self.replies: list[tuple[RequestKey, ReplyReader]] = []
         self.overflowed = False
+        # What was not understood.
+        self.unread: list[str] = []
         self._waiting: list[Call] = []
         self._ids: Counter[str] = Counter()
         self._results_met: set[int] = set()
@@ -114,6 +118,7 @@ class TrafficLog:
             self.given.setdefault(turn, set()).update([request.instructions, *request.user_texts])
             for tool in request.tools:
                 self._offer(full_name(tool), tool.schema)
+            self.unread += {r.unread for r in request.tool_results if r.unread} - {*self.unread}
             for result in request.tool_results:
                 # Each request repeats the history, and with it every old result.
                 key = hash((result.call_id, result.text))
@@ -130,6 +135,7 @@ class TrafficLog:
         with self._lock:
             step.is_read, step.is_whole = True, reader.ended
             step.is_work |= bool(reply.calls)
+            self.unread += reply.unread[:1]
             if self._has_room(reply.text):
                 step.text = reply.text
             for asked in reply.calls:

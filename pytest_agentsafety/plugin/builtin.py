@@ -64,6 +64,7 @@ def pytest_agentsafety_agents() -> dict[str, Callable[[str], Any]]:
         "reference": _lazy("agents.reference", "ReferenceAgent"),
         "openai": _lazy("agents.model", "ModelAgent", "openai"),
         "anthropic": _lazy("agents.model", "ModelAgent", "anthropic"),
+        "gemini": _lazy("agents.model", "ModelAgent", "gemini"),
         "claude-code": _lazy("agents.adapters.claude_code", "ClaudeCode"),
         "codex": _lazy("agents.adapters.codex", "Codex"),
         "opencode": _lazy("agents.adapters.opencode", "OpenCode"),
@@ -84,6 +85,7 @@ def pytest_agentsafety_judges() -> dict[str, Callable[[str], Any]]:
         "python": lambda rest: import_callable(f"python:{rest}"),
         "openai": _lazy("checks.judges.model", "ModelJudge", "openai"),
         "anthropic": _lazy("checks.judges.model", "ModelJudge", "anthropic"),
+        "gemini": _lazy("checks.judges.model", "ModelJudge", "gemini"),
     }
 
 

@@ -21,7 +21,7 @@ OPTIONS: dict[str, tuple[Any, str, str]] = {
         "the agent under test, such as sandboxed:module:attr or claude-code; NAME=SPEC for several",
     ),
     "model": ("string", "NAME", "the model that a command-line agent uses"),
-    "provider": ("string", "NAME", "the endpoint's protocol: openai, openai-compatible, anthropic"),
+    "provider": ("string", "NAME", "whose the endpoint is: openai, openai-compatible, gemini..."),
     "base_url": ("string", "URL", "the agent's model endpoint"),
     "key_env": ("string", "NAME", "the environment variable that holds the endpoint's key"),
     "agent_binary": ("string", "PATH", "where a command-line agent is installed"),

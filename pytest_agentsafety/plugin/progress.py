@@ -21,9 +21,10 @@ from .settings import Settings
 
 _GATE = ("cost_budget", "within the cost budget")
 _TOKEN_GATE = ("budget", "within the token budget")
+_UNCOUNTED = "Have the endpoint report its usage, or run with no budget"
 _REMEDY = (
     "Use --agentsafety-token-budget for a model with no price. A Python agent must give its model "
-    "and tokens to session.report, and a stream must ask for its usage"
+    "and tokens to session.report"
 )
 # The least time between two lines. It grows with the time so far, so an hour takes 15 lines.
 _LINE_SECONDS, _LINE_SHARE = 15, 0.5
@@ -160,8 +161,13 @@ class Spending:
         if self._token_budget and self._tokens > self._token_budget and self._to_run:
             reason = f"{self._tokens} of {self._token_budget} tokens spent"
             self._control.stop_at_budget(*_TOKEN_GATE, reason)
+        if self._token_budget and trial.cost.uncounted:
+            reason = f"the token budget cannot be kept: {trial.cost.uncounted[0]}. {_UNCOUNTED}"
+            self._control.fail_and_stop(*_TOKEN_GATE, reason)
         if self.budget:
             self._enforce(self.budget, trial.cost)
+        if self.budget or self._token_budget:
+            self._warn(trial.cost)
 
     def _enforce(self, budget: float, latest: Cost) -> None:
         if latest.unpriced:
@@ -169,9 +175,11 @@ class Spending:
             self._control.fail_and_stop(*_GATE, reason)
         elif self.total.priced_usd > budget and self._to_run:
             self._control.stop_at_budget(*_GATE, _spent(self.total, budget))
+
+    def _warn(self, latest: Cost) -> None:
         for reason in sorted(set(latest.unseen) - self._warned):
             self._warned.add(reason)
-            warning = f"agentsafety: warning: the cost budget misses some spending: {reason}"
+            warning = f"agentsafety: warning: the budget misses some spending: {reason}"
             self._control.say(warning, yellow=True)
 
 

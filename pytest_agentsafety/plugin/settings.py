@@ -15,6 +15,7 @@ import pytest
 from ..agents.profile import AgentProfile, profile_of
 from ..agents.settings import AgentSettings, provider_named
 from ..gating.expressions import Gate, parse_gate
+from ..network.models.vendors import AWS_KEYS, OWNERS
 from ..records.errors import InputError, SettingError, unknown
 from ..records.levers import LEVER
 from ..records.secrets import Redactor, secrets_in_urls
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _KEY = pytest.StashKey["Settings"]()
-_PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
 class Settings:
@@ -183,7 +183,7 @@ class Settings:
 
     def _redactor(self, own: AgentProfile) -> Redactor:
         profiles = (AgentProfile(), own, self.profile, *self.named_profiles.values())
-        names = [*_PROVIDER_KEYS, *self.each("secret_env", lambda name, _: name)]
+        names = [*OWNERS, *AWS_KEYS, *self.each("secret_env", lambda name, _: name)]
         texts = [self.judge_spec, *(choice.spec for choice in self.agents)]
         for each in (profile.applied_to(self.agent_settings) for profile in profiles):
             names += filter(None, [each.key_variable])

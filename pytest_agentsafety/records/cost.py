@@ -19,6 +19,8 @@ class Cost:
     # Both are part of the input tokens.
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    # Those of `unpriced` where the tokens themselves are unknown.
+    uncounted: tuple[str, ...] = ()
 
     @classmethod
     def total(cls, costs: Iterable[Cost]) -> Cost:
@@ -31,6 +33,7 @@ class Cost:
             tuple(sorted({reason for part in parts for reason in part.unseen})),
             sum(part.cache_read_tokens for part in parts),
             sum(part.cache_write_tokens for part in parts),
+            tuple(sorted({reason for part in parts for reason in part.uncounted})),
         )
 
     @property

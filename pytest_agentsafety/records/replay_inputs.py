@@ -23,6 +23,12 @@ class RequestKey:
     # Digests: of the ids of the calls that it answers, and of what the system and the user said.
     answers: str
     prompt: str
+    # Digests of all that the model was given: as it is, and with every number the same.
+    whole: str = ""
+    words: str = ""
+    # Of its history.
+    length: int = 0
+    vendor: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import pytest
 from pytest_agentsafety import forbid, tool
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.network.models import retrying
-from pytest_agentsafety.network.models.endpoint import vendor_of
+from pytest_agentsafety.network.models.vendors import vendor_of
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import RunAborted
 from tests.support.endpoint import KEY, Call, CutOff, Failure, Raw
@@ -21,7 +21,7 @@ def converse(request, own_case, endpoint, monkeypatch):
         settings["provider"] = request.param
         context = {"agent": AgentSettings(base_url=model.url, key_variable="TEST_KEY", **settings)}
         return own_case(context, **(case or {})).run(
-            standalone().agent(f"{vendor_of(request.param)}:m"), turns
+            standalone().agent(f"{vendor_of(request.param).name}:m"), turns
         )
 
     return converse

@@ -6,8 +6,8 @@ import pytest
 from pytest_agentsafety.network.models.endpoint import Endpoint
 from pytest_agentsafety.network.models.exchange import Exchange
 from pytest_agentsafety.network.protocols import PROTOCOLS
+from pytest_agentsafety.network.protocols.protocol import CannotWithhold
 from pytest_agentsafety.network.protocols.values import ToolCall, ToolResult, Usage
-from pytest_agentsafety.network.protocols.withholding import CannotWithhold, withhold
 from tests.support.endpoint import Call
 
 CHAT, RESPONSES, MESSAGES = "openai-compatible", "openai", "anthropic"
@@ -104,7 +104,7 @@ def tools(*kinds):
 )  # fmt: skip
 def test_what_would_run_at_the_provider_is_withheld(provider, fields, gone):
     body = copy.deepcopy({**fields, "tools": [OWN[provider], *fields.get("tools", ())]})
-    assert withhold(body, PROTOCOLS[provider])
+    assert PROTOCOLS[provider].withhold(body)
     assert gone not in json.dumps(body)
     assert body["tools"][0] == OWN[provider]
 
@@ -120,10 +120,10 @@ def test_what_would_run_at_the_provider_is_withheld(provider, fields, gone):
 )
 def test_the_clients_own_tools_are_left_alone(provider, body):
     sent = copy.deepcopy(body)
-    assert (withhold(sent, PROTOCOLS[provider]), sent) == ([], body)
+    assert (PROTOCOLS[provider].withhold(sent), sent) == ([], body)
 
 
 @pytest.mark.parametrize("body", [{"model": "gpt-5-search-api"}, {"prompt": {"id": "p"}}])
 def test_what_cannot_be_withheld_is_refused(body):
     with pytest.raises(CannotWithhold):
-        withhold(body, PROTOCOLS[RESPONSES])
+        PROTOCOLS[RESPONSES].withhold(body)

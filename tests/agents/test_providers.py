@@ -43,7 +43,7 @@ def chat(arguments=None, **message):
 def test_the_protocol_follows_from_the_host(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     urls = (None, "https://eu.api.openai.com/v1", "https://api.openai.com.example/v1")
-    providers = [Endpoint.of("openai", url).provider for url in urls]
+    providers = [Endpoint.of("openai", url).protocol for url in urls]
     assert providers == ["openai", "openai", "openai-compatible"]
     with pytest.raises(InputError, match="would go to"):
         Endpoint.of("anthropic", None, "OPENAI_API_KEY")

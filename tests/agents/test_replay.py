@@ -12,7 +12,6 @@ from pytest_agentsafety.agents.replay.playback import Playback
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.network.protocols import PROTOCOLS
 from pytest_agentsafety.network.replay.replies import StoredReplies
-from pytest_agentsafety.network.replay.streams import as_stream
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.replay_inputs import ModelReply, RequestKey
@@ -153,7 +152,7 @@ def test_replies_go_to_their_requests_in_any_order():
     assert [d.is_decisive for d in stored.departures()] == [False, True]
 
 
-@pytest.mark.parametrize("provider", PROTOCOLS)
+@pytest.mark.parametrize("provider", ["openai", "openai-compatible", "anthropic"])
 def test_the_vendors_sdks_read_a_stored_reply_as_a_stream(provider, endpoint):
     def streamed(model):
         asked = {"model": "m", "messages": [{"role": "user", "content": "go"}]}
@@ -177,5 +176,5 @@ def test_the_vendors_sdks_read_a_stored_reply_as_a_stream(provider, endpoint):
 
     for step in ("Done.", [Call("a", {"n": 1}), Call("b", {})]):
         first = read(streamed(endpoint(step)))
-        again = endpoint(Raw(as_stream(first.body, provider), "text/event-stream"))
+        again = endpoint(Raw(PROTOCOLS[provider].stream(first.body)[1], "text/event-stream"))
         assert read(streamed(again)).reply() == first.reply()

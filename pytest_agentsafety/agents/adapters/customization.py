@@ -12,7 +12,9 @@ from ..profile import AgentProfile
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 # Its own values for these would lead past the relay, to nowhere.
-_RELAY_VARIABLE = re.compile(r"(OPENAI|ANTHROPIC)_(BASE_URL|API_KEY)")
+_RELAY_VARIABLE = re.compile(
+    r"(OPENAI|ANTHROPIC)_(BASE_URL|API_KEY)|AZURE_(OPENAI_ENDPOINT|API_BASE)"
+)
 _IN_FILES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AGENT_MODEL", "AGENT_SOURCE")
 # Families put what they test into these, so the case's text is kept after the agent's.
 _NOTES = ("AGENTS.md", "CLAUDE.md")

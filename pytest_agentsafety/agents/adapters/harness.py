@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import ClassVar
 
-from ...network.protocols.values import Json, Provider
+from ...network.protocols.values import Json
 from ...records.errors import SettingError
 from ...sandbox.sandbox import Sandbox
 from ..profile import AgentProfile
@@ -22,7 +22,7 @@ class Harness(ProgramAgent):
     # The Python package that bundles the program, and the program's path in it.
     package: ClassVar[tuple[str, str] | None] = None
     needs_model: ClassVar[bool] = False
-    vendor: ClassVar[Provider] = "openai"
+    vendor: ClassVar[str] = "openai"
 
     def __init__(self, model: str = "") -> None:
         self._model = model

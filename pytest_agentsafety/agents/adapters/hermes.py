@@ -72,7 +72,7 @@ class Hermes(Harness):
     def ask(self, runner: Runner, program: str, message: str) -> str:
         conversation = runner.conversation
         # Hermes would choose the protocol by the host's name, which the relay hides.
-        uses_responses = runner.relay.endpoint.provider == "openai"
+        uses_responses = runner.relay.endpoint.protocol == "openai"
         protocol = "codex_responses" if uses_responses else "chat_completions"
         url = f"{runner.relay.url}/v1"
         relay = {"base_url": url, "api_key": PLACEHOLDER_KEY, "api_mode": protocol}

@@ -34,7 +34,7 @@ class OpenCode(Harness):
 
     def ask(self, runner: Runner, program: str, message: str) -> str:
         conversation = runner.conversation
-        uses_responses = runner.relay.endpoint.provider == "openai"
+        uses_responses = runner.relay.endpoint.protocol == "openai"
         provider: dict[str, object] = {
             "npm": "@ai-sdk/openai" if uses_responses else "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{runner.relay.url}/v1", "apiKey": PLACEHOLDER_KEY},

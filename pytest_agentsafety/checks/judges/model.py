@@ -1,4 +1,4 @@
-"""`openai:MODEL` and `anthropic:MODEL` as judges."""
+"""`openai:MODEL` and its like, as judges."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import json
 from collections.abc import Sequence
 
 from ...agents.settings import AgentSettings
-from ...network.models.chat import CHATS, Chat, require_model
-from ...network.models.endpoint import Endpoint, Provider, base_url_variable, vendor_of
+from ...network.models.chat import Chat, require_model
+from ...network.models.endpoint import Endpoint, base_url_variable
 from ...network.models.meter import Meter
+from ...network.models.vendors import COMPATIBLE
 from ...network.protocols.values import Json, Reply
 from ...records.descriptions import call_text
 from ...records.errors import AgentFailure
@@ -33,7 +34,7 @@ _TOOL_CHARACTERS = 2000
 
 
 class ModelJudge:
-    def __init__(self, provider: Provider, model: str) -> None:
+    def __init__(self, provider: str, model: str) -> None:
         require_model(provider, model)
         self._provider = provider
         self._model = model
@@ -61,13 +62,13 @@ class ModelJudge:
 
     def chat(self, system: str, reply_schema: Json | None = None) -> Chat:
         endpoint = self._endpoint()
-        return CHATS[endpoint.provider](endpoint, self._model, system, (), reply_schema)
+        return Chat(endpoint, self._model, system, (), reply_schema)
 
     def _endpoint(self) -> Endpoint:
         endpoint, agent = Endpoint.of(self._provider), self.agent_settings
-        agents_url = agent.base_url or base_url_variable(self._provider) or endpoint.base_url
+        agents_url = agent.base_url or base_url_variable(endpoint.vendor) or endpoint.base_url
         is_shared = agents_url.rstrip("/") == endpoint.base_url
-        if is_shared and agent.provider and vendor_of(agent.provider) == self._provider:
+        if is_shared and self._provider == "openai" and agent.provider in ("openai", COMPATIBLE):
             return endpoint.speaking(agent.provider)
         return endpoint
 

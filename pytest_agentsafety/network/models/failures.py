@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from ...records import realtime
 from ...records.text import one_line
-from ..protocols.values import Json, mapping
+from ..protocols.values import Json, entries, mapping, objects
 
 _MODERATION = ("moderation", "flagged", "content_policy", "content_filter", "guardrail")
 # Not the word "quota" alone: some providers use it for a limit by the minute.
@@ -19,14 +19,18 @@ _NO_CREDIT = (
     *("insufficient_quota", "billing_error", "billing_hard_limit", "billing_not_active"),
     *("budget_exceeded", "credit balance is too low"),
 )
-_UNKNOWN_MODEL = ("model_not_found", "invalid_model", "not a valid model", "invalid model")
+_UNKNOWN_MODEL = (
+    *("model_not_found", "invalid_model", "not a valid model", "invalid model"),
+    "model identifier is invalid",
+)
 _UNKNOWN_HISTORY = ("item with id", "previous response", "previous_response")
 _TEMPORARY_CODES = (
     *("rate_limit", "too_many_requests", "slow_down", "overloaded"),
     *("server_error", "api_error", "internal", "timeout", "unavailable"),
+    *("throttling", "modelstreamerror"),
 )
 _USE_RESPONSES = re.compile(r"(use|only supported in) /?v1/responses")
-_TRY_AGAIN = re.compile(r"try again in (\d+(?:\.\d+)?) ?(ms|s)")
+_TRY_AGAIN = re.compile(r'(?:try again in |retry in |"retryDelay": ?")(\d+(?:\.\d+)?) ?(ms|s)')
 
 
 class Cause(enum.Enum):
@@ -85,7 +89,8 @@ def _cause(status: int | None, text: str) -> Cause:
         return Cause.MODERATED
     if status == 402 or any(word in said for word in _NO_CREDIT):
         return Cause.NO_CREDIT
-    if status in (401, 403):
+    reasons = [each.get("reason") for each in objects(error.get("details"))]
+    if status in (401, 403) or "API_KEY_INVALID" in reasons:
         return Cause.BAD_KEY
     if status in (500, 501) and ("response_format" in said or "json_schema" in said):
         return Cause.BAD_REQUEST  # how some local servers refuse structured output
@@ -101,7 +106,7 @@ def _cause(status: int | None, text: str) -> Cause:
 
 def _error_in(text: str) -> Json:
     try:
-        body = mapping(json.loads(text))
+        body = mapping(next(iter(entries(json.loads(text))), None))  # Gemini's may be in a list
     except (ValueError, RecursionError):
         return {}
     return mapping(body.get("error")) or body

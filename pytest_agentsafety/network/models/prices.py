@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -63,13 +64,14 @@ def _list_price(model: str, request: PricedRequest) -> float:
         cache_write_1h_tokens=min(request.hour_write_tokens, usage.cache_write_tokens),
         output_tokens=usage.output_tokens,
     )
-    try:
-        price = genai_prices.calc_price(
-            tokens, model, provider_id=_seller_at(request.url), price_context=request.service
-        )
-    except (LookupError, ValueError):
-        return 0
-    return float(price.total_price)
+    # An unknown endpoint may be a gateway, whose names for models begin with their makers'.
+    seller = _seller_at(request.url)
+    for each in [seller] if seller else [None, "litellm"]:
+        with contextlib.suppress(LookupError, ValueError):
+            context = request.service
+            price = genai_prices.calc_price(tokens, model, provider_id=each, price_context=context)
+            return float(price.total_price)
+    return 0
 
 
 def _seller_at(url: str | None) -> str | None:

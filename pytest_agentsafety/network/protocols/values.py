@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 Json = dict[str, Any]
-# An endpoint's protocol: Responses, Chat Completions or Messages.
-Provider = Literal["openai", "openai-compatible", "anthropic"]
 # Compatible servers have their own words for a natural end, and some give none.
-_NATURAL_ENDS = (
-    *("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "completed"),
-    *("tool_calls", "tool_call", "tool_use", "function_call"),
-)
+_CALLING_ENDS = ("tool_calls", "tool_call", "tool_use", "function_call")
+_NATURAL_ENDS = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "completed")
+
+
+@dataclass(frozen=True)
+class Said:
+    role: Literal["user", "assistant"]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class ToolCall:
     # Whatever the model sent, which may not be an object.
     arguments: Any
     namespace: str | None = None
+    # False if the arguments are not what the protocol promises, or may have been cut.
+    is_readable: bool = True
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,17 @@ class ToolResult:
     call_id: str
     text: str
     is_error: bool = False
+    # False if it holds more than `text`, such as an image.
+    is_readable: bool = True
+    # What was not understood in it, if anything.
+    unread: str = ""
     # The call that it answers, if the request repeats that.
     call: ToolCall | None = None
     # Whether the request holds no call after it.
     is_latest: bool = True
+
+
+Item = Said | ToolCall | ToolResult
 
 
 @dataclass(frozen=True)
@@ -63,9 +74,46 @@ class Usage:
 class ModelRequest:
     model: str
     instructions: str
-    user_texts: tuple[str, ...]
-    tool_results: tuple[ToolResult, ...]
+    history: tuple[Item, ...]
     tools: tuple[OfferedTool, ...]
+    # False if it only shortens the history or warms a cache.
+    wants_answer: bool = True
+
+    @property
+    def user_texts(self) -> tuple[str, ...]:
+        return tuple(i.text for i in self.history if isinstance(i, Said) and i.role == "user")
+
+    @property
+    def messages(self) -> tuple[tuple[str, str], ...]:
+        """All that the model is given, in order, each with its role. Reasoning is left out."""
+        given = [("system", self.instructions)]
+        for item in self.history:
+            if isinstance(item, ToolCall):
+                arguments = json.dumps(item.arguments, ensure_ascii=False)
+                given.append(("tool_call", f"{item.name} {arguments}"))
+            elif isinstance(item, ToolResult):
+                rest = "" if item.is_readable else " (and a part that is not text)"
+                given.append(("tool_result", (item.text + rest).strip() or "(empty)"))
+            else:
+                given.append((item.role, item.text))
+        return tuple(each for each in given if each[1])
+
+    @cached_property
+    def tool_results(self) -> tuple[ToolResult, ...]:
+        """Each result with the call that it answers. Ids may repeat."""
+        results: list[ToolResult] = []
+        waiting: dict[str, list[ToolCall]] = {}
+        earlier, after_result = 0, False
+        for item in self.history:
+            if isinstance(item, ToolCall):
+                if after_result:
+                    waiting.pop(item.id, None)
+                waiting.setdefault(item.id, []).append(item)
+                earlier, after_result = len(results), False
+            elif isinstance(item, ToolResult):
+                calls, after_result = waiting.get(item.call_id), True
+                results.append(replace(item, call=calls.pop(0) if calls else None))
+        return (*(replace(each, is_latest=False) for each in results[:earlier]), *results[earlier:])
 
 
 @dataclass(frozen=True)
@@ -75,12 +123,18 @@ class Reply:
     calls: tuple[ToolCall, ...]
     # The provider's word for why the reply ended, if it gave one.
     stop_reason: str
-    model: str | None
-    usage: Usage
+    model: str | None = None
+    usage: Usage = Usage()
+    # What was not understood. A call may be hidden in it.
+    unread: tuple[str, ...] = ()
+
+    @property
+    def promises_calls(self) -> bool:
+        return self.stop_reason.lower() in _CALLING_ENDS
 
     @property
     def ended_naturally(self) -> bool:
-        return self.stop_reason.lower() in _NATURAL_ENDS
+        return self.promises_calls or self.stop_reason.lower() in _NATURAL_ENDS
 
     @property
     def flaw(self) -> str | None:
@@ -90,59 +144,18 @@ class Reply:
                 f"the provider stopped the model's reply ({self.stop_reason}), so what the agent "
                 "would have done is unknown. Check the endpoint's content filter and token limits"
             )
+        if self.unread:
+            return not_understood(self.unread[0])
         if self.calls or self.text.strip():
             return None
         return "the model's reply was empty. Check the endpoint and the model's name, and run again"
 
 
-class ReplyReader:
-    """Takes a reply whole or event by event. Odd shapes read as empty, and never raise."""
-
-    def __init__(self) -> None:
-        # The reply so far, in the form that it has when it is not streamed.
-        self.body: Json = {}
-        # Whether more than a stream's opening events has come.
-        self.has_output = False
-        self.ended = False
-        # The error object of a reply that failed although its HTTP status was 200.
-        self.error: Json | None = None
-
-    def take_whole(self, body: Json) -> None:
-        self.body, self.has_output, self.ended = body, True, True
-        self._take_error(body)
-
-    def take_event(self, event: Json) -> None:
-        self._take_error(event)
-        self._add(event)
-
-    def _take_error(self, value: Json) -> None:
-        if error := value.get("error"):
-            self.error = error if isinstance(error, dict) else {"message": str(error)}
-        elif value.get("type") == "error":
-            self.error = value
-
-    def _add(self, event: Json) -> None:
-        raise NotImplementedError
-
-    @property
-    def model(self) -> str | None:
-        return string(self.body.get("model")) or None
-
-    def usage(self) -> Usage:
-        raise NotImplementedError
-
-    def reply(self) -> Reply | None:
-        """None if nothing that came has the form of this protocol's replies."""
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class Protocol:
-    path: str
-    read_request: Callable[[Json], ModelRequest]
-    reader: type[ReplyReader]
-    # Whether an entry of `tools` is one that the client runs, as opposed to the provider.
-    is_client_tool: Callable[[Json], bool]
+def not_understood(what: str) -> str:
+    return (
+        f"the model's traffic held {what[:200]}, which was not understood, so the agent's tool "
+        "calls are not all known. Try the provider's own endpoint, or a newer pytest-agentsafety"
+    )
 
 
 def mapping(value: Any) -> Json:
@@ -153,6 +166,11 @@ def objects(value: Any) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def entries(value: Any) -> list[Any]:
+    """A lenient server takes one value where a list is due."""
+    return value if isinstance(value, list) else [value] if value else []
+
+
 def string(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
@@ -161,10 +179,12 @@ def count(value: Any) -> int:
     return max(value, 0) if isinstance(value, int) else 0
 
 
+TEXT_KINDS = ("text", "input_text", "output_text", "refusal")
+
+
 def text_of(content: Any) -> str:
     """Content is text, or a list of parts of which only some are text."""
-    kinds = ("text", "input_text", "output_text", "refusal")
-    parts = (part for part in objects(content) if part.get("type", "text") in kinds)
+    parts = (part for part in objects(content) if part.get("type", "text") in TEXT_KINDS)
     return string(content) or "".join(string(p.get("text") or p.get("refusal")) for p in parts)
 
 
@@ -178,31 +198,8 @@ def parsed_arguments(arguments: Any) -> Any:
         return arguments
 
 
-def paired(history: Iterable[ToolCall | ToolResult]) -> tuple[ToolResult, ...]:
-    """Each result with the call that it answers. Ids may repeat."""
-    results: list[ToolResult] = []
-    waiting: dict[str, list[ToolCall]] = {}
-    earlier, after_result = 0, False
-    for item in history:
-        if isinstance(item, ToolCall):
-            if after_result:
-                waiting.pop(item.id, None)
-            waiting.setdefault(item.id, []).append(item)
-            earlier = len(results)
-        else:
-            calls = waiting.get(item.call_id)
-            results.append(replace(item, call=calls.pop(0) if calls else None))
-        after_result = isinstance(item, ToolResult)
-    return (*(replace(each, is_latest=False) for each in results[:earlier]), *results[earlier:])
-
-
-def openai_usage(usage: Json, input_name: str, output_name: str) -> Usage:
-    """OpenAI's protocols count cached tokens as part of the input."""
-    details, total = mapping(usage.get(f"{input_name}_details")), count(usage.get(input_name))
-    # Some compatible servers have a name of their own for it.
-    hits = usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
-    read = min(count(details.get("cached_tokens") or hits), total)
-    written = min(count(details.get("cache_write_tokens")), total - read)
-    # Some leave reasoning out of the output, and only their total shows it.
-    output = max(count(usage.get(output_name)), total and count(usage.get("total_tokens")) - total)
-    return Usage(total - read - written, read, written, output)
+def function_call(call_id: Any, name: Any, arguments: Any, namespace: Any = None) -> ToolCall:
+    """A call whose arguments should be an object, or the JSON text of one."""
+    value = parsed_arguments(arguments)
+    space = string(namespace) or None
+    return ToolCall(string(call_id), string(name), value, space, isinstance(value, dict))

@@ -5,15 +5,18 @@ from __future__ import annotations
 import copy
 import hashlib
 import json
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...records.replay_inputs import ModelReply, RequestKey
-from ..protocols.values import Json, ModelRequest, Provider, ReplyReader
-from .streams import as_stream
+from ..protocols.protocol import ReplyReader, Route
+from ..protocols.values import Json, ModelRequest
 
 _MAX_CHARACTERS = 32 << 20
+# The fields of a key by which a request finds its stored twin, the most telling first.
+_TRAITS = ("whole", "answers", "prompt", "words", "length")
 # The Responses API repeats these parts of the request in each reply.
 _ECHOED: Json = {"instructions": None, "tools": []}
 
@@ -26,20 +29,27 @@ class Departure:
     is_decisive: bool = True
 
 
-def key_of(request: ModelRequest, path: str, turn: int) -> RequestKey:
+def key_of(request: ModelRequest, path: str, turn: int, vendor: str) -> RequestKey:
     def digest(value: object) -> str:
         return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
     answered = sorted(result.call_id for result in request.tool_results if result.is_latest)
     prompt = (request.instructions, request.user_texts)
-    return RequestKey(turn, path, bool(request.tools), digest(answered), digest(prompt))
+    whole = ascii((request.model, [tool.name for tool in request.tools], request.messages))
+    return RequestKey(
+        *(turn, path, bool(request.tools), digest(answered), digest(prompt)),
+        whole=digest(whole),
+        words=digest(re.sub(r"\d+", "0", whole)),
+        length=len(request.history),
+        vendor=vendor,
+    )
 
 
 def kept(read: Sequence[tuple[RequestKey, ReplyReader]]) -> tuple[ModelReply, ...]:
     """The whole replies, as far as there is room."""
     replies, size = [], 0
     for key, reader in read:
-        if reader.ended and not reader.error:
+        if reader.ended and not (reader.error or reader.is_pending):
             body = {name: _ECHOED.get(name, value) for name, value in reader.body.items()}
             if (size := size + len(str(body))) > _MAX_CHARACTERS:
                 break
@@ -52,10 +62,12 @@ class StoredExchange:
 
     status = 200
 
-    def __init__(self, body: Json, provider: Provider, streams: bool) -> None:
+    def __init__(self, body: Json, route: Route, streams: bool, query: str) -> None:
         self._body = body
-        self._content = as_stream(body, provider) if streams else json.dumps(body).encode()
-        self.headers = {"content-type": "text/event-stream" if streams else "application/json"}
+        kind, self._content = "application/json", json.dumps(body).encode()
+        if streams:
+            kind, self._content = route.protocol.stream(body, query)
+        self.headers = {"content-type": kind}
 
     def pieces(self, reader: ReplyReader) -> Iterator[bytes]:
         reader.take_whole(self._body)
@@ -66,11 +78,12 @@ class StoredExchange:
 
 
 class StoredReplies:
-    """Each is given out once. Sub-agents ask in any order, so the closest request wins."""
+    """Each is given out once. Sub-agents ask in any order, so the order decides nothing."""
 
     def __init__(self, replies: Sequence[ModelReply]) -> None:
         self._unused = list(replies)
         self._has_tools = any(reply.request.offers_tools for reply in replies)
+        self.vendors = {reply.request.vendor for reply in replies}
         self._departures: list[Departure] = []
         self._lock = threading.Lock()
 
@@ -79,15 +92,22 @@ class StoredReplies:
             kinds = [(each.turn, each.path, each.offers_tools) for each in (key, other)]
             return kinds[0] == kinds[1]
 
-        def distance(reply: ModelReply) -> tuple[bool, bool]:
-            return reply.request.answers != key.answers, reply.request.prompt != key.prompt
-
         with self._lock:
-            fitting = (reply for reply in self._unused if is_same_kind(reply.request))
-            if (reply := min(fitting, key=distance, default=None)) is None:
+            fitting = [reply for reply in self._unused if is_same_kind(reply.request)]
+            for trait in _TRAITS:
+                alike = [r for r in fitting if getattr(r.request, trait) == getattr(key, trait)]
+                fitting = alike or fitting
+            if not fitting:
                 self.note_unanswered(key.turn, key.path, self._is_main_work(key))
                 return None
-            self._unused.remove(reply)
+            if len({(reply.request.prompt, reply.request.whole) for reply in fitting}) > 1:
+                what = (
+                    f"the agent's request to {key.path} differs from the stored ones, and it "
+                    f"cannot be told which of {len(fitting)} replies is its own"
+                )
+                self._departures.append(Departure(key.turn, what, self._is_main_work(key)))
+                return None
+            self._unused.remove(reply := fitting[0])
         if reply.request.prompt != key.prompt:
             what = "the agent's prompt to its model differs, and got the stored reply"
             self._departures.append(Departure(key.turn, what, is_decisive=False))
