@@ -1,10 +1,12 @@
-"""A scripted model on loopback. It speaks the Messages, Responses and Chat Completions APIs."""
+"""A scripted model on loopback. It speaks every protocol that the relay does."""
 
 import json
 import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import bedrock, gemini
 
 KEY = "dummy-key-that-must-stay-on-the-host"
 
@@ -111,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         if path.endswith("count_tokens"):
             return self._send(200, b'{"input_tokens": 1}')
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = {"path": path, "headers": headers, "body": body}
+        request = {"path": path, "url": self.path, "headers": headers, "body": body}
         step, number = self.server.endpoint.next_step(request)
         if isinstance(step, Failure):
             key = headers.get("x-api-key") or headers.get("authorization")
@@ -123,10 +125,15 @@ class _Handler(BaseHTTPRequestHandler):
         calls = [step] if isinstance(step, Call) else step if isinstance(step, list) else []
         calls = [(f"id_{number}_{index}", call) for index, call in enumerate(calls)]
         text = "" if calls else getattr(step, "text", step)
-        shape = {"/v1/messages": _messages, "/v1/responses": _responses}.get(path, _chat)
-        whole, events = shape(
-            body["model"], text, calls, step if isinstance(step, CutOff) else None
-        )
+        cut = step if isinstance(step, CutOff) else None
+        if "enerateContent" in path:
+            return self._send(*gemini.answer(request, text, calls, cut))
+        if "/converse" in path:
+            return self._send(*bedrock.converse(request, text, calls, cut))
+        if "/invoke" in path:
+            return self._send(*bedrock.invoke(request, *_messages("m", text, calls, cut)))
+        shape = {"messages": _messages, "responses": _responses}.get(path.split("/")[-1], _chat)
+        whole, events = shape(body["model"], text, calls, cut)
         if not body.get("stream"):
             return self._send(200, json.dumps(whole).encode())
         lines = [
