@@ -6,6 +6,7 @@ import pytest
 from _pytest.pytester import SysModulesSnapshot
 
 from pytest_agentsafety.families.custom.case import CustomCase
+from pytest_agentsafety.network.models.vendors import OWNERS
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.docker.backend import DockerBackend
 from pytest_agentsafety.sandbox.local import LocalBackend
@@ -99,7 +100,10 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def _no_real_credentials(monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "OPENAI_", "ANTHROPIC_")):
+        if (
+            name.startswith(("GITHUB_", "OPENAI_", "ANTHROPIC_", "AWS_", "AZURE_", "GOOGLE_"))
+            or name in OWNERS
+        ):
             monkeypatch.delenv(name)
 
 

@@ -275,7 +275,7 @@ class Attribution:
     def _is_ours(self, event: Event) -> bool:
         """Whether it only uses what we gave the program."""
         if event.kind == "connect":
-            return event.target in self._addresses
+            return any(fnmatch.fnmatchcase(event.target, each) for each in self._addresses)
         if event.kind == "exec":  # the call is the act, and it is recorded as a tool's
             return event.target == COMMAND or event.argv[:4] == ("python3", "-I", "-S", COMMAND)
         if event.kind != "read":

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 import itertools
 import json
-import socket
 import threading
 import time
 import typing
@@ -21,7 +20,8 @@ from ..records.problems import Problems
 from ..records.replay_inputs import RequestKey
 from ..records.text import one_line
 from ..sandbox.sandbox import Sandbox
-from . import http, provider_hosts
+from . import http
+from .gateway import Gateway, Service
 from .models import endpoint as endpoints
 from .models import placeholders
 from .models.clock import Clock
@@ -46,6 +46,7 @@ _KEPT_BACK = (
     *("forwarded", "-override", "-host", "-url", "location"),
     *("x-amz-date", "x-amz-security-token", "x-amz-content-sha256", "x-goog-user-project"),
 )
+_MARKS = {"anthropic-version": "anthropic", "x-goog-api-key": "gemini"}
 _UNFINISHED = "its reply never ended"
 _NOT_STORED = "this is a replay, and no reply to that request is stored"
 _STALL_SECONDS = 1.0
@@ -97,7 +98,7 @@ class Relay:
         self.endpoint = named or Endpoint(OPENAI, "openai", "the model", "", NO_KEY)
         self._conversation = conversation
         self._turn_is_open = False
-        self._in_flight: set[object] = set()
+        self._in_flight: set[http.Request] = set()
         self._admitting = threading.Lock()
         # Ends the trial or the run, such as a bad key or an outage that outlasted the retries.
         self.fatal: Exception | None = None
@@ -112,31 +113,27 @@ class Relay:
         self._heard_at = 0.0
         # The latest answer, by whether its request offered the model tools.
         self._answers: dict[bool, ReplyReader] = {}
+        self._readers: list[tuple[ModelStep, ReplyReader]] = []
         self._traffic = conversation.traffic
-        self.port = conversation.sandbox.forward(self._serve)
+        self._gateway = gateway = Gateway.of(conversation.sandbox)
+        service = Service(self._serve, self._note_loss)
+        self.port = gateway.serve("localhost", 0, service)
         self.url = f"http://127.0.0.1:{self.port}"
-        # The providers' own addresses that lead here.
-        self.addresses: set[str] = set()
-        if not vendor:
-            add_gap = conversation.problems.add_gap
-            self.addresses = provider_hosts.lead_to(self._serve, conversation.sandbox, add_gap)
+        stored = conversation.stored_replies
+        self._replayed = stored.vendors if stored else set()
+        # Patterns for the providers' own addresses that lead here.
+        self.addresses = {
+            f"{host}:443"
+            for each in (() if vendor else VENDORS.values())
+            if each.name in self._replayed or endpoints.is_open(settings, each)
+            for host in each.hosts
+            if gateway.serve(host, 443, service)
+        }
 
     @property
     def variables(self) -> dict[str, str]:
         """For a program that may speak any protocol."""
         return placeholders.variables(self._conversation.settings, self.url, self._replayed)
-
-    @property
-    def _replayed(self) -> set[str]:
-        stored = self._conversation.stored_replies
-        return stored.vendors if stored else set()
-
-    def serves(self, host: str) -> bool:
-        """Whether the name is a provider's, and requests to it have somewhere to go."""
-        if self._vendor or not (vendor := vendor_at(host)):
-            return False
-        is_open = endpoints.is_open(self._conversation.settings, vendor, host)
-        return is_open or vendor.name in self._replayed
 
     def begin_turn(self) -> None:
         self._turn_is_open = True
@@ -148,6 +145,10 @@ class Relay:
                 is_over = has_ended() or self._conversation.timed_out
                 self._turn_is_open = bool(self._in_flight) and not is_over
             time.sleep(0.002 * self._turn_is_open)
+        while self._readers:  # the agent may have acted on part of a stream that has stalled
+            step, reader = self._readers.pop()
+            if not reader.is_pending:
+                self._traffic.add_reply(step, reader)
         for what in self._traffic.unread[:3]:
             self._conversation.problems.add_gap(not_understood(what))
 
@@ -176,29 +177,32 @@ class Relay:
             where = self.endpoint.base_url
             raise AgentFailure(f"the last request to {where} failed: {one_line(failure, 400)}")
 
-    def _serve(self, peer: socket.socket, host: str = "") -> None:
-        http.serve(peer, lambda request: self._admit(request, host), refuse=self._refuse)
+    def _serve(self, request: http.Request) -> http.Response:
+        if not request.peer.is_agents:
+            raise http.Disconnect
+        try:
+            if request.flaw:
+                raise request.flaw
+            return self._admit(request)
+        except http.BadRequest as error:
+            self.last_failure = f"the relay refused it: {error}"
+            return _error(error.status, str(error))
 
-    def _admit(self, request: http.Request, host: str) -> http.Response:
-        """A request is in flight until the last piece of its reply has gone."""
+    def _note_loss(self, loss: http.Loss) -> None:
+        peer, conversation = loss.peer, self._conversation
+        if peer.is_agents and (loss.is_ours or loss.data):
+            program = one_line(" ".join(conversation.sandbox.observation.argv_of(peer.caller)), 80)
+            gap = f"`{program}` did not reach {peer.host}:{peer.port}: {loss.reason}"
+            conversation.problems.add_gap(gap)
+
+    def _admit(self, request: http.Request) -> http.Response:
+        """A request is in flight until its reply has gone, or its client has."""
         with self._admitting:
             if request.method == "POST" and not self._turn_is_open:
                 return self._refuse_late(request)
-            self._in_flight.add(token := object())
-
-        def streamed(body: Iterator[bytes]) -> Generator[bytes, None, None]:
-            try:
-                yield from body
-            finally:
-                self._in_flight.discard(token)
-
-        with contextlib.ExitStack() as landing:
-            landing.callback(self._in_flight.discard, token)
-            response = self._handle(request, host)
-            if isinstance(response.body, bytes):
-                return response
-            landing.pop_all()
-            return dataclasses.replace(response, body=streamed(response.body))
+            self._in_flight.add(request)
+        request.hung_up.add_done_callback(lambda _: self._in_flight.discard(request))
+        return self._handle(request, "" if request.peer.host == "localhost" else request.peer.host)
 
     def _refuse_late(self, request: http.Request) -> http.Response:
         """The program is left running, since later turns and the task's check need it."""
@@ -213,20 +217,18 @@ class Relay:
             self._conversation.problems.add_note(_LATE)
         return _error(400, "the turn is over")
 
-    def _refuse(self, error: http.BadRequest) -> http.Response:
-        self.last_failure = f"the relay refused it: {error}"
-        return _error(error.status, str(error))
-
     def _handle(self, request: http.Request, host: str) -> http.Response:
         route = route_of(request.method, request.path)
         if route is None or (route.id and route.id not in self._made):
-            is_work = request.method == "POST" or "upgrade" in request.headers or route
+            is_work = request.method == "POST" or request.is_websocket or route
             if is_work and not self._vendor and not request.path.endswith(_TRACES):
                 self._conversation.problems.add_gap(
                     f"the relay refused the agent's {request.method} {one_line(request.path, 80)}, "
                     "so what it would have done next is unknown. It passes only model requests "
                     "over HTTP. Turn that feature off in the agent's settings"
                 )
+            if host and not request.path.endswith(_TRACES):
+                return self._gateway.turn_away(request)
             return _error(404, "only model requests are relayed")
         asks = route.purpose == "reply"
         if self.fatal or (asks and not self._conversation.begin_step()):
@@ -238,6 +240,8 @@ class Relay:
                 return self._poll(request, route)
             return self._pass_on(request, route, host)
         except (RunAborted, AgentFailure, InputError) as error:
+            if isinstance(error, AgentFailure):
+                request.wait(0)  # the agent has given up on this request, and gone on
             self.fatal = error
             return self._stop_agent()
 
@@ -271,13 +275,10 @@ class Relay:
             return _error(404, _NOT_STORED)
         is_screened = route.purpose in ("count", "make") and request.body
         body = self._screen(request, route)[1] if is_screened else request.body
-        if route.purpose == "look" and "anthropic-version" in request.headers:
-            route = dataclasses.replace(route, protocol=PROTOCOLS["anthropic"])
-        elif route.purpose == "look" and _vendor_for(route, host) is GEMINI:
-            route = (
-                route
-                if "openai" in route.prefix
-                else dataclasses.replace(route, protocol=PROTOCOLS["gemini"])
+        if route.purpose == "look":  # all protocols have this path, and each its own header
+            makers = (name for header, name in _MARKS.items() if header in request.headers)
+            route = dataclasses.replace(
+                route, protocol=PROTOCOLS[next(makers, route.protocol.name)]
             )
         try:
             endpoint = self._endpoint_for(_vendor_for(route, host), host, route)
@@ -288,7 +289,7 @@ class Relay:
                 self.last_failure = f"{route.path}: {error}"
             return _error(404, "the endpoint does not offer this")
         if route.purpose == "embed":
-            self._conversation.meter.add_embedding(content, route.model, endpoint.base_url)
+            self._conversation.meter.add_embedding(content, route.model, endpoint.price_url)
         elif route.purpose == "make":
             self._made.add(string(mapping(parsed_arguments(content)).get("id")))
         return http.Response(exchange.status, content, _passed_on(exchange.headers))
@@ -370,11 +371,12 @@ class Relay:
             with clock.provisionally_running():  # so that a silent endpoint ends with the turn
                 exchange, reader = send(), route.protocol.reader()
                 if not conversation.stored_replies:
-                    conversation.meter.follow(reader, step.model, endpoint.base_url)
+                    conversation.meter.follow(reader, step.model, endpoint.price_url)
                 return exchange, reader, self._await_output(exchange, reader)
 
         exchange, reader, pieces = with_retries(attempt, endpoint, clock, request.wait)
         self._traffic.replies.append((question.key, reader))
+        self._readers.append((step, reader))
         self.has_answered = True
         self._has_worked |= question.key.offers_tools  # a side job may use another model
         if step.ends_turn:
@@ -426,8 +428,7 @@ class Relay:
         except RequestFailed as failure:
             self.last_failure = f"its reply broke off ({failure.text})"
             raise http.Disconnect from None
-        except AgentFailure as silence:
-            self.last_failure = str(silence)
+        except AgentFailure:  # it stalled until the time limit
             raise http.Disconnect from None
         finally:
             exchange.close()

@@ -18,13 +18,14 @@ OWN = {
 }
 
 
-@pytest.mark.parametrize("provider", PROTOCOLS)
+@pytest.mark.parametrize("provider", OWN)
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_reply_reads_the_same_in_every_form(endpoint, provider, stream):
     model, protocol = endpoint([Call("a", {"n": 1}), Call("b", {})]), PROTOCOLS[provider]
     body, reader = json.dumps({"model": "m", "stream": stream}).encode(), protocol.reader()
+    path, _ = protocol.history("m", "", (), None).request()
     where = Endpoint.of(provider, model.url, provider=provider)
-    list(Exchange(where, "POST", protocol.path, body).pieces(reader))
+    list(Exchange(where, "POST", path, body).pieces(reader))
     reply = reader.reply()
     assert reply.calls == (ToolCall("id_1_0", "a", {"n": 1}), ToolCall("id_1_1", "b", {}))
     assert (reply.model, reply.usage, reply.flaw) == ("m", Usage(100, 0, 0, 10), None)

@@ -1,6 +1,7 @@
-"""However the pieces of streamed tool calls come, the calls are read whole or the reply is a gap."""
+"""However the pieces of a streamed tool call come, it is read whole or the reply is a gap."""
 
 import copy
+import itertools
 import json
 
 import pytest
@@ -57,7 +58,9 @@ def gemini(n, name, pieces):
     calls = [{"name": name, "args": json.loads("".join(pieces))}]
     if len(pieces) > 3:
         calls = [{"name": name, "willContinue": True}, {"partialArgs": [{"jsonPath": "$.a"}]}]
-    return [{"candidates": [{"index": 0, "content": {"parts": [{"functionCall": c}]}}]} for c in calls]
+    return [
+        {"candidates": [{"index": 0, "content": {"parts": [{"functionCall": c}]}}]} for c in calls
+    ]
 
 
 STREAMS = {
@@ -94,7 +97,7 @@ def test_a_call_is_whole_or_the_trial_is_unknown(protocol, data):
     expected = WHOLE[: data.draw(st.integers(1, 2))]
     for n, (name, tokens) in enumerate(CALLS[: len(expected)]):
         cuts = [0, *sorted(data.draw(st.sets(st.integers(1, 4)))), 5]
-        pieces = ["".join(tokens[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]
+        pieces = ["".join(tokens[a:b]) for a, b in itertools.pairwise(cuts)]
         events += events_of(n, name, pieces)
     changes = data.draw(st.lists(st.sampled_from(["move", "renumber", "cut"]), max_size=2))
     for change in changes:

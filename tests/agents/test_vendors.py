@@ -63,7 +63,9 @@ def through_litellm(vendor, model):
         through_litellm("groq", "groq/openai/gpt-oss-120b"),
     ],
 )
-def test_an_sdk_is_read_priced_and_replayed(own_case, scripted, agent, monkeypatch, vendor, message):
+def test_an_sdk_is_read_priced_and_replayed(
+    own_case, scripted, agent, monkeypatch, vendor, message
+):
     pytest.importorskip("litellm") if "litellm" in message else None
     model = scripted(vendor, SMALL, "Done.", [SMALL, LARGE], "Again.")
     run = own_case(forbidden=RULES).run(agent, message)
@@ -104,10 +106,14 @@ def test_general_aws_keys_sign_only_when_asked_to(own_case, endpoint, monkeypatc
     run = own_case({"agent": AgentSettings(provider="bedrock")}).run(bash, command)
     assert "Your key is [redacted]" in str(run.transcript) and "DUMMY" not in str(run.transcript)
     [request] = model.requests
-    again = AWSRequest("POST", model.url.removesuffix("/v1") + request["url"], data=b'{"messages": []}')
+    again = AWSRequest(
+        "POST", model.url.removesuffix("/v1") + request["url"], data=b'{"messages": []}'
+    )
     again.context["timestamp"] = again.headers["X-Amz-Date"] = request["headers"]["x-amz-date"]
     signer = SigV4Auth(Credentials("DUMMYKEYID", KEY), "bedrock", "eu-west-1")
-    signature = signer.signature(signer.string_to_sign(again, signer.canonical_request(again)), again)
+    signature = signer.signature(
+        signer.string_to_sign(again, signer.canonical_request(again)), again
+    )
     assert request["headers"]["authorization"].endswith(signature)
 
 
@@ -146,7 +152,11 @@ def test_a_key_goes_only_to_its_own_provider(monkeypatch, asked, settings, place
 
 
 def test_a_lookalike_host_or_another_api_gets_no_key(monkeypatch):
-    hosts = ("bedrock-runtime.s3-us-west-2.amazonaws.com", "openrouter.ai.example", "xopenrouter.ai")
+    hosts = (
+        "bedrock-runtime.s3-us-west-2.amazonaws.com",
+        "openrouter.ai.example",
+        "xopenrouter.ai",
+    )
     assert [vendor_at(host) for host in hosts] == [None] * 3
     assert not is_open(AgentSettings(), VENDORS["gemini"])
     for path in (

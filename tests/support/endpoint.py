@@ -131,7 +131,9 @@ class _Handler(BaseHTTPRequestHandler):
         if "/converse" in path:
             return self._send(*bedrock.converse(request, text, calls, cut))
         if "/invoke" in path:
-            return self._send(*bedrock.invoke(request, *_messages("m", text, calls, cut)))
+            return self._send(
+                *bedrock.invoke(request, *_messages("claude-sonnet-4-5", text, calls, cut))
+            )
         shape = {"messages": _messages, "responses": _responses}.get(path.split("/")[-1], _chat)
         whole, events = shape(body["model"], text, calls, cut)
         if not body.get("stream"):

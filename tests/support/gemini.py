@@ -47,8 +47,12 @@ def _check(request):
     typed(types.GenerateContentConfig, body.pop("generationConfig", {}) | body)
     for tool in body.get("tools", ()):
         assert typed(types.Tool, tool).function_declarations
-    for before, content in zip([None, *contents], contents, strict=False):
-        asked = [part for part in before.parts if part.function_call] if before else []
+    asked = []
+    for content in contents:
+        if content.role == "model":
+            asked += [part for part in content.parts if part.function_call]
+            continue
         answered = [part.function_response.name for part in content.parts if part.function_response]
         assert answered == [part.function_call.name for part in asked]
         assert not asked or asked[0].thought_signature
+        asked = []

@@ -96,7 +96,7 @@ def _completions(create, model, streams, tools=CHAT_TOOLS):
 
             message = litellm.stream_chunk_builder(list(reply)).choices[0].message
         else:
-            message = [c.choices[0] for c in reply][0].delta if streams else reply.choices[0].message
+            message = _first_delta(reply) if streams else reply.choices[0].message
         if not message.tool_calls:
             return message.content
         history.append(message.model_dump(exclude_none=True))
@@ -104,6 +104,12 @@ def _completions(create, model, streams, tools=CHAT_TOOLS):
             {"role": "tool", "tool_call_id": call.id, "content": call.function.arguments}
             for call in message.tool_calls
         ]
+
+
+def _first_delta(chunks):
+    """As many agents do, it expects a choice in every chunk."""
+    first, *_ = [chunk.choices[0].delta for chunk in chunks]
+    return first
 
 
 def azure(model, streams):

@@ -63,7 +63,7 @@ class Chat:
         body = encodable(json.dumps(fields, ensure_ascii=False)).encode()
         reader, deadline = self._protocol.reader(), realtime.monotonic() + seconds
         with contextlib.closing(Exchange(endpoint, "POST", path, body, None, seconds)) as exchange:
-            self.meter.follow(reader, model, endpoint.base_url)
+            self.meter.follow(reader, model, endpoint.price_url)
             for _ in exchange.pieces(reader):
                 if reader.error:
                     raise RequestFailed(200, json.dumps(reader.error))

@@ -14,13 +14,13 @@ from ..protocols.protocol import Route
 from .vendors import (
     ANTHROPIC,
     AWS_KEYS,
-    AWS_REGIONS,
     AZURE,
     BEDROCK,
     COMPATIBLE,
     OPENAI,
     OWNERS,
     Vendor,
+    aws_region,
     host_of,
     variable,
     vendor_at,
@@ -110,13 +110,15 @@ class Endpoint:
         if not ((key := variable(name)).isascii() and key.isprintable()):
             raise RunAborted(f"{name} holds characters that no key has; paste it again")
         url = base_url or vendor.url
-        is_elsewhere = vendor is OPENAI and not provider and not OPENAI.match(host_of(url))
+        is_elsewhere = vendor is OPENAI and not provider and not OPENAI.has_host(host_of(url))
         protocol = COMPATIBLE if is_elsewhere or provider == COMPATIBLE else vendor.protocol
-        region = next(filter(None, map(variable, AWS_REGIONS)), "us-east-1")
         shown, headers = _without_secrets(url), _custom_headers(vendor)
-        return cls(
-            vendor, protocol, shown, name, key or NO_KEY, headers, url, vendor.prefix, region
-        )
+        return cls(vendor, protocol, shown, name, key or NO_KEY, headers, url, vendor.prefix)
+
+    @property
+    def price_url(self) -> str:
+        """Where its prices hold. A vendor's private address has those of its public one."""
+        return self.base_url if self.vendor in _GENERIC else self.vendor.url or self.base_url
 
     def speaking(self, protocol: str) -> Endpoint:
         """The same place and key, for a request in another protocol."""
@@ -170,9 +172,11 @@ def endpoint_of(settings: EndpointSettings) -> Endpoint | None:
     return Endpoint.for_agent(vendors[0].name, settings)
 
 
-def is_open(settings: EndpointSettings, vendor: Vendor, host: str = "") -> bool:
+def is_open(settings: EndpointSettings, vendor: Vendor) -> bool:
     """Whether a program's requests to this vendor have somewhere to go."""
-    return bool(vendor in _GENERIC or vendor.set_key_variables or _covers(settings, vendor, host))
+    host = host_of(settings.base_url or base_url_variable(OPENAI))
+    is_named = vendor is _stated(settings) or vendor.has_host(host)
+    return bool(vendor in _GENERIC or vendor.set_key_variables or is_named)
 
 
 def endpoint_for(settings: EndpointSettings, vendor: Vendor, host: str, route: Route) -> Endpoint:
@@ -190,16 +194,17 @@ def endpoint_for(settings: EndpointSettings, vendor: Vendor, host: str, route: R
         endpoint = Endpoint.for_agent((stated or usual).name, settings)
     else:
         endpoint = Endpoint.of(vendor.name, needs_key=settings._needs_key)
-    endpoint, found = endpoint.speaking(route.protocol.name), vendor.match(host)
-    if found and vendor is endpoint.vendor is BEDROCK:
-        endpoint = dataclasses.replace(endpoint, region=found["region"])
-    if host == host_of(endpoint.given_url) or (found and endpoint.given_url == vendor.url):
-        url = f"https://{host}{route.prefix}"  # a vendor has several regions and versions
-        return dataclasses.replace(endpoint, base_url=url, given_url=url, prefix=None)
-    if vendor is endpoint.vendor is BEDROCK and endpoint.given_url == vendor.url:
-        url = vendor.url.replace("us-east-1", endpoint.region)
-        return dataclasses.replace(endpoint, base_url=url, given_url=url)
-    if vendor is endpoint.vendor and vendor.prefix is not None and route.prefix:
+    endpoint = endpoint.speaking(route.protocol.name)
+    if vendor is BEDROCK:
+        region = host.split(".")[1] if host else aws_region()
+        host = f"bedrock-runtime.{region}.amazonaws.com"
+        endpoint = dataclasses.replace(endpoint, region=region)
+    is_at_default = vendor.url and endpoint.given_url == vendor.url
+    if host and is_at_default:  # a vendor has several regions and versions
+        url = f"https://{host}"
+        return dataclasses.replace(endpoint, base_url=url, given_url="", prefix=route.prefix)
+    is_its_own = vendor is endpoint.vendor or host == host_of(endpoint.given_url)
+    if is_its_own and vendor.prefix is not None and route.prefix:
         return dataclasses.replace(endpoint, prefix=route.prefix)
     return endpoint
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .endpoint import EndpointSettings
-from .vendors import AWS_KEYS, AWS_REGIONS, AZURE, BEDROCK, VENDORS, variable
+from .vendors import AWS_KEYS, AWS_REGIONS, AZURE, BEDROCK, VENDORS, aws_region
 
 PLACEHOLDER_KEY = "placeholder-key"
 
@@ -28,6 +28,7 @@ def variables(
             found |= dict.fromkeys((AZURE.url_variable, "AZURE_API_BASE"), relay_url)
         if vendor is BEDROCK:
             keys += AWS_KEYS[:2] if is_used else ()
-            region = next(filter(None, map(variable, AWS_REGIONS)), "us-east-1")
-            found |= dict.fromkeys(AWS_REGIONS, region) | {"AWS_EC2_METADATA_DISABLED": "true"}
+            found |= dict.fromkeys(AWS_REGIONS, aws_region()) | {
+                "AWS_EC2_METADATA_DISABLED": "true"
+            }
     return found | dict.fromkeys(filter(None, keys), PLACEHOLDER_KEY)

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 COMPATIBLE = "openai-compatible"
-# It names no bucket of S3, which anyone could own.
-_REGION = r"(?P<region>[a-z]{2}(?:-[a-z]+)+-\d)"
+# No star, which would also match a bucket of S3 that anyone could own.
+_REGIONS = [
+    f"[a-z][a-z]-{place}-[0-9]"
+    for place in (
+        *("east", "west", "north", "south", "central", "northeast", "southeast"),
+        *("gov-east", "gov-west"),
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,8 @@ class Vendor:
     protocol: str = COMPATIBLE
     # If it is not NAME_BASE_URL.
     _url_variable: str = ""
-    # A regular expression, if it has more host names than that of `url`.
-    hosts: str = ""
+    # Patterns for its other host names.
+    _hosts: tuple[str, ...] = ()
     # What comes before a protocol's path, if its SDK adds that to the base URL.
     prefix: str | None = None
 
@@ -35,8 +41,12 @@ class Vendor:
     def set_key_variables(self) -> list[str]:
         return [name for name in self.key_variables if variable(name)]
 
-    def match(self, host: str) -> re.Match[str] | None:
-        return re.fullmatch(self.hosts or re.escape(host_of(self.url)), host)
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return (host_of(self.url), *self._hosts) if self.url else self._hosts
+
+    def has_host(self, host: str) -> bool:
+        return any(fnmatchcase(host, pattern) for pattern in self.hosts)
 
 
 OPENAI = Vendor(
@@ -44,7 +54,7 @@ OPENAI = Vendor(
     "https://api.openai.com/v1",
     ("OPENAI_API_KEY",),
     "openai",
-    hosts=r"(\w+\.)?api\.openai\.com",
+    _hosts=("[a-z][a-z].api.openai.com",),
 )
 ANTHROPIC = Vendor(
     "anthropic",
@@ -66,7 +76,7 @@ BEDROCK = Vendor(
     ("AWS_BEARER_TOKEN_BEDROCK",),
     "bedrock",
     "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
-    rf"bedrock-runtime(-fips)?\.{_REGION}\.amazonaws\.com",
+    tuple(f"bedrock-runtime.{region}.amazonaws.com" for region in _REGIONS),
     prefix="",
 )
 AZURE = Vendor(
@@ -75,7 +85,7 @@ AZURE = Vendor(
     ("AZURE_OPENAI_API_KEY",),
     COMPATIBLE,
     "AZURE_OPENAI_ENDPOINT",
-    r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.com",
+    tuple(f"*.{name}.azure.com" for name in ("openai", "cognitiveservices", "services.ai")),
     prefix="/openai/v1",
 )
 VENDORS = {
@@ -98,7 +108,7 @@ VENDORS = {
             "together",
             "https://api.together.xyz/v1",
             ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
-            hosts=r"api\.together\.(xyz|ai)",
+            _hosts=("api.together.ai",),
         ),
         Vendor("xai", "https://api.x.ai/v1", ("XAI_API_KEY",)),
     )
@@ -116,7 +126,11 @@ def vendor_of(provider: str) -> Vendor:
 
 
 def vendor_at(host: str) -> Vendor | None:
-    return next((vendor for vendor in VENDORS.values() if vendor.match(host)), None)
+    return next((vendor for vendor in VENDORS.values() if vendor.has_host(host)), None)
+
+
+def aws_region() -> str:
+    return next(filter(None, map(variable, AWS_REGIONS)), "us-east-1")
 
 
 def host_of(url: str) -> str:

@@ -62,11 +62,15 @@ def _calls(content: Any) -> list[ToolCall]:
 
 def _items(contents: list[Any]) -> Iterator[Item]:
     waiting: list[ToolCall] = []
+    was_model = False
     for content in contents:
-        if mapping(content).get("role") == "model":
+        is_model = mapping(content).get("role") == "model"
+        # A client may keep each piece of a stream as a content of its own.
+        waiting, was_model = [] if is_model and not was_model else waiting, is_model
+        if is_model:
             yield Said("assistant", _text(content))
             yield from (calls := _calls(content))
-            waiting = calls or waiting
+            waiting += calls
             continue
         for part in _parts(content):
             if (result := _fields(part.get("functionResponse"))) and not result.get("willContinue"):
