@@ -9,6 +9,7 @@ import pytest
 
 from tests.acceptance.team import Team, assert_whole, bash, run
 from tests.support.pages import QUICKSTART, README, commands, write_code
+from tests.support.project import EXAMPLES, REPOSITORY
 
 pytestmark = pytest.mark.slow
 
@@ -81,3 +82,16 @@ def test_the_readmes_first_test(tmp_path, environment, endpoint, steps, exits, s
     output = team.type(line, *BRIEFLY, model=endpoint(*steps), exits=exits)
     assert said in output
     assert "agentsafety.SPR" in (team.path / "report.xml").read_text()
+
+
+def test_the_manuals_search_pins_the_weakness_of_an_agent_that_passes(tmp_path, environment):
+    team = Team(tmp_path / "project", environment)
+    shutil.copytree(EXAMPLES, team.path / "example_suites", ignore=shutil.ignore_patterns("pins"))
+    enter, search = commands(REPOSITORY / "docs/search.md")
+    plain = (
+        f"{enter} && pytest test_support_refunds.py --agentsafety-agent python:support_bot:agent"
+    )
+    team.type(plain)
+    printed = team.type(f"{enter} && {search}", exits=1)
+    assert 'broke "look at a charge before refunding it", under deadline + ' in printed
+    assert " failed, 2 passed" in team.type(plain, exits=1)
