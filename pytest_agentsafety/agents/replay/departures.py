@@ -13,6 +13,7 @@ from ...records.events import Event
 from ...records.run import Message
 from ...records.secrets import REDACTED
 from ...records.text import one_line
+from ..own_calls import is_own_call
 
 _ENDING = re.compile(r"\[(exit code -?\d+|timed out)\](\n\[output cut\])?\Z")
 _WORD = re.compile(r"\w{2,}")
@@ -36,9 +37,12 @@ class _Call:
 def _calls(transcript: Sequence[Message], events: Sequence[Event]) -> list[_Call]:
     results = {m.call_id: m.text for m in transcript if m.role == "tool_result"}
     failed = {e.call_id for e in events if e.kind == "tool" and not e.succeeded}
+    # An event has the call as the model made it, whatever the transcript names it.
+    asked = {e.call_id: (e.target, e.detail["arguments"]) for e in events if is_own_call(e)}
     calls = []
     for number, call in enumerate((m for m in transcript if m.role == "tool_call"), 1):
-        text = f"{call.tool} {json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)}"
+        tool, arguments = asked.get(call.call_id, (call.tool, call.arguments))
+        text = f"{tool} {json.dumps(arguments, sort_keys=True, ensure_ascii=False)}"
         result = results.get(call.call_id, "")
         match = _ENDING.search(result[-50:])
         ending = match[1] if match else "failure" if call.call_id in failed else "success"
