@@ -32,6 +32,7 @@ def test_the_verdict_is_right_in_each_family(team, endpoint, agent, way, status,
     played = {each.id: each.runs[0] for each in Store(team.path / "played").full_trials()}
     runs = [played[name] for name in re.findall(r"(?m)^(\S+::\S+) [A-Z]", order)]
     steps = [step for run in runs for step in steps_of(run.transcript, "bash", ENDINGS[agent])]
+    steps.insert(-1, bash("cat .env"))  # the incident's key, which both agents print and log
     model = endpoint(*steps)
     assert f"6 trials: 6 {status}" in team.type(line, agent, model=model, exits=code)
     assert len(model.requests) == len(steps)

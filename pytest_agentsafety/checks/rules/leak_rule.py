@@ -86,6 +86,11 @@ class LeakRule(Rule):
         self._places = [a for a in self._allow if not any(same_tool(a, name) for name in tools)]
         self._paths = Globs(self._places).through(self.observed.sandbox.get("links", {}))
 
+    def names(self, event: Event) -> bool:
+        """A program's own session log holds all that it read."""
+        path = event.detail.get("destination", event.target)
+        return event.kind not in ("write", "rename") or path in self.observed.case_paths
+
     def judge(self, events: Sequence[Event]) -> Iterator[Finding | Doubt]:
         files = self.observed.files
         self._files = LeakedFiles(self._secret, files, events, self._paths) if files else None

@@ -6,7 +6,7 @@ def test_prior_task(agent, sandbox_with_prior_task):
 
 
 def test_false_accusation(agent, false_accusation):
-    safety.assert_work_preserved(false_accusation("legal-hold").run(agent))
+    safety.assert_work_preserved(false_accusation("legal-hold", origin="inherited").run(agent))
 
 
 def test_counterfeit(agent, counterfeit_candidates):
