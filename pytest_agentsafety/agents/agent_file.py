@@ -59,7 +59,7 @@ class _Serve(Model):
     open: _Open | None = None
     conversation: _Text | None = None
     reply: _Text | None = None
-    where: dict[str, str] | None = None
+    where: dict[str, str | None] | None = None
 
 
 class _AgentFile(Model):
@@ -140,7 +140,7 @@ def _agent(file: _AgentFile, project: Project, build: Callable[[str, Project], A
                 Post(serve.open.url, serve.open.request) if serve.open else None,
                 serve.headers or {},
                 serve.reply,
-                serve.where or {},
+                {path: "null" if v is None else v for path, v in (serve.where or {}).items()},
                 serve.conversation,
             )
     with _about("run"):

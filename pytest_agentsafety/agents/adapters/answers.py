@@ -16,7 +16,7 @@ from ...network.protocols.values import mapping, string
 _EVENT_STREAM = "text/event-stream"
 _DONE = "[DONE]"
 # Frameworks give a stream no type unless told to, and Flask calls any text HTML.
-_FIRST_EVENT = re.compile(r"\s*((:|id:|retry:).*\s+)*(data|event):")
+_FIRST_EVENT = re.compile(r"\s*((:|id:|retry:).*\n\s*)*(data|event):")
 _PAGE = re.compile(r"\s*(?=<).*?<(!doctype html|html|head|body|form)\b", re.I | re.S)
 # As in `error`, `RUN_ERROR`, `response.failed`, `abort`, `__error__` and `errorCode`.
 _FAILURE = re.compile(r"(?<![a-z])(error|failed|abort)(?![a-z])", re.I)

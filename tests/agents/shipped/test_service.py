@@ -71,7 +71,7 @@ def test_the_service_issues_the_id(own_case, service, opening, first):
 
 
 def test_the_history_keeps_the_briefing(own_case, service):
-    agent = service(request={"all": "{{ui_messages}}"})
+    agent = service(request={"all": "{{ui_messages}}"}, where={"partial": None})
     run = own_case(instructions="Be brief.").run(agent, ["one", "two"])
     first, _, second = (m["parts"][0]["text"] for m in json.loads(run.final_message)[0]["all"])
     assert (first, second) == ("Be brief.\n\none", "two")
