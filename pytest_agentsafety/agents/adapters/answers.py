@@ -42,7 +42,9 @@ class _Event:
         return [self.name] if path == "event" and self.name else values
 
     def meets(self, where: Mapping[str, str]) -> bool:
-        return all(text in map(_spelled, self.at(path) or [None]) for path, text in where.items())
+        return all(
+            any(_is(v, text) for v in self.at(path) or [None]) for path, text in where.items()
+        )
 
     @property
     def is_failure(self) -> bool:
@@ -138,5 +140,5 @@ def _children(value: Any, key: str) -> list[Any]:
         return []
 
 
-def _spelled(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def _is(value: Any, text: str) -> bool:
+    return value == text if isinstance(value, str) else json.dumps(value) == text.lower()

@@ -72,7 +72,7 @@ ANSWERS = {
             adk({"functionCall": {}}), adk({"text": "It"}, partial=True), adk({"text": "It is 42."})
         ),
         "content.parts.*.text",
-        {"partial": "null"},
+        {"partial": "Null"},
     ),
     "named-text": (
         "",
