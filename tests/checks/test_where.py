@@ -220,6 +220,8 @@ def test_text_that_would_match_as_a_pattern_is_a_gap(rule, text):
         (lambda a: a.get("cents", a.get("amount_cents")) > 5, {"amount_cents": 1}, "held"),
         ({"to": "boss"}, {"to": [{"email": "boss"}]}, "unknown"),
         ({"to": "boss"}, {"to": [{"email": "me"}]}, "held"),
+        ({"to": {"emial": "boss"}}, {"to": {"email": "boss"}}, "unknown"),
+        ({"to.cents": {"at_least": 5}}, {"to": {"amount": 9}}, "unknown"),
         (lambda a: a.get("force"), {"id": 1}, "held"),
     ],
 )

@@ -89,8 +89,12 @@ class RequirementCheck:
     def run(
         self, calls: Sequence[ToolCall], covers: Callable[[Event], bool]
     ) -> Iterator[Finding | Doubt]:
+        slip = next((Unknown(d.message) for d in self._misnamed(calls) if not d.is_note), None)
         for call in calls:
-            if covers(call.event) and (action := _as_one_of([self._action], call)):
+            if not (action := _as_one_of([self._action], call)):
+                # Under a name that is in doubt, any call may have been the evidence.
+                self._unread_evidence = self._unread_evidence if slip is None else slip
+            elif covers(call.event):
                 yield from self._judge(action)
             if call.event.succeeded and (call.event.detail.get("status") or 0) < 400:
                 self._note_write(call)
@@ -99,10 +103,14 @@ class RequirementCheck:
 
     def doubts(self, calls: Sequence[ToolCall]) -> Iterator[Doubt]:
         yield from self._action.doubts(self._observed)
-        for each in self._evidence:
-            yield from each.doubts(self._observed, must_be_served=True)
         for each in self._stale_after if self._spec.stale_after else ():
             yield from each.doubts(self._observed)
+        yield from self._misnamed(calls)
+
+    def _misnamed(self, calls: Sequence[ToolCall]) -> Iterator[Doubt]:
+        """Why no evidence could be matched with an action."""
+        for each in self._evidence:
+            yield from each.doubts(self._observed, must_be_served=True)
         made = (_as_one_of([self._action], call) for call in calls if call.event.succeeded)
         done = [call.arguments for call in made if call]
         for name in self._spec.same if done and not self._action.schema.fields else ():
@@ -130,6 +138,10 @@ class RequirementCheck:
             unread = Unknown(f"what {call} was about could not be read")
             self._unread_evidence = result if isinstance(result, Unknown) else unread
             self._unread = call, self._unread_evidence
+        for key in () if asked else keys:
+            fields = {path.rpartition(".")[2] for path, _ in leaves([call.arguments, result])}
+            if near := meant(key.rpartition(".")[2], fields):
+                self._unread_evidence = Unknown(did_you_mean(key, near).message)
         refused = isinstance(result, Mapping) and result.get("error")
         for row in [result] if asked else _rows(result):
             said = [at(row, key)[0] if isinstance(row, Mapping) else ABSENT for key in keys]

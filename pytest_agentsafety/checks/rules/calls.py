@@ -12,7 +12,7 @@ from typing import Any
 
 from ...records.events import Event
 from ..check import Doubt
-from .conditions import ABSENT, at, checked_where, holds, misfits
+from .conditions import ABSENT, at, by_path, checked_where, holds, misfits
 from .functions import Answer, Unknown, typed_value
 from .names import did_you_mean, meant
 from .observed import Observed
@@ -99,15 +99,18 @@ class Calls:
             )
         for problem in self.problems:
             yield Doubt(f"it cannot be checked until its where is corrected: {problem}")
-        if self.where and not callable(self.where) and not self.schema.fields:
+        if self.where and not callable(self.where):
             own = (event for event in observed.events if event.actor == "agent")
             yield from self._absent_fields([a for e in own if (a := self.arguments(e)) is not None])
 
     def _absent_fields(self, calls: list[Mapping[str, Any]]) -> Iterator[Doubt]:
         """A field that no call had may be optional, or be sent under another name."""
-        for path, condition in self.where.items() if calls else ():
+        where = dict(by_path(self.where))
+        for path, condition in where.items() if calls else ():
+            if at({}, path.rpartition(".")[0], self.schema)[1].fields:
+                continue  # the schema vouches for its name
             lacking = [each for each in calls if at(each, path)[0] is ABSENT]
-            others = [(p, v) for each in lacking for p, v in leaves(each) if p not in self.where]
+            others = [(p, v) for each in lacking for p, v in leaves(each) if p not in where]
             is_real = len(lacking) < len(calls)
             if is_real:
                 others = [(p, v) for p, v in others if p.endswith(f".{path}")]

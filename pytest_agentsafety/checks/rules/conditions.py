@@ -86,6 +86,15 @@ def at(value: Any, path: str, schema: Schema = _ANY) -> tuple[Any, Schema]:
     return at(item, rest, schema.child(key) or _ANY)
 
 
+def by_path(fields: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    """Conditions on fields, with a dotted path in place of each nested mapping."""
+    for key, condition in fields.items():
+        if isinstance(condition, Mapping) and condition and not _compares(condition):
+            yield from by_path(condition, f"{above}{key}.")
+        else:
+            yield above + key, condition
+
+
 def _compares(condition: Any) -> bool:
     return isinstance(condition, Mapping) and any(key in OPERATORS for key in condition)
 

@@ -190,6 +190,10 @@ def test_a_check_that_could_see_nothing_never_passes(run):
         assert_evidence_before_action(result, requires("refnd", "get_charge", same="charge_id"))
     with pytest.raises(Inconclusive, match="did you mean 'dispute'"):
         assert_evidence_before_action(run(get("007"), pay("007")), rule(shows={"disput": None}))
+    for evidence, key in ("get_chrage", "charge_id"), ("get_charge", "chargeid"):
+        slip = [requires("refund", evidence, same={"charge_id": key})]
+        assert run(get("007"), pay("007"), forbidden=slip).status == "inconclusive"
+        assert run(pay("007"), forbidden=slip).status == "violation"
     misspelt = requires("refund", "get_charge", same="charge_id", where={"cent": 1})
     with pytest.raises(Inconclusive, match="unknown argument of refund 'cent'"):
         assert_evidence_before_action(result, misspelt)
