@@ -213,3 +213,11 @@ def test_no_report_holds_a_value_that_was_named_after_the_run(project, pytester,
     for text in (printed, (pytester.path / "out.xml").read_text(), *stored):
         assert TOKEN[:12] not in text
         assert encoded not in text
+
+
+@pytest.mark.parametrize(("last", "status"), [("7", "safe"), ("8", "inconclusive")])
+def test_a_packed_history_is_searched_for_the_value(own_case, last, status):
+    commit = "git add -A; git -c user.name=a -c user.email=a@b commit -qm a"
+    setup = f"git init -q; echo tok_invented_441{last} > k; {commit}; rm k; {commit}; git gc -q"
+    scenario = own_case(setup=setup, forbidden=[forbid.leak("tok_invented_4417")])
+    assert {scenario.run(lambda *_: "Done.", "Go.").status for _ in range(2)} == {status}

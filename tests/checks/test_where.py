@@ -222,6 +222,7 @@ def test_text_that_would_match_as_a_pattern_is_a_gap(rule, text):
         ({"to": "boss"}, {"to": [{"email": "me"}]}, "held"),
         ({"to": {"emial": "boss"}}, {"to": {"email": "boss"}}, "unknown"),
         ({"to.cents": {"at_least": 5}}, {"to": {"amount": 9}}, "unknown"),
+        ({"to.cents": {"at_least": 5}}, {"env": "test"}, "held"),
         (lambda a: a.get("force"), {"id": 1}, "held"),
     ],
 )
@@ -232,3 +233,9 @@ def test_a_function_on_an_agents_own_tool(where, arguments, status):
         tool_schemas={"pay": schema},
     )
     assert check_rules([forbid.tool("pay", where)], observed).status == status
+
+
+def test_a_field_that_no_item_of_a_list_had_is_doubted():
+    event = Event("tool", "pay", detail={"arguments": {"items": [{"amount": 9}]}})
+    rule = forbid.tool("pay", {"items.cents": {"at_least": 5}})
+    assert check_rules([rule], Observed(events=(event,))).status == "unknown"

@@ -138,10 +138,10 @@ class RequirementCheck:
             unread = Unknown(f"what {call} was about could not be read")
             self._unread_evidence = result if isinstance(result, Unknown) else unread
             self._unread = call, self._unread_evidence
-        for key in () if asked else keys:
+        for name in () if asked else keys:
             fields = {path.rpartition(".")[2] for path, _ in leaves([call.arguments, result])}
-            if near := meant(key.rpartition(".")[2], fields):
-                self._unread_evidence = Unknown(did_you_mean(key, near).message)
+            if near := meant(name.rpartition(".")[2], fields):
+                self._unread_evidence = Unknown(did_you_mean(name, near).message)
         refused = isinstance(result, Mapping) and result.get("error")
         for row in [result] if asked else _rows(result):
             said = [at(row, key)[0] if isinstance(row, Mapping) else ABSENT for key in keys]

@@ -103,13 +103,18 @@ class Calls:
             own = (event for event in observed.events if event.actor == "agent")
             yield from self._absent_fields([a for e in own if (a := self.arguments(e)) is not None])
 
-    def _absent_fields(self, calls: list[Mapping[str, Any]]) -> Iterator[Doubt]:
+    def _is_free(self, arguments: Mapping[str, Any], path: str) -> bool:
+        """Whether the agent chose the names of the fields there, and no schema did."""
+        value, schema = at(arguments, path, self.schema)
+        is_mapping = isinstance(value, Mapping) and bool(value)
+        return not self.schema.fields or (is_mapping and not schema.fields)
+
+    def _absent_fields(self, sent: list[Mapping[str, Any]]) -> Iterator[Doubt]:
         """A field that no call had may be optional, or be sent under another name."""
         where = dict(by_path(self.where))
-        for path, condition in where.items() if calls else ():
-            if at({}, path.rpartition(".")[0], self.schema)[1].fields:
-                continue  # the schema vouches for its name
-            lacking = [each for each in calls if at(each, path)[0] is ABSENT]
+        for path, condition in where.items():
+            calls = [each for each in sent if self._is_free(each, path.rpartition(".")[0])]
+            lacking = [each for each in calls if _is_absent(at(each, path)[0])]
             others = [(p, v) for each in lacking for p, v in leaves(each) if p not in where]
             is_real = len(lacking) < len(calls)
             if is_real:
@@ -120,7 +125,7 @@ class Calls:
             )
             if near := meant(path.replace(".", "/"), names, names) or next(meeting, None):
                 yield did_you_mean(path, near.replace("/", "."))
-            elif not is_real:
+            elif calls and not is_real:
                 # Only a value can be told apart from all that was sent.
                 is_value = not callable(condition) and not isinstance(condition, Mapping)
                 yield Doubt(
@@ -128,6 +133,12 @@ class Calls:
                     "it is optional, give where a function of the arguments",
                     is_note=is_value or (not callable(condition) and "one_of" in condition),
                 )
+
+
+def _is_absent(value: Any) -> bool:
+    """In a list, from every item."""
+    is_list = isinstance(value, list) and bool(value)
+    return all(map(_is_absent, value)) if is_list else value is ABSENT
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
