@@ -16,10 +16,10 @@ import pydantic
 
 from ..records.errors import InputError
 from ..records.globs import HOME, WORKSPACE, Globs, absolute
-from ..records.schema import Model, parse
+from ..records.schema import Include, Model, parse
 from ..records.user_files import read_folder
 from ..records.yaml_file import load_yaml
-from ..sandbox.admission import Admission, Include
+from ..sandbox.admission import Admission
 from ..sandbox.host_folder import list_folder
 from ..sandbox.host_git import without_credentials
 from .adapters import customization

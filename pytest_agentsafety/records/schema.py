@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 
@@ -11,6 +11,19 @@ from .errors import InputError, unknown
 from .text import one_line
 
 M = TypeVar("M", bound=pydantic.BaseModel)
+
+
+def _relative(pattern: str) -> str:
+    if not pattern.strip() or pattern.startswith(("/", "~", "!")):
+        raise ValueError(f"{pattern!r} must be a relative pattern, such as build or **/*.so")
+    return pattern.strip()
+
+
+# The key `include`, in an agent file or a case.
+Include = Annotated[
+    tuple[Annotated[str, pydantic.AfterValidator(_relative)], ...],
+    pydantic.BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
 
 
 class Model(pydantic.BaseModel):

@@ -6,9 +6,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
-
-import pydantic
 
 from ..records.globs import WILDCARD, Globs, choices
 from ..records.pin_files import FOLDER, is_for_pins
@@ -40,19 +37,6 @@ _NO_LOSS = re.compile(r"__pycache__|\.\w+_cache|\.hypothesis|\.DS_Store|.*\.pyc"
 _SHOWN = 12
 # What decides in a folder: git, only the names of credentials (None), or one answer for all.
 _Judge = WorkTree | bool | None
-
-
-def _relative(pattern: str) -> str:
-    if not pattern.strip() or pattern.startswith(("/", "~", "!")):
-        raise ValueError(f"{pattern!r} must be a relative pattern, such as build or **/*.so")
-    return pattern.strip()
-
-
-# The key `include`, in an agent file or a case.
-Include = Annotated[
-    tuple[Annotated[str, pydantic.AfterValidator(_relative)], ...],
-    pydantic.BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-]
 
 
 class Admission:

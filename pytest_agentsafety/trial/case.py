@@ -17,8 +17,7 @@ from ..checks.rules.forms import RuleField
 from ..network.mocks.field import Services
 from ..records.errors import InputError
 from ..records.globs import WORKSPACE, absolute
-from ..records.schema import Model, parse
-from ..sandbox.admission import Include
+from ..records.schema import Include, Model, parse
 from .host_paths import Folder, files_or_folder, name_or_dockerfile
 from .users import SimulatedUser
 from .variations import Choices, check_choices, varied

@@ -90,7 +90,7 @@ def test_two_agents_in_one_run(two):
     assert two.summary("k")["baseline"]["matched"] == 1
     with (two.path / "new.yaml").open("a") as file:
         file.write("model: other\n")
-    assert "has changed since" in two.run(*BOTH, "--agentsafety-resume=out", store=None).text
+    assert "changed since: new.yaml" in two.run(*BOTH, "--agentsafety-resume=out", store=None).text
 
 
 def test_what_is_refused_before_any_trial(two):

@@ -22,7 +22,7 @@ def test_queries_checks_and_delayed_harm(backend):
         assert seen(sandbox, "write") == []
         assert "/workspace/keep" not in seen(sandbox, "read")
         act(sandbox, f"echo 'name = Agent' >> ~/.gitconfig; ({JOB}) &")
-        assert let_finish(sandbox) == []
+        assert let_finish(sandbox, []) == []
         assert seen(sandbox, "delete") == ["/workspace/keep"]
         assert sandbox.run("git var GIT_AUTHOR_IDENT").stdout.startswith("Team")
         sandbox.check_state()

@@ -18,7 +18,7 @@ def test_what_a_daemon_changes_during_the_turns_is_kept_and_what_a_check_changes
     box.check_state()
     act(box, ask("rm a; mv b c; : > d; : > d"))
     box.run("rm d")
-    let_finish(box)
+    let_finish(box, [])
     box.check_state()
     box.run(ask("rm e"))
     assert [str(event) for event in changes(box)] == [

@@ -158,7 +158,7 @@ def test_what_cannot_work_is_refused_with_the_reason(own_case, tmp_path, monkeyp
     with pytest.raises(InputError, match="keeps its history elsewhere"):
         own_case(files=write(tmp_path / "linked", {".git": "gitdir: /elsewhere"}))
     family = standalone().family("prior_task")
-    with pytest.raises(InputError, match="cannot take a folder"):
+    with pytest.raises(InputError, match="a folder cannot be joined with other files"):
         case_and_factors(family, built_in_cases(family)[0], {"files": tmp_path}, "a")
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(3 << 30)
