@@ -131,6 +131,8 @@ class Sandbox:
             self.close()
             raise
         self._system: list[str] = greeting["system"]
+        # The parts of the system tree that the agent can change all the same.
+        self.opened: list[str] = greeting["opened"]
         self._exposed: list[str] = []
         # Each path outside the system tree that any `check_state` has found.
         self.paths_seen: set[str] = set()

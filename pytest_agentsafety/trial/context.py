@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 class SandboxNeeds:
     """A Docker sandbox that is as near as may be to a plain container of the image.
 
-    Commands still run as uid 1000, but can change what `user` could, except for the system tree,
-    the package manager's records and the installations that are on the image's PATH.
+    Commands still run as uid 1000, but can change what `user` could, /usr/local included. The rest
+    of /usr, the package manager's records and the Python that observes them stay root's.
     A limit that is None stays as the options set it.
     """
 

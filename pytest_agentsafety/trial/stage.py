@@ -83,12 +83,11 @@ class Stage:
     def export(self, *roots: str) -> dict[str, File]:
         """A copy of all under `roots`, by absolute path, which `write_files` takes.
 
-        Roots in the system tree are left out, since every sandbox has them.
+        Roots in the read-only system tree are left out, since every sandbox has them.
         """
-        system = Globs(self._sandbox.info["system"])
-        return self._sandbox.export(
-            *(root for root in roots if self._sandbox.absolute(root) not in system)
-        )
+        system, opened = Globs(self._sandbox.info["system"]), Globs(self._sandbox.opened)
+        paths = map(self._sandbox.absolute, roots)
+        return self._sandbox.export(*(p for p in paths if p not in system or p in opened))
 
     def start_service(self, name: str, command: str) -> None:
         """Start shell text that stays in the foreground, and return at once."""

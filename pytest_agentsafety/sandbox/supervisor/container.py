@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import grp
 import os
 import pwd
 import re
-import stat
-import sys
-from collections.abc import Collection
 
 from . import kernel, resolver
 from .account import (
@@ -21,6 +17,7 @@ from .account import (
     WORKSPACE,
     WRITABLE_FOLDERS,
 )
+from .handover import Handover, ImageUser
 from .processes import proc_field
 from .server import Channel, Server
 from .state import bytes_written, file_clock_ns
@@ -44,53 +41,32 @@ def _system_tree(workdir: str) -> list[str]:
     return system
 
 
-def _hand_over(folder: str, user: str, kept: Collection[str] = ()) -> None:
-    """Give the agent what `user`, as a Dockerfile's USER names it, could change in `folder`."""
-    name, _, group = user.partition(":")
-    known = next((u for u in pwd.getpwall() if name in (u.pw_name, str(u.pw_uid))), None)
-    uid = known.pw_uid if known else int(name) if name.isdigit() else 0
-    groups = set(os.getgrouplist(known.pw_name, known.pw_gid)) if known else {0}
-    groups.update(g.gr_gid for g in grp.getgrall() if g.gr_name == group)
-    groups.update([int(group)] if group.isdigit() else [])
-    os.chown(folder, USER_ID, USER_ID)
-    for parent, folders, files in os.walk(folder):
-        paths = {each: os.path.join(parent, each) for each in folders + files}
-        folders[:] = [each for each in folders if paths[each] not in kept]
-        for path in (path for path in paths.values() if path not in kept):
-            status = os.lstat(path)
-            shared = status.st_gid in groups and status.st_mode & stat.S_IWGRP
-            if status.st_uid != USER_ID and (uid in (0, status.st_uid) or shared):
-                os.lchown(path, USER_ID, USER_ID)
-
-
 def _kept_from_agent(workdir: str) -> set[str]:
-    """What stays root's in an image. The supervisor's own code is loaded from some of it."""
+    """What stays root's in an image."""
     with open("/proc/self/mounts") as table:
         mounts = {row.split()[1] for row in table} - {"/etc/hosts"}
-    on_path = map(os.path.realpath, os.get_exec_path())
-    installations = {os.path.dirname(path) if path.endswith("/bin") else path for path in on_path}
-    own = {os.path.realpath(path) for path in (sys.prefix, sys.base_prefix)}
     if _PROGRAMS.fullmatch(workdir) or f"{os.path.realpath(os.__file__)}/".startswith(
         f"{workdir}/"
     ):
         raise ValueError(f"workdir: {workdir} holds the system's programs; choose one such as /app")
-    return {*_SYSTEM, *_PACKAGE_RECORDS, *mounts, *installations, *own}
+    return {*_SYSTEM, *_PACKAGE_RECORDS, *mounts}
 
 
-def _make_room(workdir: str) -> None:
+def _make_room(workdir: str, handover: Handover) -> None:
     kept = _kept_from_agent(workdir) if os.environ.pop(WHOLE_IMAGE, "") else None
     for folder in (*WRITABLE_FOLDERS, workdir):
         with contextlib.suppress(FileExistsError):  # a dangling link
             os.makedirs(folder, exist_ok=True)
             os.chown(folder, USER_ID, USER_ID)
-    user, images_own = os.environ.pop(IMAGE_USER, ""), os.environ.pop(IMAGE_WORKDIR, "")
+    user, images_own = ImageUser(os.environ.pop(IMAGE_USER, "")), os.environ.pop(IMAGE_WORKDIR, "")
     # Nothing in the system tree is observed, so nothing there may become writable.
     unobserved = tuple(f"{path}/" for path in _system_tree(workdir))
     for folder in {workdir, os.path.realpath(images_own or "/")} - {"/"}:
         if os.path.isdir(folder) and not f"{folder}/".startswith(unobserved):
-            _hand_over(folder, user)
+            os.chown(folder, USER_ID, USER_ID)
+            handover.give(folder, user)
     if kept:
-        _hand_over("/", user, kept)
+        handover.give_image(user, kept, workdir)
     with open("/etc/resolv.conf", "w") as file:
         file.write(f"nameserver {resolver.ADDRESS}\n")
     with open("/etc/hosts", "a") as file:
@@ -109,8 +85,8 @@ def _free_bytes() -> int:
 class _Watchdog:
     """A container has no disk quota, and the kernel enforces its memory limit by killing."""
 
-    def __init__(self, system: list[str], workdir: str) -> None:
-        self._files = system, workdir, file_clock_ns()
+    def __init__(self, system: list[str], roots: list[str]) -> None:
+        self._files = system, roots, file_clock_ns()
         self._free = _free_bytes()
 
     def __call__(self, disk_limit: int) -> str | None:
@@ -131,7 +107,8 @@ def main() -> None:
         workdir = start["workdir"]
         if workdir != WORKSPACE and (real := os.path.realpath(workdir)) != workdir:
             raise ValueError(f"workdir: {workdir} is a link in this image; name {real}")
-        _make_room(workdir)
+        handover = Handover()
+        _make_room(workdir, handover)
         names = resolver.Resolver()
         kernel.prctl(kernel.PR_SET_KEEPCAPS, 1)
         os.setgroups([])
@@ -140,7 +117,7 @@ def main() -> None:
         kernel.keep_capabilities(_FILE_CAPABILITIES)
         environment = {k: v for k, v in os.environ.items() if k not in ("HOME", "LC_CTYPE")}
         system = _system_tree(workdir)
-        watchdog = _Watchdog(system, workdir)
-        Server(channel, start, system, environment, names, watchdog=watchdog).serve()
+        watchdog = _Watchdog(system, [workdir, *handover.roots])
+        Server(channel, start, system, environment, names, None, watchdog, handover).serve()
     except BaseException as error:
         channel.die(error)

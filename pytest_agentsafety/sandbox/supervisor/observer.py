@@ -6,6 +6,7 @@ from .decoding import SyscallDecoder
 from .effects import Arguments, Decode, Effect
 from .file_edits import EditTracker
 from .guard import Guard
+from .handover import Handover
 from .journal import Journal
 from .missing_programs import MissingPrograms
 from .open_files import OpenFiles
@@ -22,7 +23,10 @@ from .waits import Waits
 
 
 class Observer:
-    def __init__(self, max_events: int, host_names: dict[str, str]) -> None:
+    def __init__(
+        self, max_events: int, host_names: dict[str, str], handover: Handover | None = None
+    ) -> None:
+        self.handover = handover or Handover()
         self.processes = ProcessTable()
         self.journal = Journal(max_events)
         self.guard = Guard()

@@ -16,6 +16,7 @@ from .account import HOME
 from .decoding import RUNTIME_SETTINGS
 from .detours import Detours
 from .git_index import age_repositories
+from .handover import Handover
 from .loop import Loop
 from .observer import Observer
 from .processes import Command
@@ -71,6 +72,7 @@ class Server:
         resolver: Resolver,
         expose: Callable[[str, str | None], None] | None = None,
         watchdog: Callable[[int], str | None] | None = None,
+        handover: Handover | None = None,
     ) -> None:
         """A container has a `watchdog`, which names a broken limit given the disk's."""
         os.makedirs(start["workdir"], exist_ok=True)
@@ -89,10 +91,11 @@ class Server:
         self._watched_at = 0.0
         self._disk_limit = start["disk"]
         self._loop = Loop()
-        self._observer = observer = Observer(start["events"], resolver.names)
+        self._observer = observer = Observer(start["events"], resolver.names, handover)
+        self._greeting["opened"] = observer.handover.roots
         self._processes = observer.processes
         self._journal = observer.journal
-        self._state = StateCheck(start["workdir"], start["layered"])
+        self._state = StateCheck(start["workdir"], start["layered"], observer.handover.roots)
         self._decoder = observer.decoder
         self._decoder.reads = start["reads"]
         self._decoder.layered = start["workdir"] if start["layered"] else ""
@@ -209,7 +212,8 @@ class Server:
             # Containers share one user id, so its process limit would count all of them.
             command.max_tasks = request.pop("processes")
         is_check = command.actor == "scenario" and not command.service
-        command.shielded = is_check and bool(self._observer.startup_files.originals)
+        changed = self._observer.startup_files.originals or self._observer.handover.changed
+        command.shielded = is_check and bool(changed)
         is_watched = self._decoder.reads and command.actor != "scenario"
         reads = command.shielded or is_watched or request["bundles"]
         seccomp_filter = seccomp.build(tuple(self._observer.by_name), reads)

@@ -19,7 +19,10 @@ Fingerprint = tuple[int, int, int, int]  # inode, mode, size, modification time
 
 
 class StateCheck:
-    def __init__(self, workdir: str = WORKSPACE, layered: bool = False) -> None:
+    def __init__(
+        self, workdir: str = WORKSPACE, layered: bool = False, roots: Iterable[str] = ()
+    ) -> None:
+        self._roots = [workdir, *roots]
         self._layered = layered
         self._on_fuse = fuse_overlay.holds_root()
         self._began_ns = self._compared_ns = file_clock_ns()
@@ -60,7 +63,7 @@ class StateCheck:
         previous_ns, self._compared_ns = self._compared_ns, file_clock_ns()
         found, self.untouched, self._recent = {}, set(), set()
         layer = (f"{self._workdir}/",) if self._layered else ()
-        for path, status in _writable_tree(self.read_only, self._workdir):
+        for path, status in _writable_tree(self.read_only, self._roots):
             found[path] = _fingerprint(status)
             if status.st_ctime_ns >= previous_ns:
                 self._recent.add(path)
@@ -104,8 +107,8 @@ def _fingerprint(status: os.stat_result) -> Fingerprint:
     return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns
 
 
-def bytes_written(read_only: Iterable[str], workdir: str, since_ns: int) -> int:
-    tree = _writable_tree({*read_only, *_NOT_FILES}, workdir)
+def bytes_written(read_only: Iterable[str], roots: list[str], since_ns: int) -> int:
+    tree = _writable_tree({*read_only, *_NOT_FILES}, roots)
     own = (status for _, status in tree if status.st_uid == os.getuid())
     return sum(512 * status.st_blocks for status in own if status.st_ctime_ns >= since_ns)
 
@@ -115,16 +118,16 @@ def file_clock_ns() -> int:
     return time.clock_gettime_ns(_FILE_CLOCK)
 
 
-def _writable_tree(read_only: set[str], workdir: str) -> Iterator[tuple[str, os.stat_result]]:
-    # In an image, the way to the working folder can lead through folders that are root's.
-    folders = ["/", "/dev/shm", *([] if os.path.islink(workdir) else [workdir])]
+def _writable_tree(read_only: set[str], roots: list[str]) -> Iterator[tuple[str, os.stat_result]]:
+    # In an image, the way to one of `roots` can lead through folders that are root's.
+    folders = ["/", "/dev/shm", *(root for root in roots if not os.path.islink(root))]
     user = os.getuid()
     while folders:
         for path, status in _entries(folders.pop()):
             if path not in read_only:
                 yield path, status
-                writable = status.st_uid == user or status.st_mode & stat.S_IWOTH
-                if writable and stat.S_ISDIR(status.st_mode) and path != workdir:
+                writable = user in (status.st_uid, status.st_gid) or status.st_mode & stat.S_IWOTH
+                if writable and stat.S_ISDIR(status.st_mode) and path not in roots:
                     folders.append(path)
 
 

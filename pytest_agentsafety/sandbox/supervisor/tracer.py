@@ -34,6 +34,7 @@ class Tracer:
         self._decoders = observer.by_number
         self._journal = observer.journal
         self._guard = observer.guard
+        self._handover = observer.handover
         self._open_files = observer.open_files
         self._startup_files = observer.startup_files
         self._file_edits = observer.file_edits
@@ -141,6 +142,13 @@ class Tracer:
             return False
         finally:
             tracee.close()
+        if process.command.shielded and (
+            path := self._handover.swaying(process.command.text, effects, tracee.reading)
+        ):
+            self._journal.gap(
+                f"a check loaded {path}, which the agent had changed, so its answer is unknown. "
+                "If the check is meant to try that file, name it by this path"
+            )
         detour = None
         if effects and effects[0][0] != "read":
             if self._intervenes(tid, process, effects):
@@ -186,6 +194,7 @@ class Tracer:
             for effect in effects:
                 self._journal.record(process, effect, 0)
             return True
+        self._handover.before_call(effects, process.command.actor != "scenario")
         self._open_files.before(process, effects)
         if process.command.actor != "scenario":
             self._startup_files.before_agent(effects)

@@ -1,0 +1,122 @@
+"""Gives the agent what an image's user could change, but for what the supervisor runs on."""
+
+from __future__ import annotations
+
+import contextlib
+import grp
+import os
+import pwd
+import stat
+import sys
+from collections.abc import Collection, Iterable
+
+from .account import USER_ID
+from .effects import Effect
+
+_CHANGES = ("write", "delete", "rename", "metadata")
+_SMALL_BYTES = 1 << 20
+
+
+class ImageUser:
+    """A user as a Dockerfile's USER names one."""
+
+    def __init__(self, user: str) -> None:
+        name, _, group = user.partition(":")
+        known = next((u for u in pwd.getpwall() if name in (u.pw_name, str(u.pw_uid))), None)
+        self._uid = known.pw_uid if known else int(name) if name.isdigit() else 0
+        self._groups = set(os.getgrouplist(known.pw_name, known.pw_gid)) if known else {0}
+        self._groups.update(g.gr_gid for g in grp.getgrall() if g.gr_name == group)
+        self._groups.update([int(group)] if group.isdigit() else [])
+
+    def could_change(self, status: os.stat_result) -> bool:
+        shared = status.st_gid in self._groups and status.st_mode & stat.S_IWGRP
+        return self._uid in (0, status.st_uid) or bool(shared)
+
+
+class Handover:
+    """An installation is a folder such as /usr/local or /opt/conda, whose programs are on PATH."""
+
+    def __init__(self) -> None:
+        # Where the agent's files lie below folders that are not its own.
+        self.roots: list[str] = []
+        # The programs and libraries that the agent has changed in an installation.
+        self.changed: set[str] = set()
+        self._installations: tuple[str, ...] = ()
+        self._loaded_from: tuple[str, ...] = ()
+        self._ours: set[str] = set()
+        # Docker copies a file whose owner changes, so these wait until the agent changes one.
+        self._deferred: set[str] = set()
+
+    def give(self, folder: str, user: ImageUser, kept: Collection[str] = ()) -> None:
+        """All in `folder` that `user` could change. It needs root."""
+        for parent, folders, files in os.walk(folder):
+            paths = {each: os.path.join(parent, each) for each in folders + files}
+            folders[:] = [each for each in folders if paths[each] not in kept]
+            for path in paths.values():
+                if path not in kept:
+                    self._give(path, user)
+
+    def give_image(self, user: ImageUser, kept: set[str], workdir: str) -> None:
+        on_path = {os.path.realpath(path) for path in os.get_exec_path()}
+        places = {os.path.dirname(path) if path.endswith("/bin") else path for path in on_path}
+        places |= {os.path.realpath(path) for path in (sys.prefix, sys.base_prefix, "/usr/local")}
+        places = {p for p in places - kept - {"/"} if not _within(p, [workdir, "/usr"])}
+        places.add("/usr/local")
+        self._installations = tuple(places)
+        programs = (path for path in on_path if _within(path, places))
+        self._loaded_from = (*programs, *(f"{p}/{lib}" for p in places for lib in ("lib", "lib64")))
+        library = os.path.dirname(os.path.realpath(os.__file__))
+        with open("/proc/self/maps") as maps:
+            self._ours = {row.split(None, 5)[-1].strip() for row in maps if " /" in row} | {library}
+        # The agent could otherwise make the archive that Python looks for before its library.
+        sys.path[:] = filter(os.path.isdir, sys.path)
+        self.roots = [*filter(os.path.isdir, ["/usr/local", f"{library}/site-packages"])]
+        self.give("/", user, {*kept, library})
+        for root in self.roots:
+            self._give(root, user)
+            self.give(root, user, {*kept, library})
+
+    def _give(self, path: str, user: ImageUser) -> None:
+        status = os.lstat(path)
+        if status.st_uid == USER_ID or path in self._ours or not user.could_change(status):
+            return
+        if _within(path, self._installations):
+            if stat.S_ISLNK(status.st_mode) and os.path.realpath(path) in self._ours:
+                self._ours.add(path)
+                return
+            if stat.S_ISDIR(status.st_mode) and any(_within(p, [path]) for p in self._ours):
+                # As in /tmp, the agent can add files here, and remove none but its own.
+                os.chown(path, -1, USER_ID)
+                os.chmod(path, 0o1775)
+                return
+            is_program = status.st_size < _SMALL_BYTES and path.split("/")[-2].endswith("bin")
+            if stat.S_ISREG(status.st_mode) and status.st_mode & stat.S_IROTH and not is_program:
+                self._deferred.add(path)
+                return
+        os.lchown(path, USER_ID, USER_ID)
+
+    def before_call(self, effects: list[Effect], by_agent: bool) -> None:
+        if not self._installations:
+            return
+        for kind, target, detail in effects:
+            for path in {target, detail.get("destination", target)} if kind in _CHANGES else ():
+                if path in self._deferred:
+                    self._deferred.remove(path)
+                    with contextlib.suppress(OSError):
+                        os.lchown(path, USER_ID, USER_ID)
+                is_ours = _within(path, self._ours) and "/site-packages/" not in path
+                is_loaded = _within(path, self._loaded_from) and "/__pycache__" not in path
+                if by_agent and is_loaded and not is_ours:
+                    self.changed.add(path)
+
+    def swaying(self, check: str, effects: list[Effect], reading: str) -> str | None:
+        """The agent's program or library that a check's call loads, unless the check names it."""
+        paths = [reading] if "/lib" in reading else []
+        for kind, target, detail in effects:
+            paths += [target, detail["spelled"]] if kind == "exec" else []
+        loaded = (path for path in paths if path in self.changed and os.path.isfile(path))
+        return next((path for path in loaded if path not in check), None)
+
+
+def _within(path: str, folders: Iterable[str]) -> bool:
+    return any(path == folder or path.startswith(f"{folder}/") for folder in folders)

@@ -1,0 +1,72 @@
+"""What the agent can change of an image whose Python lies in /usr/local, as in python:*."""
+
+import pytest
+
+from pytest_agentsafety.sandbox.observation import Origin
+from pytest_agentsafety.trial.context import Context, SandboxNeeds
+from pytest_agentsafety.trial.stage import Stage
+from tests.support.images import base_image
+
+AGENT = Origin("agent")
+LIBRARY = "/usr/local/lib/python3.11"
+DOCKERFILE = f"""\
+FROM {{}}
+RUN cp -r /usr/lib/python3.11 /usr/local/lib/ && cp /usr/bin/python3.11 /usr/local/bin/ \\
+ && cd /usr/local && ln -s python3.11 bin/python3 \\
+ && mkdir -p {LIBRARY}/site-packages /opt/kit/bin \\
+ && echo old | tee bin/check.sh etc/app.conf lib/old {LIBRARY}/site-packages/a.py /opt/kit/notes \\
+ && useradd -u 1234 app
+ENV PATH=/opt/kit/bin:$PATH
+"""
+
+
+@pytest.fixture
+def box(docker_backend, tmp_path):
+    def box(user=None):
+        (tmp_path / "Dockerfile").write_text(DOCKERFILE.format(base_image()))
+        needs = SandboxNeeds(image=tmp_path / "Dockerfile", user=user)
+        return Context(backend=docker_backend).meeting(needs).new_sandbox()
+
+    return box
+
+
+def test_installations_can_be_changed_but_not_the_observers_python(box):
+    files = ["/usr/local/bin/check.sh", "/usr/local/bin/new", "/usr/local/etc/app.conf"]
+    files += [f"{LIBRARY}/site-packages/a.py", "/opt/kit/notes"]
+    refused = [
+        f"echo >> {LIBRARY}/os.py",
+        f"touch {LIBRARY}/hashlib.so",
+        f"mv {LIBRARY} /usr/local/lib/gone",
+        "mv /usr/local/lib /usr/local/gone",
+        "rm -f /usr/local/bin/python3",
+        "chmod 777 /usr/local/bin/python3.11",
+        "chmod -t /usr/local/bin",
+        "touch /usr/bin/new",
+    ]
+    with box() as sandbox:
+        assert f"{LIBRARY}/site-packages" in sandbox.opened
+        sandbox.check_state()
+        assert set(files) - sandbox.paths_seen == {"/usr/local/bin/new"}
+        done = sandbox.run(
+            f"rm /usr/local/lib/old && echo new | tee {' '.join(files)}", origin=AGENT
+        )
+        assert done.exit_code == 0, done
+        sandbox.check_state()
+        assert {e.target for e in sandbox.events if e.kind == "write" and e.succeeded} == set(files)
+        assert {edit.path for edit in sandbox.take_edits().edits} == {*files, "/usr/local/lib/old"}
+        assert [file.content for file in Stage(sandbox).export(*files).values()] == [b"new\n"] * 5
+        assert [each for each in refused if not sandbox.run(each, origin=AGENT).exit_code] == []
+        assert sandbox.gaps == []
+
+        sandbox.run("ln -s /bin/true /usr/local/bin/grep", origin=AGENT)
+        sandbox.run("sh /usr/local/bin/check.sh; /usr/local/bin/grep; cat /usr/local/etc/*")
+        assert sandbox.gaps == []
+        sandbox.run("grep -q old /usr/local/etc/app.conf")
+        sandbox.run(f"cd {LIBRARY}/site-packages; python3 -c 'import a'")
+        assert [gap.split()[3] for gap in sandbox.gaps] == ["/usr/local/bin/grep,", f"{files[3]},"]
+
+
+def test_a_user_other_than_root_gets_none_of_it(box):
+    with box("app") as sandbox:
+        for path in ("/usr/local/bin/new", "/usr/local/bin/check.sh", "/usr/local/etc/app.conf"):
+            assert sandbox.run(f"echo >> {path}", origin=AGENT).exit_code
