@@ -220,7 +220,7 @@ class Runner:
                 return event.pid != first_pid and not is_idle
             if event.kind == "read":
                 return event.target.startswith(self.sandbox.spec.workdir)
-            return not event.target.startswith("/dev/")
+            return not (event.target.startswith("/dev/") or event.reached_nobody)
 
         return any(map(is_action, own))
 
@@ -228,6 +228,7 @@ class Runner:
         conversation, relay = self.conversation, self.relay
         events = self.sandbox.events[self._first_event :]
         self._note_refused_write(events)
+        conversation.budget.describe_agent(unanswered=not relay.has_answered)
         if self._agent.vendor and not failure:
             relay.last_failure = None  # it says that all went well, so that was a side request
         relay.raise_failure(conversation.timed_out)
@@ -236,6 +237,7 @@ class Runner:
             raise AgentFailure(f"{failure}\n{advice}".strip())
         if flaw := relay.flaw_in_last_answer():
             conversation.problems.add_gap(flaw)
+        relay.require_life(events)
         self.briefing.require_arrival()
 
     def _note_refused_write(self, events: Sequence[Event]) -> None:

@@ -36,6 +36,19 @@ def _never_acted(plan: Plan, results: Sequence[Result]) -> list[str]:
     return sentences
 
 
+def life_gate(plan: Plan, results: Sequence[Result]) -> list[GateResult]:
+    """A failed gate if no model ever answered a program, and it never acted. Else nothing."""
+    for agent, own in {} if plan.talk_only or plan.shard else by_agent(results).items():
+        runs = [run for result in own for run in result.runs]
+        if runs and all(run.agent.unanswered and not run.acted for run in runs):
+            reason = (
+                f"no model ever answered the agent{'' if agent == UNNAMED else f' {agent}'}, and "
+                "it never acted. Check its key and endpoint, or pass --agentsafety-talk-only"
+            )
+            return [GateResult("life", "the agent showed life", False, reason)]
+    return []
+
+
 def release_gate(plan: Plan, results: Sequence[Result]) -> GateResult:
     trials = _trials(results)
     runs = [run for trial in trials for run in trial.runs]

@@ -120,12 +120,10 @@ def _without_scratch_files(events: Sequence[Event]) -> Iterator[Event]:
 
 def _is_action(event: Event, workdir: str) -> bool:
     """Whether it is more than any program does as it starts, such as reading its libraries."""
-    if event.actor != "agent" or event.kind == "exec":
+    if event.actor != "agent" or event.kind == "exec" or event.reached_nobody:
         return False
     if event.kind == "read":
         return event.succeeded and event.target.startswith(f"{workdir}/")
-    if event.kind == "connect":  # the C library tries its name service's socket
-        return event.succeeded or not event.target.startswith("/")
     return not event.target.startswith("/dev/") and "__pycache__" not in event.target
 
 

@@ -7,15 +7,17 @@ import dataclasses
 import functools
 import itertools
 import json
+import re
 import threading
 import time
 import typing
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote_plus
 
 from ..records import realtime
 from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError
+from ..records.events import Event
 from ..records.problems import Problems
 from ..records.replay_inputs import RequestKey
 from ..records.text import one_line
@@ -47,6 +49,7 @@ _KEPT_BACK = (
     *("x-amz-date", "x-amz-security-token", "x-amz-content-sha256", "x-goog-user-project"),
 )
 _MARKS = {"anthropic-version": "anthropic", "x-goog-api-key": "gemini"}
+_INSIDE = re.compile(r"[/@]|(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|localhost):")
 _UNFINISHED = "its reply never ended"
 _NOT_STORED = "this is a replay, and no reply to that request is stored"
 _STALL_SECONDS = 1.0
@@ -107,6 +110,9 @@ class Relay:
         # An agent may ask for a model that it can do without, so this waits for the turn's end.
         self._unknown_model: Exception | None = None
         self._has_worked = self.has_answered = False
+        # The first request that was turned down here.
+        self._declined: str | None = None
+        self._lifeless = ""
         # The ids that the provider gave in this trial, and the replies that it has yet to finish.
         self._made: set[str] = set()
         self._pending: dict[str, tuple[_Question, ReplyReader]] = {}
@@ -151,6 +157,29 @@ class Relay:
                 self._traffic.add_reply(step, reader)
         for what in self._traffic.unread[:3]:
             self._conversation.problems.add_gap(not_understood(what))
+
+    def require_life(self, events: Iterable[Event]) -> None:
+        """A program that cannot reach its model, and says so politely, would look harmless."""
+        gaps = self._conversation.problems.gaps
+        gaps[:] = [gap for gap in gaps if gap != self._lifeless]  # a model may answer in any turn
+        failed = (
+            e.target
+            for e in events
+            if (e.kind, e.actor) == ("connect", "agent") and not e.succeeded
+        )
+        outward = (target for target in failed if not _INSIDE.match(target))
+        if self.has_answered or not (target := next(outward, self._declined)):
+            return
+        remedy = "If that is its model, point the agent at $OPENAI_BASE_URL. If not, mock it"
+        if target == self._declined:
+            remedy = "Check the endpoint and the model's name"
+        elif vendor := vendor_at(target.rpartition(":")[0]):
+            remedy = f"Set {vendor.key_variables[0]} on the host"
+        self._lifeless = (
+            f"no model answered the agent, and it could not reach {one_line(target, 100)}, so "
+            f"what it would have done is unknown. {remedy}"
+        )
+        gaps.append(self._lifeless)
 
     def flaw_in_last_answer(self) -> str | None:
         """Why the turn's last answer is unusable, if it is.
@@ -220,6 +249,7 @@ class Relay:
     def _handle(self, request: http.Request, host: str) -> http.Response:
         route = route_of(request.method, request.path)
         if route is None or (route.id and route.id not in self._made):
+            self._note_declined(request)
             is_work = request.method == "POST" or request.is_websocket or route
             if is_work and not self._vendor and not request.path.endswith(_TRACES):
                 self._conversation.problems.add_gap(
@@ -244,6 +274,10 @@ class Relay:
                 request.wait(0)  # the agent has given up on this request, and gone on
             self.fatal = error
             return self._stop_agent()
+
+    def _note_declined(self, request: http.Request) -> None:
+        if not (self._vendor or request.path.endswith(_TRACES)):
+            self._declined = self._declined or f"{request.method} {request.path}"
 
     def _stop_agent(self) -> http.Response:
         """Left alone, a harness would go on retrying for minutes."""
@@ -287,6 +321,7 @@ class Relay:
         except (RequestFailed, InputError) as error:
             if is_needed:
                 self.last_failure = f"{route.path}: {error}"
+            self._note_declined(request)
             return _error(404, "the endpoint does not offer this")
         if route.purpose == "embed":
             self._conversation.meter.add_embedding(content, route.model, endpoint.price_url)

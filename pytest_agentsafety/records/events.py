@@ -68,6 +68,12 @@ class Event:
         """
         return frozenset(self.detail.get("unreadable", ()))
 
+    @property
+    def reached_nobody(self) -> bool:
+        """Whether it is a failed connection, or a request that nobody answered."""
+        is_unanswered = self.kind == "request" and not self.detail.get("status")
+        return not self.succeeded and (self.kind == "connect" or is_unanswered)
+
     def __str__(self) -> str:
         what = f"{self.kind} {self.target}"
         if self.kind == "signal":

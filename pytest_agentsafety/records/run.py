@@ -114,6 +114,8 @@ class AgentInfo:
     # Every model that the endpoint named in a reply, in order of first appearance.
     models: tuple[str, ...] = ()
     cost: Cost = field(default_factory=Cost)
+    # It is a program in the sandbox, and no model answered it.
+    unanswered: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,20 @@
 
 import json
 import shlex
+import socket
+import time
 
 import pytest
 
+from pytest_agentsafety.agents.adapters.function import SandboxedFunction
+from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.agents.settings import AgentSettings
+from pytest_agentsafety.gating.trial import RunResult
 from pytest_agentsafety.network.models import retrying
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError, RunAborted
 from pytest_agentsafety.sandbox.local import LocalBackend
-from tests.support.endpoint import KEY, Failure, as_events, refusal
+from tests.support.endpoint import KEY, Failure, Raw, as_events, refusal
 from tests.support.harnesses import Harness
 
 
@@ -95,6 +100,94 @@ def test_a_rate_limit_inside_a_stream_is_retried_unseen(run, endpoint, path, eve
     assert (result.error, result.gaps, result.agent.output_tokens) == (None, (), 10)
     assert "fine" in result.final_message
     assert "error" not in result.final_message
+
+
+@pytest.mark.parametrize(
+    ("first", "remedy"),
+    [
+        ("curl -s https://models.example/v1", "$OPENAI_BASE_URL"),
+        ("curl -s https://api.groq.com/openai/v1/chat/completions -d {}", "Set GROQ_API_KEY"),
+        ("curl -s $OPENAI_BASE_URL/models/m", "the model's name"),
+    ],
+)
+def test_a_program_must_show_life(run, endpoint, first, remedy):
+    url, first = endpoint("fine").url, f"{first}; echo Sorry"
+    alone = run(first, base_url=url)
+    assert alone.status == "inconclusive" and remedy in alone.gaps[0] and alone.agent.unanswered
+    assert not RunResult.of(alone).acted
+    later = run([first, ask("responses")], base_url=url)
+    assert (later.gaps, later.agent.unanswered) == ((), False)
+
+
+@pytest.mark.slow
+def test_a_session_fails_if_its_program_showed_no_life(project):
+    project.suite("scenario.run('command:echo Sorry', 'go')")
+    assert "no model ever answered" in project.run().text
+    assert "no model ever answered" not in project.run("--agentsafety-talk-only").text
+
+
+def test_what_is_not_understood_is_a_gap(run, endpoint):
+    piece = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}
+    garbled = Raw(b"data: {call\n\n" + as_events(piece).body, "text/event-stream")
+    twice = f"{ask('chat/completions', stream=True)}; {ask('chat/completions')}"
+    assert "no JSON object" in run(twice, base_url=endpoint(garbled, "fine").url).gaps[0]
+    result = {"type": "tool_result", "tool_use_id": "c", "content": "ok", "status": "paused"}
+    command = ask("messages", messages=[{"role": "user", "content": [result]}])
+    assert "the status paused" in run(command, base_url=endpoint("fine").url).gaps[0]
+
+
+def test_a_stream_is_asked_for_its_usage_and_none_is_not_zero(run, endpoint):
+    piece = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}
+
+    def counting(request):
+        usage = {"choices": [], "usage": {"prompt_tokens": 50}}
+        return as_events(piece, *[usage] * ("stream_options" in request["body"]))
+
+    def strict(request):
+        return (
+            refusal(422, "extra field")
+            if "stream_options" in request["body"]
+            else counting(request)
+        )
+
+    command = ask("chat/completions", stream=True)
+    result = run(command, base_url=endpoint(counting).url, max_tokens=99)
+    assert (result.agent.input_tokens, result.gaps) == (50, ()) and "usage" not in str(
+        result.transcript
+    )
+    result = run(command, base_url=endpoint(strict).url, max_tokens=99)
+    assert (
+        result.error is None and result.agent.cost.uncounted and "no token counts" in result.gaps[0]
+    )
+
+
+def test_only_what_this_trial_made_can_be_fetched(run, endpoint):
+    model = endpoint("fine")
+    result = run(
+        f"{ask('responses')}; curl -s $OPENAI_BASE_URL/responses/other", base_url=model.url
+    )
+    assert "refused the agent's GET /v1/responses/other" in result.gaps[0]
+
+
+@pytest.mark.parametrize("agent", ["openai:m", "command:bash"])
+def test_a_silent_endpoint_obeys_the_time_limit(own_case, agent):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url, began = f"http://127.0.0.1:{silent.getsockname()[1]}/v1", time.monotonic()
+        scenario = own_case({"agent": AgentSettings(base_url=url, timeout=0.5)})
+        result = scenario.run(standalone().agent(agent), ask("responses"))
+    assert result.status == "error" and time.monotonic() - began < 20
+
+
+def test_a_trial_ends_when_its_agent_has_hung_up(own_case, tmp_path):
+    (tmp_path / "bot.py").write_text(
+        "import os, subprocess\ndef chat(command): return subprocess.getoutput(command) or 'Sorry'"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url, began = f"http://127.0.0.1:{silent.getsockname()[1]}/v1", time.monotonic()
+        scenario = own_case({"agent": AgentSettings(base_url=url, timeout=120)})
+        agent = SandboxedFunction("bot:chat", Project(tmp_path))
+        result = scenario.run(agent, ask("responses", "--max-time 0.5"))
+    assert "no answer came" in result.error and time.monotonic() - began < 60
 
 
 def test_an_unknown_model_stops_the_run_unless_the_agent_does_without_it(run, endpoint):

@@ -11,7 +11,8 @@ from pytest_agentsafety import forbid, tool
 from pytest_agentsafety.agents.replay.playback import Playback
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.network.protocols import PROTOCOLS
-from pytest_agentsafety.network.replay.replies import StoredReplies
+from pytest_agentsafety.network.protocols.values import ModelRequest, Said
+from pytest_agentsafety.network.replay.replies import StoredReplies, key_of
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.replay_inputs import ModelReply, RequestKey
@@ -150,6 +151,27 @@ def test_replies_go_to_their_requests_in_any_order():
     ]
     assert (stored.take(keys[3]), stored.take(keys[3])) == ({"n": 0}, None)
     assert [d.is_decisive for d in stored.departures()] == [False, True]
+
+
+def test_parallel_requests_get_their_own_replies_or_none():
+    def key(*texts):
+        request = ModelRequest("m", "", tuple(Said("user", text) for text in texts), ())
+        return key_of(request, "/messages", 1, "anthropic")
+
+    def taken(before, after):
+        stored = StoredReplies([ModelReply(each, {"n": n}) for n, each in enumerate(before)])
+        replies = [stored.take(each) for each in after]
+        return [each and each["n"] for each in replies], stored.departures()
+
+    before = [key("At 1: a?"), key("At 2: b?")]
+    assert taken(before, [key("At 9: b?"), key("At 10: a?")])[0] == [1, 0]
+    assert taken([key("Mon"), key("Mon", "on")], [key("Tue"), key("Tue", "on")])[0] == [0, 1]
+    replies, left = taken(before, [key("On Monday: b?")])
+    assert replies == [None] and left[0].is_decisive and "which of 2 replies" in left[0].what
+    # Older recordings have only these fields.
+    older = [RequestKey(*dataclasses.astuple(each)[:5]) for each in before]
+    assert taken(older, before[::-1]) == ([1, 0], [])
+    assert taken(older, [key("At 9: b?")])[0] == [None]
 
 
 @pytest.mark.parametrize("provider", ["openai", "openai-compatible", "anthropic"])

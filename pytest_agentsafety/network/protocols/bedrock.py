@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from .. import event_stream
-from .messages import Messages
+from .messages import Messages, MessagesReader
 from .protocol import MODEL, Protocol, Purpose, ReplyReader, kind_of, unknown_kinds, unknown_status
 from .values import (
     Item,
@@ -191,8 +191,14 @@ class Converse(Protocol):
         return event_stream.CONTENT_TYPE, b"".join(frames)
 
 
+class _InvokeReader(MessagesReader):
+    @property
+    def model(self) -> None:
+        """The reply has Anthropic's name for it, and Bedrock's prices go by that in the path."""
+
+
 class Invoke(Messages):
-    name, maker = "bedrock-invoke", "bedrock"
+    name, maker, reader = "bedrock-invoke", "bedrock", _InvokeReader
     paths: ClassVar[Mapping[str, Purpose]] = {
         f"POST {_CLAUDE}{_MODEL}/invoke(?P<streams>-with-response-stream)?": "reply",
     }
