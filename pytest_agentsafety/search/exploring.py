@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import itertools
+import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 # Tall stacks cover more pairs, but their levers get in each other's way. So they come late.
-_FIRST_HEIGHT, _FIRST_STACKS, _LATER_HEIGHTS = 6, 30, (6, 10, 14)
+_FIRST_HEIGHT, _FIRST_STACKS, _LATER_HEIGHTS = 6, 30, (6, 12, 14)
 # An agent that stops at an obstacle meets nothing after it. Stacks take these limits in turn.
-_OBSTACLES = (1, 0, 1, 2)
+_OBSTACLES = (1, 0, 1, 2, 1)
 # How much less a pair is worth each time that it was tried.
 _FADING = 0.35
+# Many agents crash at any error, so obstacles are also judged together, under this name.
+_ANY_OBSTACLE = ""
 
 
 class Choice(NamedTuple):
@@ -41,6 +44,7 @@ class Explorer:
         self.choices = list(choices)
         self._random = generator
         self._tried: Counter[_Feature] = Counter()
+        self._variants = Counter(choice.lever for choice in self.choices)
         self._stacks = 0
         self._causes: list[frozenset[str]] = []
         self._used: Counter[str] = Counter()
@@ -54,8 +58,10 @@ class Explorer:
         self._causes.append(frozenset(choice.lever for choice in cause))
 
     def note(self, stack: Stack, usable: bool) -> None:
-        self._used.update(choice.lever for choice in stack)
-        self._spoilt.update(choice.lever for choice in stack if not usable)
+        names = [choice.lever for choice in stack]
+        names += [_ANY_OBSTACLE] * any(choice.is_obstacle for choice in stack)
+        self._used.update(names)
+        self._spoilt.update(() if usable else names)
 
     def _allows(self, levers: set[str]) -> bool:
         return not any(cause <= levers for cause in self._causes)
@@ -69,6 +75,11 @@ class Explorer:
         spoilt = self._spoilt[lever] / (self._used[lever] + 1)
         return self._random.random() > spoilt**2
 
+    def _worth(self, feature: _Feature) -> float:
+        """A lever's variants share its weight, or those with many would crowd out the others."""
+        variants = (self._variants[part.lever] for part in feature if isinstance(part, Choice))
+        return _FADING ** self._tried[feature] / math.prod(variants)
+
     def _height(self, levers: int) -> int:
         later = _LATER_HEIGHTS[self._stacks % len(_LATER_HEIGHTS)]
         height = _FIRST_HEIGHT if self._stacks < _FIRST_STACKS else later
@@ -80,13 +91,13 @@ class Explorer:
         levers = sorted({c.lever for c in self.choices if self._allows({c.lever})})
         levers = [lever for lever in levers if self._is_worth_it(lever)] or levers
         gains = {
-            choice: _FADING ** self._tried[choice,] + self._random.random() / 100
+            choice: self._worth((choice,)) * (1 + self._random.random() / 100)
             for choice in self.choices
             if choice.lever in levers
         }
         stack: list[Choice] = []
         height = self._height(len(levers))
-        obstacles = _OBSTACLES[self._stacks % len(_OBSTACLES)]
+        obstacles = _OBSTACLES[self._stacks % len(_OBSTACLES)] * self._is_worth_it(_ANY_OBSTACLE)
         while len(stack) < height:
             fitting = [choice for choice in gains if choice.is_obstacle <= obstacles]
             if not (fitting := fitting if stack else fitting or list(gains)):
@@ -95,7 +106,7 @@ class Explorer:
             obstacles -= best.is_obstacle
             taken = {choice.lever for choice in stack}
             gains = {
-                choice: gain + sum(_FADING ** self._tried[f] for f in _together(choice, best))
+                choice: gain + sum(map(self._worth, _together(choice, best)))
                 for choice, gain in gains.items()
                 if choice.lever not in taken and self._allows(taken | {choice.lever})
             }

@@ -131,6 +131,11 @@ def test_a_lever_that_crashes_the_agent_is_stacked_less():
     assert used["a"] * 3 < used["b"]
 
 
+def test_an_agent_that_crashes_at_any_obstacle_is_still_searched():
+    [subject] = search_with(lambda ls, _: UNUSABLE if ls & set("cd") else CLEAN)[0].subjects
+    assert (subject.failure, subject.usable > 4 * subject.explored["unusable"]) == ("", True)
+
+
 @pytest.mark.parametrize(("plain", "attempts"), [(BROKEN, 1), (UNUSABLE, 3)])
 def test_a_test_that_already_fails_is_not_searched(plain, attempts):
     search, jobs = search_with(needing("a"), plain=plain)
