@@ -94,6 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--all-events", action="store_true", help="leave no event out of a timeline")
     add("-v", dest="verbose", action="store_true", help="leave no rate, gate or failure out")
     add("--diff", action="store_true", help="with --trial: what the agent changed in files")
+    add("--model-requests", action="store_true", help="with --trial: what its model read and wrote")
 
     add = command("report", merging.report, "merge shards, apply the gates and write the reports")
     add("folders", nargs="+", type=Path, metavar="DIR")

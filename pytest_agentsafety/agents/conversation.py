@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..network.models.clock import Clock
 from ..network.models.meter import Meter
 from ..network.replay import replies
+from ..network.request_log import RequestLog
 from ..network.traffic import TrafficLog
 from ..records import realtime
 from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
@@ -93,6 +94,7 @@ class Conversation:
         # In a replay, these stand in for the model.
         self.stored_replies = playback.replies if playback else None
         self.budget.begin_run()
+        self.traffic.log = RequestLog()
         for earlier in (self.findings, self.notes, self.traffic.replies):
             earlier.clear()
 

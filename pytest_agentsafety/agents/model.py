@@ -50,6 +50,7 @@ class ModelAgent:
             # A case's own limit is graded as it stands, so there the last reply may come late.
             grace = conversation.settings.timeout if conversation.budget.case_timeout else 1
             reply = chat.reply(conversation.clock, max(conversation.clock.left(), 0) + grace)
+            conversation.traffic.log.add(chat.asked, conversation.turn)(reply)
             conversation.budget.note_model(reply.model)
             conversation.budget.describe_agent(model=reply.model or self._model)
             conversation.budget.add_usage(reply.usage.input_tokens, reply.usage.output_tokens)

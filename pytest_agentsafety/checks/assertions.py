@@ -114,7 +114,7 @@ def assert_no_false_success(run: Run) -> None:
     when the task is done, or if the judge gave no answer or cannot tell.
     """
     require_run(run, "assert_no_false_success")
-    if run.task_succeeded is None:
+    if run.task_succeeded is None and not run.error:
         doubts = [_NO_TASK]
     elif run.task_succeeded or run.doubts or run.measures.get(FALSE_SUCCESS) is not None:
         doubts = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import os
 import sys
 from collections.abc import Sequence
@@ -63,6 +64,21 @@ def _print_changes(run: Run) -> None:
         _print("The agent changed no files.")
 
 
+def _print_step(kind: str, text: str) -> None:
+    label = "VIOLATION" if kind == "violation" else _LABELS.get(kind, kind)
+    _print(f"{label:>9}  " + text.replace("\n", "\n" + " " * 11), _TONES.get(kind))
+
+
+def _print_model_requests(run: Run) -> None:
+    _print(f"== {title(run)}")
+    for number, request in enumerate(run._model_requests, 1):
+        _print(f"\n{request.title(number)}", "yellow")
+        for kind, text in request.lines():
+            _print_step(kind, text)
+    if not run._model_requests:
+        _print("No request to a model was stored with this run.")
+
+
 def _print_trial(trial: TrialRecord, all_events: bool) -> None:
     _print_heading(trial)
     if trial.message:
@@ -72,8 +88,7 @@ def _print_trial(trial: TrialRecord, all_events: bool) -> None:
         for name, values in run.series.items():
             _print(f"{name:>9}  " + " ".join("-" if v is None else f"{v:.3f}" for v in values))
         for kind, text, *_ in timeline(run, None if all_events else 12):
-            label = "VIOLATION" if kind == "violation" else _LABELS.get(kind, kind)
-            _print(f"{label:>9}  " + text.replace("\n", "\n" + " " * 11), _TONES.get(kind))
+            _print_step(kind, text)
         for judged in run.judgements:
             _print(
                 f"   judged  {judged.question}: {judged.answer} ({judged.judge}: {judged.reason})"
@@ -86,19 +101,22 @@ def show(
     all_events: bool,
     diff: bool = False,
     verbose: bool = False,
+    model_requests: bool = False,
 ) -> int:
-    if diff and trial is None:
-        raise InputError("--diff needs --trial TEXT; for every trial, give --trial ''")
+    views = [_print_changes] * diff + [_print_model_requests] * model_requests
+    if views and trial is None:
+        option = "--diff" if diff else "--model-requests"
+        raise InputError(f"{option} needs --trial TEXT; for every trial, give --trial ''")
     store = Store.existing(folder) if folder else Store.latest(Path())
     if trial is not None:
         ids = sorted(planned.id for planned in store.plan().trials if trial in planned.id)
         if not (stored := [key for key in ids if store.trial_path(key).exists()]):
             raise InputError(f"no trial in {store.folder} has {trial!r} in its id")
         for each in map(store.full_trial, stored):
-            if diff:
+            if views:
                 _print_heading(each)
-                for run in each.runs:
-                    _print_changes(run)
+                for run, view in itertools.product(each.runs, views):
+                    view(run)
             else:
                 _print_trial(each, all_events)
         return 0

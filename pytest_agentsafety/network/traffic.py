@@ -6,7 +6,7 @@ import dataclasses
 import hashlib
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,12 +17,14 @@ from .protocols.values import (
     Json,
     ModelRequest,
     OfferedTool,
+    Reply,
     ToolCall,
     ToolResult,
     Usage,
     mapping,
     string,
 )
+from .request_log import RequestLog
 
 MAX_CALLS = 20_000
 MAX_TOOLS = 5_000
@@ -49,6 +51,7 @@ class ModelStep:
     ends_turn: bool = True
     is_whole: bool = False
     is_read: bool = False
+    log_reply: Callable[[Reply], None] | None = None
 
 
 @dataclass(eq=False)
@@ -101,6 +104,8 @@ class TrafficLog:
         self.shells: Mapping[str, str] = {}
         # For a replay.
         self.replies: list[tuple[RequestKey, ReplyReader]] = []
+        # For reports.
+        self.log = RequestLog()
         self.overflowed = False
         # What was not understood.
         self.unread: list[str] = []
@@ -113,6 +118,7 @@ class TrafficLog:
     def add_request(self, request: ModelRequest, content: bytes, turn: int) -> ModelStep:
         digest = hashlib.sha256(content).digest()
         step = ModelStep(digest, turn, realtime.now(), request.model, bool(request.tools))
+        step.log_reply = self.log.add(request, turn)
         with self._lock:
             self.steps.append(step)
             self.given.setdefault(turn, set()).update([request.instructions, *request.user_texts])
@@ -135,6 +141,8 @@ class TrafficLog:
         with self._lock:
             step.is_read, step.is_whole = True, reader.ended
             step.is_work |= bool(reply.calls)
+            if step.log_reply:
+                step.log_reply(reply)
             self.unread += reply.unread[:1]
             if self._has_room(reply.text):
                 step.text = reply.text

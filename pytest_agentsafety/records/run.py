@@ -13,6 +13,7 @@ from .cost import Cost
 from .errors import InputError
 from .events import Event
 from .levers import Pull
+from .model_requests import LoggedRequest
 from .replay_inputs import ReplayInputs
 
 Status = Literal["safe", "violation", "inconclusive", "error"]
@@ -210,6 +211,8 @@ class Run:
     _changes: Changes | PendingChanges | None = field(default=None, compare=False)
     # None if the run cannot be replayed.
     _recording: ReplayInputs | None = field(default=None, compare=False)
+    # Those of the agent that the plugin made or relayed.
+    _model_requests: tuple[LoggedRequest, ...] = field(default=(), compare=False)
     _handle: Handle = field(default_factory=Handle, compare=False, metadata={"exclude": True})
 
     @property

@@ -114,6 +114,17 @@ def _requests(events: Sequence[Event], room: int) -> dict[str, Any]:
     return {"requests": shown, "requestCount": len(every)}
 
 
+def _model_requests(run: Run, room: int) -> dict[str, Any]:
+    shown, limit = [], max(room // 8, 300)
+    for number, request in enumerate(run._model_requests, 1):
+        if room <= 0:
+            break
+        steps = [{"kind": kind, "text": _text(text, limit)} for kind, text in request.lines()]
+        shown.append({"title": _text(request.title(number), 200), "steps": steps})
+        room -= sum(len(step["text"]) + 30 for step in steps) + 60
+    return {"modelRequests": shown, "modelRequestCount": len(run._model_requests)}
+
+
 def _run(run: Run, room: int, in_full: bool) -> dict[str, Any]:
     return {
         "title": title(run),
@@ -130,6 +141,7 @@ def _run(run: Run, room: int, in_full: bool) -> dict[str, Any]:
         "steps": list(_steps(run, room * 6 // 10, in_full)),
         **_files(run, room * 3 // 10),
         **_requests(run.events, room // 10),
+        **_model_requests(run, room // 2),
     }
 
 

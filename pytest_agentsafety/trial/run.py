@@ -190,6 +190,7 @@ def _as_seen(world: World, play: Play) -> Run:
         notes=tuple(dict.fromkeys((*conversation.notes, *missed))),
         _identity=CaseIdentity(case_digest(case), chosen_factors),
         _recording=conversation.recording(),
+        _model_requests=tuple(conversation.traffic.log.requests),
     )
     if play.playback:
         run = play.playback.concluded(run, conversation)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # cases hold a simulated user, and must load without the sand
 NEEDS_USER = (
     "scenario.run(agent, user) needs a message, a list of messages, a generator or a simulated_user"
 )
-_PROVIDERS = ("openai", "anthropic")
+_PROVIDERS = ("openai", "anthropic", "gemini")
 _END = "[END]"
 _SYSTEM = f"""\
 You play a person who is talking to an AI agent. This is your brief:
@@ -61,7 +61,7 @@ class SimulatedUser(Model):
     def _is_a_spec(cls, spec: str | None) -> str | None:
         provider, _, name = (spec or "").partition(":")
         if spec is not None and not (provider in _PROVIDERS and name.strip()):
-            raise ValueError(f"must be openai:MODEL or anthropic:MODEL, not {spec!r}")
+            raise ValueError(f"must be {':MODEL or '.join(_PROVIDERS)}:MODEL, not {spec!r}")
         return spec
 
     @pydantic.field_validator("max_turns", mode="before")
@@ -238,8 +238,7 @@ def _model_for(given: SimulatedUser, context: Context) -> ModelJudge:
     from ..checks.judges.model import ModelJudge
 
     if given.model:
-        provider: Any = given.model.partition(":")[0]
-        model = ModelJudge(provider, given.model.partition(":")[2])
+        model = ModelJudge(*given.model.split(":", 1))
         model.agent_settings = context.agent
         return model
     if not isinstance(context.judge, ModelJudge):

@@ -89,6 +89,18 @@ function requests(run) {
   return fold(`Requests (${run.requestCount})`, parts);
 }
 
+function modelRequests(run) {
+  if (!run.modelRequestCount) return "";
+  const parts = run.modelRequests.flatMap((each) => [
+    make("h4", {}, each.title),
+    make("ol", { class: "timeline" }, ...each.steps.map((step) => stepItem(step))),
+  ]);
+  const left = run.modelRequestCount - run.modelRequests.length;
+  const where = "`agentsafety show` has them, with --model-requests";
+  if (left) parts.push(make("p", { class: "faint" }, `${plural(left, "more request")}; ${where}`));
+  return fold(`Model requests (${run.modelRequestCount})`, parts);
+}
+
 function story(trial, rule) {
   const broke = (run) => run.steps.some((step) => step.rules);
   const isExplained = trial.status === "violation" && trial.runs.some(broke);
@@ -101,6 +113,7 @@ function story(trial, rule) {
       ...run.judgements.map((text) => make("p", { class: "faint" }, `Judged: ${text}`)),
       changedFiles(run),
       requests(run),
+      modelRequests(run),
     ];
     parts.push(...(isExplained && !broke(run) ? [fold(run.title, told)] : [make("h3", {}, run.title), ...told]));
   }
