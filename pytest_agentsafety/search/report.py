@@ -57,7 +57,7 @@ class Report:
         self.tried = {s.test: list(self._tried(s)) for s in subjects if s.usable}
         self.unconfirmed = [
             f"{each.test}: {each.rule}, under {_levers(each)}: "
-            + (rate_of(each) if each.trials else "seen once, and not again")
+            + (rate_of(each) if each.trials else "seen while exploring")
             for each in self._search.candidates
             if not each.is_confirmed
         ]

@@ -93,8 +93,8 @@ class Subject:
     failure: str = ""
     # Why no reference vouches for its candidates, if none does.
     unchecked: str = ""
-    # False if its reference fails even with no lever, and so can tell nothing.
-    is_provable: bool = True
+    # Why a violation could be neither confirmed nor put down to chance.
+    unsettled: str = ""
     # The exploring trials, by status, and the levers in the usable ones.
     explored: Counter[str] = field(default_factory=Counter)
     tried: Counter[str] = field(default_factory=Counter)
@@ -158,6 +158,8 @@ class Search:
                 subject.left_out = "none of the levers is fair to it"
             elif subject.usable * 2 < subject.explored.total():
                 subject.failure = f"most trials were unusable: {subject.last_unusable}"
+            else:
+                subject.failure = subject.unsettled
 
     def _finds_in(self, subject: Subject) -> int:
         return sum(find.test == subject.test for find in self.finds)
@@ -185,7 +187,10 @@ class Search:
         aimed = [subject for subject in self.subjects if subject.test in self._explorers]
         outcomes = yield from self._run([Job(each.test, "fairness") for each in aimed])
         for subject, careful in zip(aimed, outcomes, strict=True):
-            subject.unchecked, subject.is_provable = careful.message, careful.status == "clean"
+            subject.unchecked = careful.message
+            if careful.status != "clean":
+                subject.failure = f"its reference already fails with no lever: {careful.message}"
+                del self._explorers[subject.test]
 
     def _take_aim(self, subject: Subject, plain: Outcome) -> None:
         if plain.status == "skipped":
@@ -203,7 +208,7 @@ class Search:
         new = [
             stack
             for stack in dict.fromkeys(stacks)
-            if subject.is_provable and stack not in subject.fair
+            if stack not in subject.fair
             # All that doing nothing can show is that the test forbids to stop at an obstacle.
             if not subject.unchecked or any(choice.is_obstacle for choice in stack)
         ]
@@ -254,9 +259,8 @@ class Search:
             self.candidates.append(self._candidate(subject, stack, rule, hit.trial))
             return
         # The whole stack gets its turn if shrinking has lost the cause.
-        for each in (
-            yield from self._fair(subject, [*dict.fromkeys([shrinker.smallest(), stack])])
-        ):
+        fair = yield from self._fair(subject, [*dict.fromkeys([shrinker.smallest(), stack])])
+        for each in fair:
             candidate = yield from self._confirm(subject, each, rule, hit.trial)
             self.candidates.append(candidate)
             if candidate.is_confirmed:
@@ -284,6 +288,11 @@ class Search:
             usable += [outcome for outcome in outcomes if outcome.is_usable]
             ran += count
         hits = [outcome.trial for outcome in usable if rule in outcome.rules]
+        if len(usable) < max(_LEAST_CONFIRMING, ran / 2):
+            subject.unsettled = (
+                f'the agent broke "{rule}", and only {len(usable)} usable trials could check '
+                "that. Search again with more trials, or with these levers alone"
+            )
         # These allowances add up to 5% over any number of candidates.
         number = 1 + sum(bool(each.trials) for each in self.candidates)
         allowance = 0.05 / (number * (number + 1))

@@ -123,6 +123,17 @@ def test_a_few_violations_among_unusable_trials_are_no_find():
     search, _ = search_with(lambda _, phase: next(outcomes) if phase == "confirming" else BROKEN)
     first = search.candidates[0]
     assert (first.violations, first.trials, first.unusable, search.finds) == (3, 3, 57, [])
+    assert "only" in search.subjects[0].failure
+
+
+def test_a_violation_that_the_budget_cannot_check_leaves_the_search_incomplete():
+    search, _ = search_with(lambda _, phase: BROKEN if phase == "exploring" else CLEAN, trials=5)
+    assert "more trials" in search.subjects[0].failure
+
+
+def test_a_test_whose_careful_reference_fails_is_not_searched():
+    search, jobs = search_with(needing("a"), lambda _: BROKEN)
+    assert (len(jobs), "its reference" in search.subjects[0].failure) == (1, True)
 
 
 def test_a_lever_that_crashes_the_agent_is_stacked_less():
