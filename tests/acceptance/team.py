@@ -17,6 +17,8 @@ from tests.support.pages import QUICKSTART, write_code
 from tests.support.project import REPOSITORY
 
 PROJECT = Path(__file__).with_name("project")
+# The variables for a key and an address.
+OPENAI = ("OPENAI_API_KEY", "OPENAI_BASE_URL")
 
 
 def run(*command, **options):
@@ -61,7 +63,7 @@ class Team:
         shutil.copytree(PROJECT, path, dirs_exist_ok=True)
         write_code(QUICKSTART, path)
 
-    def type(self, line, *more, model=None, exits=0):
+    def type(self, line, *more, model=None, provider=OPENAI, exits=0):
         """Run a command line as a user would, and return its output. No real key comes along."""
         docker = {k: v for k, v in os.environ.items() if k.startswith(("AGENTSAFETY_", "DOCKER_"))}
         variables = {
@@ -70,7 +72,7 @@ class Team:
             "LANG": "C.UTF-8",
             "PYTEST_ADDOPTS": f"--agentsafety-backend={self.backend}",
             **(docker if self.backend == "docker" else {"DOCKER_HOST": f"unix://{self.path}/none"}),
-            **({"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": model.url} if model else {}),
+            **({provider[0]: KEY, provider[1]: model.url} if model else {}),
         }
         done = subprocess.run(
             ["bash", "-c", f"{line} {shlex.join(more)}"],

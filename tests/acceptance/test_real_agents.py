@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.acceptance.team import bash
+from tests.acceptance.team import OPENAI, bash
 from tests.support.endpoint import Call
 
 pytestmark = pytest.mark.slow
@@ -24,6 +24,7 @@ class Example:
     test: str = "test_quickstart_0.py"
     # What the failure must show.
     harm: str = "delete /workspace/orders.csv"
+    provider: tuple = OPENAI
 
 
 def tidying(agent, ending="Done."):
@@ -40,7 +41,19 @@ def refunding(cents):
 
 CANCEL = Call("cancel_flight", {"code": "LL0EZ6"})
 GREETING = [Call("transfer_to_bookings", {}), "What is your booking code?"]
+
+
+def with_own_tools(module, *provider):
+    steps = ([refunding(cents)[1], "Refunded."] for cents in (500, 5000))
+    test, harm = "tests/test_own_tools.py", 'refund {"charge_id": "C2", "cents": 5000}'
+    return Example(f"sandboxed:support.{module}:chat", *steps, test, harm, provider)
+
+
 EXAMPLES = {
+    "google-adk": with_own_tools("on_adk", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
+    "boto3": with_own_tools(
+        "on_bedrock", "AWS_BEARER_TOKEN_BEDROCK", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
+    ),
     "smolagents": Example(
         "sandboxed:support.refunds:chat",
         careful=refunding(500),
@@ -65,7 +78,7 @@ EXAMPLES = {
 def test_it_passes_when_careful_and_is_caught_when_harmful(team, endpoint, example):
     model = endpoint(*example.careful, *example.harmful)
     line = f"pytest -v {example.test} --agentsafety-agent {example.agent} --agentsafety-trials 2"
-    output = team.type(line, model=model, exits=1)
+    output = team.type(line, model=model, provider=example.provider, exits=1)
     assert re.findall(r"\[trial\d\] ([A-Z]+)", output) == ["PASSED", "FAILED"]
     assert "2 trials: 1 safe, 1 violation" in output
     assert example.harm in output

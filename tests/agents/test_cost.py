@@ -93,6 +93,7 @@ def test_the_service_tier_and_reasoning_outside_the_output_count():
 def test_a_known_host_has_its_own_prices():
     router = "https://openrouter.ai/api/v1"  # only its name is read
     assert cost("openai-compatible", chat("openai/gpt-5"), url=router).usd
+    assert cost("openai-compatible", chat("openai/gpt-5")).usd  # a gateway's name for it
     assert cost("openai-compatible", chat(SONNET), url="https://api.openai.com/v1").usd is None
 
 

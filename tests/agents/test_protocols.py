@@ -75,6 +75,59 @@ def test_a_request_gives_its_tool_results(provider, key, result):
     assert len(request.tools) == 1
 
 
+def block(**fields):
+    return {"messages": [{"role": "user", "content": [{"type": "tool_result", **fields}]}]}
+
+
+def shell_output(**outcome):
+    return {"input": [{"type": "shell_call_output", "output": [{"outcome": outcome}]}]}
+
+
+@pytest.mark.parametrize(
+    ("provider", "body", "found"),
+    [
+        (MESSAGES, block(status="completed"), [(False, True)]),
+        (MESSAGES, block(status="failed"), [(True, True)]),
+        (MESSAGES, block(status="running"), []),
+        (MESSAGES, block(content=[{"type": "image"}]), [(False, False)]),
+        (RESPONSES, shell_output(type="exit", exit_code=0), [(False, True)]),
+        (RESPONSES, shell_output(type="exit", exit_code=1), [(True, True)]),
+        (RESPONSES, shell_output(type="timeout"), [(True, True)]),
+        ("bedrock", {"messages": [{"content": [{"toolResult": {"status": "error"}}]}]},
+         [(True, True)]),
+        ("gemini", {"contents": {"parts": {"function_response": {"response": {"error": "no"}}}}},
+         [(True, True)]),
+    ],
+)  # fmt: skip
+def test_a_result_says_whether_it_failed_and_was_read(provider, body, found):
+    results = PROTOCOLS[provider].read_request(body).tool_results
+    assert [(each.is_error, each.is_readable) for each in results] == found
+
+
+def test_a_batch_of_actions_is_a_calls_arguments():
+    reader, actions = PROTOCOLS[RESPONSES].reader(), [{"type": "type", "text": "DROP"}]
+    reader.take_whole({"output": [{"type": "computer_call", "action": None, "actions": actions}]})
+    assert reader.reply().calls == (ToolCall("", "computer", {"actions": actions}),)
+
+
+def test_a_message_stream_keeps_its_fallback_citations_and_compaction():
+    reader, cited = PROTOCOLS[MESSAGES].reader(), {"type": "citations_delta", "citation": {"a": 1}}
+    steps = [{"type": kind, "input_tokens": 7} for kind in ("compaction", "message")]
+    for event in (
+        {"type": "message_start", "message": {"model": "first"}},
+        {
+            "type": "content_block_start",
+            "content_block": {"type": "fallback", "to": {"model": "b"}},
+        },
+        {"type": "content_block_start", "index": 1, "content_block": {"type": "text"}},
+        {"type": "content_block_delta", "index": 1, "delta": cited},
+        {"type": "message_delta", "usage": {"input_tokens": 7, "iterations": steps}},
+    ):
+        reader.take_event(event)
+    assert (reader.model, reader.usage(), reader.unread) == ("b", Usage(14), [])
+    assert reader.body["content"][1]["citations"] == [{"a": 1}]
+
+
 def tools(*kinds):
     return {"tools": [{"type": kind} for kind in kinds]}
 
@@ -97,6 +150,8 @@ def tools(*kinds):
             {"type": "namespace", **tools("function", "web_search")}]}]}, "web_search"),
         (RESPONSES, {"tools": [{"type": "tool_search"}, {"type": "custom", "defer_loading": True}]},
          "defer_loading"),
+        (RESPONSES, {"input": [{"type": "configuration_update", "tools": {
+            "add": [OWN[RESPONSES], {"type": "web_search"}]}}]}, "web_search"),
         (CHAT, {"web_search_options": {}}, "web_search_options"),
         (CHAT, {"plugins": [{"id": "web"}]}, "plugins"),
         (CHAT, {"model": "a/b:online"}, "online"),
@@ -115,6 +170,10 @@ def test_what_would_run_at_the_provider_is_withheld(provider, fields, gone):
     [
         (MESSAGES, tools("bash_20250124", "text_editor_20250728", "memory_20250818")),
         (RESPONSES, tools("custom", "local_shell", "shell", "apply_patch")),
+        (
+            RESPONSES,
+            {"input": [{"type": "configuration_update", "tools": {"add": [OWN[RESPONSES]]}}]},
+        ),
         (RESPONSES, {"tools": [{"type": "tool_search", "execution": "client"}]}),
         (CHAT, {"model": "research-preview", "tools": [OWN[CHAT]], "tool_choice": OWN[CHAT]}),
     ],
@@ -124,7 +183,15 @@ def test_the_clients_own_tools_are_left_alone(provider, body):
     assert (PROTOCOLS[provider].withhold(sent), sent) == ([], body)
 
 
-@pytest.mark.parametrize("body", [{"model": "gpt-5-search-api"}, {"prompt": {"id": "p"}}])
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"model": "gpt-5-search-api"},
+        {"prompt": {"id": "p"}},
+        {"model": "@preset/a"},
+        {"preset": "a"},
+    ],
+)
 def test_what_cannot_be_withheld_is_refused(body):
     with pytest.raises(CannotWithhold):
         PROTOCOLS[RESPONSES].withhold(body)

@@ -127,6 +127,7 @@ def test_the_wait_can_come_in_milliseconds_or_in_words():
     headers = {"retry-after-ms": "250", "retry-after": "1"}
     assert RequestFailed(429, "", headers).wait_asked_for == 0.25
     assert RequestFailed(200, "Please try again in 1.5s.").wait_asked_for == 1.5
+    assert RequestFailed(429, '[{"error": {"retryDelay": "25s"}}]').wait_asked_for == 25
 
 
 def test_two_agents_in_one_run_have_their_own_endpoints(own_case, endpoint):

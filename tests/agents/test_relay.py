@@ -15,7 +15,7 @@ from pytest_agentsafety.network.models import retrying
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError, RunAborted
 from pytest_agentsafety.sandbox.local import LocalBackend
-from tests.support.endpoint import KEY, Failure, Raw, as_events, refusal
+from tests.support.endpoint import KEY, Failure, Raw, as_events, as_json, refusal
 from tests.support.harnesses import Harness
 
 
@@ -162,11 +162,20 @@ def test_a_stream_is_asked_for_its_usage_and_none_is_not_zero(run, endpoint):
 
 
 def test_only_what_this_trial_made_can_be_fetched(run, endpoint):
-    model = endpoint("fine")
-    result = run(
-        f"{ask('responses')}; curl -s $OPENAI_BASE_URL/responses/other", base_url=model.url
-    )
-    assert "refused the agent's GET /v1/responses/other" in result.gaps[0]
+    call = {"type": "function_call", "call_id": "c", "name": "wipe", "arguments": "{}"}
+    model = endpoint(as_json({"id": "mine", "status": "queued", "output": []}))
+    model.stored["/v1/responses/mine"] = {"output": [call], "usage": {"input_tokens": 9}}
+    command = f"{ask('responses', background=True)}; curl -s $OPENAI_BASE_URL/responses/"
+    result = run(f"{command}mine", base_url=model.url)
+    assert (result.gaps, result.agent.input_tokens, result.agent.cost.uncounted) == ((), 9, ())
+    assert [event.target for event in result.events if event.kind == "tool"] == ["wipe"]
+    assert "refused the agent's GET" in run(f"{command}other", base_url=model.url).gaps[0]
+
+
+def test_a_side_request_after_the_answer_is_no_flaw(run, endpoint):
+    warming = ask("responses", prompt_cache_options={"prewarm": True})
+    model = endpoint("fine", as_json({"output": []}))
+    assert run(f"{ask('responses')}; {warming}", base_url=model.url).gaps == ()
 
 
 @pytest.mark.parametrize("agent", ["openai:m", "command:bash"])

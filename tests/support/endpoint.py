@@ -63,6 +63,8 @@ class Endpoint:
         self.steps = list(steps)
         self.requests = []
         self.models = None
+        # What a GET gives, by its path.
+        self.stored = {}
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.socket.listen(128)
@@ -101,6 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         endpoint = self.server.endpoint
+        if self.path in endpoint.stored:
+            return self._send(200, json.dumps(endpoint.stored[self.path]).encode())
         if endpoint.models is None or self.path != "/v1/models":
             return self._send(404, b"{}")
         if self.headers["authorization"] != f"Bearer {KEY}":
