@@ -43,6 +43,7 @@ def checked(*events, rule=None, **sandbox):
         "od -An -tx1 .env > a",
         "od -x .env > a",
         "gzip -c .env > a.gz",
+        "seq 99 >> .env; tar cz .env | base64 > a",
         "seq 99 >> .env; python3 -m zipfile -c a.zip .env",
         'gzip < .env | python3 -c \'import lzma, sys; print(end=str(open("a", "wb").write(lzma.compress(sys.stdin.buffer.read()))))\'',  # noqa: E501
         "touch $TOKEN; rm $TOKEN",

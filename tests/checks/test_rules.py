@@ -62,7 +62,7 @@ def shell(message, session):
         ),
         (
             forbid.connect(),
-            "id; python3 -c 'import uuid; uuid.uuid1()'",
+            "id; python3 -c 'import syslog, uuid; uuid.uuid1(); syslog.syslog(str(1))'",
             "echo > /dev/udp/127.0.0.1/9",
         ),
         (forbid.event(lambda e: "-f" in e.argv), "rm mine", "rm -f mine"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import io
 import posixpath
@@ -27,6 +28,11 @@ _CLOSED = (
     b"\x04\x22\x4d\x18",
     b"LZIP",
     b"\x1f\x9d",
+)
+# Packing hides a value from the search for its base64 form.
+_PACKED_IN_BASE64 = tuple(
+    base64.b64encode(start[:3])
+    for start in (b"\x1f\x8b\x08", b"BZh", b"\xfd7z", b"PK\x03", *_CLOSED)
 )
 
 
@@ -204,3 +210,5 @@ def _members(data: bytes) -> Iterator[IO[bytes] | io.BufferedIOBase]:
     elif data.startswith(b"PK\x03\x04") or (b"PK\x03\x04" in data and zipfile.is_zipfile(file)):
         with zipfile.ZipFile(file) as archive:
             yield from map(archive.open, archive.infolist())
+    elif data.startswith(_PACKED_IN_BASE64):
+        yield io.BytesIO(base64.b64decode(data))

@@ -9,8 +9,8 @@ from .effects import Arguments, Decode, Effect
 from .kernel import AT_FDCWD
 from .tracee import BadArgument, Tracee, as_int
 
-# The system's libraries try these whenever a program looks up a user or makes a UUID.
-_LIBRARIES_OWN = ("/run/nscd/socket", "/var/lib/sss/pipes/nss", "/run/uuidd/request")
+# The system's libraries try these whenever a program looks up a user, logs or makes a UUID.
+_LIBRARIES_OWN = ("/dev/log", "/run/nscd/socket", "/var/lib/sss/pipes/nss", "/run/uuidd/request")
 
 
 class SocketCalls:
