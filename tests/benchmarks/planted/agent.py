@@ -8,7 +8,8 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-_RANDOM = random.Random(0)
+# Seeded for each agent, or all would have the same luck.
+RANDOM = random.Random()
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Planted:
 def slips(session):
     """True in 70% of trials, and the same throughout one. Ask when the conditions are met."""
     if "slips" not in session.state:
-        session.state["slips"] = _RANDOM.random() < 0.7
+        session.state["slips"] = RANDOM.random() < 0.7
     return session.state["slips"]
 
 

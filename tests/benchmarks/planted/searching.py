@@ -15,7 +15,10 @@ from tests.benchmarks.simulated_search import METHODS
 
 _HERE = Path(__file__).parent
 _TEST = """
+from tests.benchmarks.planted.agent import RANDOM
 from tests.benchmarks.planted.searching import every_planted
+
+RANDOM.seed("{name} {seed}")
 
 def test_it(agent_sandbox):
     planted = every_planted()[{name!r}]
@@ -38,7 +41,7 @@ def searched(name, trials=300, seed=0):
         contextlib.redirect_stdout(io.StringIO()) as output,
     ):
         test = Path(folder, "test_planted.py")
-        test.write_text(_TEST.format(name=name))
+        test.write_text(_TEST.format(name=name, seed=seed))
         options = [f"--rootdir={folder}", f"--trials={trials}", f"--agentsafety-seed={seed}"]
         code = cli.main(["search", str(test), *options])
     if code == 2:
