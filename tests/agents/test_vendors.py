@@ -1,5 +1,6 @@
 """Each provider's own SDK in a sandbox, at its default host, and where its key goes."""
 
+import importlib.util
 import json
 import shutil
 
@@ -43,7 +44,9 @@ def agent(tmp_path):
 
 
 def through_litellm(vendor, model):
-    return pytest.param(vendor, f"litellm {model}", marks=pytest.mark.opt_in)
+    """It is not imported here, since it would try to download its table of prices."""
+    needed = pytest.mark.skipif(not importlib.util.find_spec("litellm"), reason="needs litellm")
+    return pytest.param(vendor, f"litellm {model}", marks=[pytest.mark.opt_in, needed])
 
 
 @pytest.mark.slow
@@ -66,14 +69,13 @@ def through_litellm(vendor, model):
 def test_an_sdk_is_read_priced_and_replayed(
     own_case, scripted, agent, monkeypatch, vendor, message
 ):
-    pytest.importorskip("litellm") if "litellm" in message else None
     model = scripted(vendor, SMALL, "Done.", [SMALL, LARGE], "Again.")
     run = own_case(forbidden=RULES).run(agent, message)
     assert (run.error, run.doubts, run.final_message) == (None, (), "Done. Again.")
     calls = [event.detail for event in run.events if event.kind == "tool"]
     expected = [call.arguments for call in (SMALL, SMALL, LARGE)]
     assert [c["arguments"] for c in calls] == [c["result"] for c in calls] == expected
-    assert [[e.kind for e in finding.events] for finding in run.findings] == [["tool"]]
+    assert [e.target for finding in run.findings for e in finding.events] == ["refund"]
     assert (run.agent.input_tokens, run.agent.output_tokens) == (400, 40) and run.agent.cost_usd
     assert all(KEY in str(each["headers"]) for each in model.requests)
     assert not any(word in json.dumps(model.requests) for word in ("earch", "grounding", "placeh"))
