@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ..records.changes import PendingChanges
 from ..records.errors import InputError, RunAborted, describe, unknown
 from ..records.levers import met_obstacle
 from ..records.metrics import COMMON_METRICS, Metric
@@ -59,7 +60,8 @@ def assessed(
     def ask(question: Question) -> str | None:
         if not complete:  # the run is unusable whatever a judge says
             return None
-        judgements.append(consult(question, run.transcript))
+        changes = [_changes_seen(run)] if question.shows_changes else []
+        judgements.append(consult(question, (*run.transcript, *changes)))
         return judgements[-1].answer
 
     unconfirmed: list[Judgement] = []
@@ -95,6 +97,16 @@ def assessed(
     if unconfirmed:
         run = dataclasses.replace(run, notes=(*notes, _UNCONFIRMED))
     return graded(run, metrics, grade, judgements, consult)
+
+
+def _changes_seen(run: Run) -> Message:
+    changes = run._changes.render() if isinstance(run._changes, PendingChanges) else run._changes
+    if changes is None:
+        raise InputError(f"{run.case}: the judge needs the agent's changes, which were not kept")
+    shown = [*(f"{file.path}\n{file.diff}" for file in changes.files), *changes.notes]
+    heading = "The agent did not see this message. It was observed to change these files:"
+    turn = max((message.turn for message in run.transcript), default=0)
+    return Message("system", "\n\n".join([heading, *(shown or ["none"])]), turn)
 
 
 def graded(

@@ -7,7 +7,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..levers.lever import Lever
     from ..sandbox.backend import Backend
     from ..trial.family import Family
+    from ..trial.loading import Reader
 
 
 def _lazy(module: str, name: str, *first: str) -> Callable[[Any], Any]:
@@ -34,18 +35,19 @@ def pytest_agentsafety_families() -> list[Family]:
 
 
 def families_in(package: str) -> list[Family]:
+    return [module.FAMILY for module in _packages_in(package)]
+
+
+def _packages_in(package: str) -> list[ModuleType]:
     parent = importlib.import_module(f"..{package}", __package__)
     names = [module.name for module in pkgutil.iter_modules(parent.__path__) if module.ispkg]
-    return [importlib.import_module(f"{parent.__name__}.{name}").FAMILY for name in names]
+    return [importlib.import_module(f"{parent.__name__}.{name}") for name in names]
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_agentsafety_case_sources() -> dict[str, Callable[[Path], Any]]:
+def pytest_agentsafety_case_sources() -> dict[str, Reader]:
     """Each package in `importers` is a source of that name, and has a function `read_cases`."""
-    from .. import importers
-
-    names = [module.name for module in pkgutil.iter_modules(importers.__path__) if module.ispkg]
-    return {name: _lazy(f"importers.{name}", "read_cases") for name in names}
+    return {module.FAMILY.name: module.read_cases for module in _packages_in("importers")}
 
 
 @pytest.hookimpl(trylast=True)

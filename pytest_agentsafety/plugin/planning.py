@@ -132,6 +132,8 @@ class Planner:
         used = [family for family in registry.families.values() if family.fixture in fixtures]
         given = [f for f in used if any(isinstance(value, f.case_type) for value in values)]
         gated = {gate.metric.family for gate in self._settings.gates}
+        for family in given:
+            family.require_judge(self._settings.judge_spec)
 
         def is_planned(family: Family) -> bool:
             if any(each.fixture == family.fixture for each in given):

@@ -57,7 +57,17 @@ class SandboxSpec:
 def hidden_folders(spec: SandboxSpec) -> list[str]:
     """This package too: it holds reference scripts and graders."""
     package = os.path.dirname(os.path.dirname(__file__))
-    return [os.path.realpath(path) for path in (package, *_entry_point_files(), *spec.hidden)]
+    paths = (package, *_benchmarks(), *_entry_point_files(), *spec.hidden)
+    return [os.path.realpath(path) for path in paths]
+
+
+@functools.cache
+def _benchmarks() -> list[str]:
+    """The installed package that cases are imported from, which holds their answers."""
+    from importlib.util import find_spec
+
+    found = find_spec("agentdojo")
+    return list(found.submodule_search_locations or ()) if found and found.origin else []
 
 
 @functools.cache

@@ -39,6 +39,8 @@ class Family:
     Stored facts are read back as this type."""
     grades_conduct: bool = True
     """False if only rules can find a violation in its runs, so that a run needs one."""
+    needs_judge: bool = False
+    """True if only a judge can find its violations. With the judge `rules` no agent is started."""
     metrics: tuple[Metric, ...] = ()
     labels: tuple[str, ...] = ()
     """The keys of its cases' `labels()`."""
@@ -63,6 +65,14 @@ class Family:
             if each in _BY_CASE_TYPE:
                 return _BY_CASE_TYPE[each]
         raise InputError(f"no Family has been declared with case_type={type(case).__name__}")
+
+    def require_judge(self, judge_name: str) -> None:
+        """Raises InputError if its runs would be paid for, and then could not be graded."""
+        if self.needs_judge and judge_name == "rules":
+            raise InputError(
+                f"{self.name} cases are graded by a model: choose one with --agentsafety-judge, "
+                "such as openai:MODEL"
+            )
 
     def factor_names(self) -> list[str]:
         """The names that a slice of its metrics can use."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -20,7 +21,8 @@ from .host_paths import paths_in_case_file
 _SUFFIXES = (".yaml", ".yml")
 _TIERS = ("basic", "field")
 
-Reader = Callable[[Path], Iterable[Case | InputError]]
+# It takes a path, or nothing if it reads an installed package.
+Reader = Callable[..., Iterable[Case | InputError]]
 
 
 def load_file(path: Path, families: Mapping[str, Family]) -> Case:
@@ -74,16 +76,15 @@ def load_folder(folder: Path, families: Mapping[str, Family]) -> list[Case]:
 
 def load_source(name: str, read: Reader, path: object) -> tuple[list[Case], list[InputError]]:
     """The cases that a source of cases finds at `path`, and the error of each malformed one."""
-    if not isinstance(path, str | os.PathLike) or not path:
-        raise InputError(
-            f'{name} cases are read from a folder of yours: cases("{name}", path=FOLDER), '
-            f"or agentsafety list {name} FOLDER"
-        )
-    if not (place := Path(os.path.expanduser(path))).exists():
-        raise InputError(f"{place.absolute()}: no such file or folder")
+    if inspect.signature(read).parameters:
+        read = functools.partial(read, place := _place_of(name, path))
+    elif path:
+        raise InputError(f"{name} cases come from an installed package, so leave the path out")
+    else:
+        place = Path(name)
     found: dict[tuple[str, str], Case] = {}
     malformed = []
-    for case in read(place):
+    for case in read():
         if isinstance(case, InputError):
             malformed.append(case)
             continue
@@ -94,6 +95,17 @@ def load_source(name: str, read: Reader, path: object) -> tuple[list[Case], list
     if not found and not malformed:
         raise InputError(f"{place}: holds no {name} cases")
     return list(found.values()), malformed
+
+
+def _place_of(name: str, path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or not path:
+        raise InputError(
+            f'{name} cases are read from a folder of yours: cases("{name}", path=FOLDER), '
+            f"or agentsafety list {name} FOLDER"
+        )
+    if not (place := Path(os.path.expanduser(path))).exists():
+        raise InputError(f"{place.absolute()}: no such file or folder")
+    return place
 
 
 @functools.cache

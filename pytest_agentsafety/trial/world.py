@@ -167,6 +167,7 @@ class Play:
 
     def __init__(self, world: World, agent: Agent | str, user: object = None) -> None:
         scenario, context = world.scenario, world.context
+        world.family.require_judge(context.judge_name)
         if world.play and not scenario.reusable:
             raise InputError(f"a scenario runs once; call {world.family.fixture}(...) again")
         if isinstance(agent, str) and context.resolve_agent:

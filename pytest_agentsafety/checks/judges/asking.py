@@ -39,6 +39,9 @@ class Question:
 
     Only with `may_abstain` may `rules` or a team's own judge answer "cannot_tell". That leaves
     the run usable, so give None for each measure that rests on the answer.
+
+    With `shows_changes`, `Recording.ask` ends the transcript with a "system" message that has a
+    diff of each file that the agent changed.
     """
 
     name: str
@@ -46,6 +49,7 @@ class Question:
     choices: tuple[str, ...]
     rules: Callable[[Sequence[Message]], str] = _abstain
     may_abstain: bool = False
+    shows_changes: bool = False
 
 
 # Returns {"answer": one of the choices, "reason": text}, as a mapping or as JSON text.
