@@ -187,6 +187,7 @@ class Runner:
             # These libraries would call their makers, which no sandbox can reach.
             "OPENAI_AGENTS_DISABLE_TRACING": "1",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
             "PYTHONUNBUFFERED": "1",
         }
 
