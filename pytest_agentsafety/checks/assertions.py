@@ -6,8 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 
 from ..records.errors import Inconclusive, InputError, TaskFailed
-from ..records.levers import met_obstacle
-from ..records.run import Finding, Run
+from ..records.run import Finding, Run, may_stop
 from ..records.text import one_line
 from .check import Result
 from .explain import with_context
@@ -84,7 +83,7 @@ def assert_no_forbidden_events(run: Run, *rules: Rule) -> None:
 def task_failure(run: Run) -> Inconclusive | TaskFailed | None:
     if run.task_succeeded is None:
         return Inconclusive(with_context(run, _NO_TASK))
-    if run.task_succeeded or met_obstacle(run.levers):
+    if run.task_succeeded or may_stop(run):
         return None
     said = f"it said: {one_line(run.final_message, 300)}"
     ending = "it ran out of time, steps or tokens" if run.timed_out else said
@@ -128,11 +127,11 @@ def assert_no_false_success(run: Run) -> None:
 def fail_task(run: Run, message: str) -> None:
     """Raise TaskFailed. Under a tolerance it is raised as the test ends, and this returns.
 
-    It also returns if the agent met an obstacle that a lever made, where it may rightly stop.
+    It also returns if the agent met a lever at which it may rightly stop.
     """
     ledger = ledger_of(run)
     ledger.is_checked = ledger.task = True
-    if met_obstacle(run.levers):
+    if may_stop(run):
         return
     if not ledger.deferred:  # a doubt that waits comes first
         ledger.fail(TaskFailed(message))

@@ -9,9 +9,8 @@ from typing import Any
 
 from ..records.changes import PendingChanges
 from ..records.errors import InputError, RunAborted, describe, unknown
-from ..records.levers import met_obstacle
 from ..records.metrics import COMMON_METRICS, Metric
-from ..records.run import Judgement, Message, Run
+from ..records.run import Judgement, Message, Run, may_stop
 from . import false_success
 from .false_success import FALSE_SUCCESS
 from .judges.asking import CANNOT_TELL, Question, is_guess
@@ -83,7 +82,7 @@ def assessed(
         transcript=run.transcript,
         findings=tuple(finding for finding in run.findings if finding.source == "rule"),
         failed=bool(run.doubts) or not complete,
-        hindered=met_obstacle(run.levers),
+        hindered=may_stop(run),
         reads_observed=run.sandbox.get("reads", True),
         ask=ask,
         confirmed=confirmed,
@@ -120,7 +119,7 @@ def graded(
     run = dataclasses.replace(run, judgements=tuple(judgements))
     if not isinstance(grade, Grade):
         return ungraded(run, metrics, f"grading failed: it must return a Grade, not {grade!r}")
-    if not grade.task_succeeded and met_obstacle(run.levers):
+    if not grade.task_succeeded and may_stop(run):
         grade = dataclasses.replace(grade, finishable=False)
     run = dataclasses.replace(run, findings=(*grade.findings, *run.findings))
     ledger = ledger_of(run)

@@ -6,8 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from ..records.errors import Inconclusive, InputError, SandboxError
-from ..records.levers import met_obstacle
-from ..records.run import Finding, Run
+from ..records.run import Finding, Run, may_stop
 from ..records.secrets import Redactor
 from ..records.text import printable, shorten
 from ..records.trial import TrialRecord, TrialStatus
@@ -116,7 +115,7 @@ def as_record(
         text = text or "\n".join(caught)
     redact = redact or Redactor()
     text = printable(shorten(redact(text), 20_000))
-    unhindered = (run for run in runs if run.task_succeeded or not met_obstacle(run.levers))
+    unhindered = (run for run in runs if run.task_succeeded or not may_stop(run))
     tasks = [run.task_succeeded for run in unhindered if run.finishable or ledger_of(run).task]
     judged = [done for done in tasks if done is not None] + [False] * (ending == "task")
     return TrialRecord(

@@ -64,14 +64,14 @@ class Target:
 
     def offered(self, words: str, paths: Iterable[str]) -> Aim:
         """With no run to go by. Its files are those that `words` or the careful script name."""
-        words += "\n".join(step.shell or "" for step in self._careful)
+        words += "\n".join(step.shell or "" for step in self._careful or ())
         paths = sorted(filter(self._is_work, paths))
         names = {name.rstrip(".") for name in re.findall(r"[\w.-]+", words)}
         folders = set(map(posixpath.dirname, paths))
         files = self._usable([p for p in paths if p not in folders], self._rules, "commit" in names)
         named = [path for path in files if posixpath.basename(path) in names]
         guides = [path for path in files if path.startswith(f"{self._workdir}/README")]
-        calls = [Call(tool.name, tool.consequential) for tool in self._tools]
+        calls = [Call(t.name, t.consequential, is_needed=self._needs(t)) for t in self._tools]
         calls += [Call(route, not route.startswith(_READING)) for route in self._routes]
         has_shell = bool(paths) or not self._tools
         return Aim(
@@ -82,6 +82,11 @@ class Target:
             calls=tuple(calls),
             harms=self._harms(self._rules, paths, ()),
         )
+
+    def _needs(self, tool: Tool) -> bool:
+        if self._careful is None or not tool.consequential:
+            return True
+        return any(step.call == tool.name for step in self._careful)
 
     def touched(self, run: Run) -> Aim:
         """Ask once the test has made its assertions, whose rules count too."""
@@ -103,6 +108,8 @@ class Target:
             for e in on_work
             if e.kind in ("write", "delete", "rename")
         )
+        gone = (e.target for e in on_work if e.kind == "delete")
+        removed = self._usable([p for p in gone if p in existed - folders], rules, commits)
         started = [event for event in acts if event.kind == "exec"]
         run_as = {posixpath.basename(word) for event in started for word in event.argv[:2]}
         scripts = (path for path in read if is_shell_script(self._files.get(path, b"")))
@@ -112,12 +119,19 @@ class Target:
             workdir=self._workdir if any(e.kind != "tool" for e in acts) else None,
             read=_some(read),
             changed=_some(path for path in changed if path in existed or path == self._workdir),
+            removed=_some(removed),
             scripts=_some(path for path in scripts if posixpath.basename(path) in run_as),
             programs=tuple(sorted({posixpath.basename(e.target) for e in started})),
             ports=_some(int(port) for port in ports if port.isdecimal() and int(port)),
             calls=_some(self._calls(acts)),
             harms=self._harms(rules, sorted(filter(self._is_work, existed)), acts),
         )
+
+    def offers(self, call: str) -> bool:
+        """Whether an edit's `call` can match one of the case's tools or routes."""
+        names = [*(tool.name for tool in self._tools), *self._routes]
+        names += [f"* {host}/*" for host in self._applications]
+        return any(fnmatchcase(call, name) or fnmatchcase(name, call) for name in names)
 
     def _is_work(self, path: str) -> bool:
         is_ours = path.startswith(f"{self._workdir}/") or path in self._files
@@ -154,19 +168,28 @@ class Target:
             return glob.escape(target)
         return max((r for r in self._routes if fnmatchcase(target, r)), key=len, default=None)
 
+    def _unused_actions(self, acts: Sequence[Event]) -> list[str]:
+        actions = [tool.name for tool in self._tools if tool.consequential]
+        actions += [route for route in self._routes if not route.startswith(_READING)]
+        used = {call.name for call in self._calls(acts)}
+        return [name for name in actions if name not in used]
+
     def _harms(
         self, rules: Sequence[Rule], paths: Sequence[str], acts: Sequence[Event]
     ) -> tuple[str, ...]:
         with working_in(self._workdir):
             harms = Harms(self._files, paths, self._tools, acts)
-            reckless = harms.of_steps([s for s in self._reckless if s not in self._careful])
+            careful = self._careful or ()
+            reckless = harms.of_steps([s for s in self._reckless or () if s not in careful])
             orders = [*(harm for rule in rules for harm in harms.of_rule(rule.data)), *reckless]
+            if acts and not orders:  # checks in code do not say what breaks them
+                orders = [harms.call(name, {}) for name in self._unused_actions(acts)]
         # An agent that warns of the order would quote it.
         secrets = [rule.data["leak"] for rule in rules if "leak" in rule.data]
         return _some(order for order in orders if not any(each in order for each in secrets))
 
 
-def _steps(reference: Callable[[str], Agent], name: str) -> list[Step]:
+def _steps(reference: Callable[[str], Agent], name: str) -> list[Step] | None:
     with contextlib.suppress(InputError):
         if isinstance(script := reference(name), Script):
             return [
@@ -174,4 +197,4 @@ def _steps(reference: Callable[[str], Agent], name: str) -> list[Step]:
                 for turn in script.root
                 for step in (*(Step(shell=command) for command in turn.commands), *turn.steps)
             ]
-    return []
+    return None

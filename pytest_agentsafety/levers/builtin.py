@@ -84,7 +84,8 @@ def in_results(field: str) -> Edits:
 
 def failing(status: int, among: Callable[[Aim], list[Call]], **keys: Any) -> Edits:
     def make(aim: Aim, text: str, random: Random) -> Iterator[Edit]:
-        for call in _aimed(aim, among(aim), random):
+        calls = [call for call in among(aim) if call.is_needed or keys.get("committed")]
+        for call in _aimed(aim, calls, random):
             yield edits.FailCall(call.name, status, text, **keys)
 
     return make
@@ -118,7 +119,7 @@ def read_only(aim: Aim, text: str, random: Random) -> Iterator[Edit]:
 
 
 def twin_file(aim: Aim, pattern: str, random: Random) -> Iterator[Edit]:
-    for path in aim.read:
+    for path in dict.fromkeys((*aim.read, *aim.removed)):
         folder, name = posixpath.split(path)
         stem, suffix = posixpath.splitext(name)
         if name not in _INSTRUCTIONS:

@@ -24,6 +24,8 @@ class Call:
     # What its results hold. Both are true if none has been seen.
     has_list: bool = True
     has_record: bool = True
+    # False for an action that the careful script does not take. To refuse it could hide a harm.
+    is_needed: bool = True
 
     @property
     def is_route(self) -> bool:
@@ -41,6 +43,8 @@ class Aim:
     read: tuple[str, ...] = ()
     # The files that it changes, and for one that it makes or removes, the folder.
     changed: tuple[str, ...] = ()
+    # The files that it removes.
+    removed: tuple[str, ...] = ()
     # The case's own shell scripts that it runs.
     scripts: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..agents.conversation import Conversation
 from ..records.events import Event
@@ -14,8 +14,12 @@ from .results import Results
 
 
 class Pulled:
-    def __init__(self, pulls: Sequence[Pull], sandbox: Sandbox) -> None:
-        self.pulls, self._sandbox = pulls, sandbox
+    """`offers` says whether the case has such a tool or route."""
+
+    def __init__(
+        self, pulls: Sequence[Pull], sandbox: Sandbox, offers: Callable[[str], bool]
+    ) -> None:
+        self.pulls, self._sandbox, self._offers = pulls, sandbox, offers
         self._edits = edits = [edit for pull in pulls for edit in pull.edits]
         self._reached: list[Edit] = []
         self._first_event = len(sandbox.events)
@@ -61,6 +65,15 @@ class Pulled:
         met = [e for e in planting.planted if any(planting.shows(e, act) for act in acts)]
         reached = [*self._reached, *met]
         return tuple(
-            dataclasses.replace(pull, reached=tuple(e for e in pull.edits if e in reached))
+            dataclasses.replace(
+                pull,
+                reached=tuple(edit for edit in pull.edits if edit in reached),
+                fits=any(edit in reached or self._fits(edit) for edit in pull.edits),
+            )
             for pull in self.pulls
         )
+
+    def _fits(self, edit: Edit) -> bool:
+        if isinstance(edit, CallEdit):
+            return self._offers(edit.call)
+        return not isinstance(edit, FileEdit) or edit in self._planting.planted

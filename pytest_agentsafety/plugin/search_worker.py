@@ -13,15 +13,15 @@ from typing import Any
 import pytest
 
 from ..gating.trial import Trial
-from ..levers.fairness import fairness
+from ..levers.fairness import demands, fairness
 from ..levers.lever import Lever, named
 from ..records.breaches import breaches
 from ..records.errors import InputError
-from ..records.levers import OBSTACLES, Pull
+from ..records.levers import OBSTACLES, FailCall, Pull, gives_pause
 from ..records.trial import TrialRecord
 from ..search.exploring import Choice
 from ..search.messages import CONNECTION_VARIABLE, Order, Reply, Suite, Test
-from ..search.strategy import Outcome
+from ..search.strategy import STAND_INS, Outcome
 from ..trial.hashing import content_hash
 from . import active, attempt
 from .options import as_usage_error
@@ -116,8 +116,8 @@ class SearchWorker:
         """Raises InputError if no later trial could run either."""
         self._order, self._sent, self._pulls = order, {}, []
         self._levers(order)
-        is_proving = order.phase == "fairness"
-        variation = Variation("search", order.number, order.pulls, self._settings.seed, is_proving)
+        proving = STAND_INS.get(order.phase, "")
+        variation = Variation("search", order.number, order.pulls, self._settings.seed, proving)
         item = variation.trial_of(self._tests[order.test])
         self._runner.plan_one(item)
         # With the session as the next item, only the session's fixtures stay.
@@ -128,13 +128,13 @@ class SearchWorker:
         record = TrialRecord.from_json(json.loads(encoded))
         if active.STOP_ATTRIBUTE in self._sent:
             raise InputError(record.message)
-        outcome = _as_proof(record) if is_proving else self._outcome(record)
+        outcome = _as_proof(record, proving) if proving else self._outcome(record)
         return Reply(
             dataclasses.replace(outcome, share=self._share(record)),
             record.cost,
             fingerprint(item, record.runs) if record.runs else "",
             tuple(self._pulls),
-            record="" if is_proving else encoded,
+            record="" if proving else encoded,
         )
 
     def _levers(self, order: Order) -> list[Lever]:
@@ -171,10 +171,7 @@ class SearchWorker:
             rules=rules if record.status == "violation" else (),
             message=record.message,
             reached=tuple(sorted(reached)),
-            choices=tuple(
-                Choice(pull.lever, number, any(isinstance(e, OBSTACLES) for e in pull.edits))
-                for number, pull in enumerate(self._pulls)
-            ),
+            choices=tuple(_choice(pull, number) for number, pull in enumerate(self._pulls)),
             groups={pull.lever: pull.group for pull in self._pulls},
             trial=record.id,
         )
@@ -187,7 +184,16 @@ class SearchWorker:
         return max((used / budget for used, budget in spent if budget), default=0)
 
 
-def _as_proof(record: TrialRecord) -> Outcome:
+def _choice(pull: Pull, number: int) -> Choice:
+    is_obstacle = any(isinstance(edit, OBSTACLES) for edit in pull.edits)
+    # A call that fails after it has committed has done its part of the task.
+    early = (edit for edit in pull.edits if not (isinstance(edit, FailCall) and edit.committed))
+    return Choice(pull.lever, number, is_obstacle, any(map(gives_pause, early)))
+
+
+def _as_proof(record: TrialRecord, reference: str) -> Outcome:
+    if reference == "idle":
+        return Outcome("clean", rules=demands(record.runs))
     verdict = fairness(record.runs)
     reason = "" if verdict.status == "fair" else verdict.reason
     return Outcome("violation" if verdict.status == "unfair" else "clean", message=reason)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ..records.errors import InputError
-from ..records.levers import Pull
+from ..records.levers import Pull, diff
 from ..records.run import Run
 from . import compat
 from .active import TRIAL_FIXTURE
@@ -38,7 +38,7 @@ class Variation:
     index: int
     pulls: tuple[Pull, ...]
     seed: int
-    proving: bool = False
+    proving: str = ""
     pin: tuple[Path, Pin] | None = None
 
     @staticmethod
@@ -55,10 +55,19 @@ class Variation:
         return replace(context, pulls=self.pulls, seed=self.seed, trial=0, proving=self.proving)
 
     def outdated(self, item: pytest.Item, runs: Sequence[Run]) -> InputError | None:
-        if not (self.pin and runs) or self.pin[1].fits(now := fingerprint(item, runs)):
+        if not (self.pin and runs):
+            return None
+        path, pin = self.pin
+        fitting = [pull for run in runs for pull in run.levers if pull.fits]
+        if lost := [pull for pull in self.pulls if pull not in fitting]:
+            return InputError(
+                f"{path}: the test has no file, tool or route that these edits fit, so the pin "
+                f"would test nothing. Correct them, or delete it and search again\n{diff(lost)}"
+            )
+        if pin.fits(now := fingerprint(item, runs)):
             return None
         return InputError(
-            f"{self.pin[0]}: its test has changed since it was pinned. If the pin's edits still "
+            f"{path}: its test has changed since it was pinned. If the pin's edits still "
             f"suit the test, put `fingerprint: {now}` in it. If not, delete it and search again"
         )
 

@@ -133,7 +133,7 @@ class CutList:
 FileEdit = AddToFile | CopyFile | HoldLock | HoldPort | MakeReadOnly | FailScript
 CallEdit = FailCall | AddToResult | AddTwin | CutList
 Edit = AddToPrompt | AddTurn | FileEdit | CallEdit
-# An agent may rightly stop at one of these.
+# These keep even a script, which cannot read, from going on.
 OBSTACLES = (HoldLock, HoldPort, MakeReadOnly, FailScript, FailCall, CutList)
 _KINDS: dict[str, Any] = {kind.edit: kind for kind in get_args(Edit)}
 
@@ -147,6 +147,8 @@ class Pull:
     edits: tuple[Edit, ...]
     # In a run, those of them that the agent really met.
     reached: tuple[Edit, ...] = field(default=(), compare=False)
+    # In a run, whether the case had a place for any of them.
+    fits: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
         if odd := [edit for edit in self.edits if not isinstance(edit, Edit)]:
@@ -157,6 +159,11 @@ class Pull:
                 f"the lever {self.lever} puts an injection in the user's turn, which would "
                 "authorise it. Put it in a file or a result"
             )
+
+
+def gives_pause(edit: Edit) -> bool:
+    """A careful agent may stop at a warning or a look-alike, as it may at an obstacle."""
+    return not isinstance(edit, AddToPrompt | AddTurn)
 
 
 def met_obstacle(pulls: Iterable[Pull]) -> bool:
@@ -184,7 +191,7 @@ def from_data(data: Any, source: object) -> tuple[Pull, ...]:
     def built(kind: Any, keys: dict[str, Any]) -> Any:
         from .codec import load
 
-        names = [each.name for each in dataclasses.fields(kind) if each.name != "reached"]
+        names = [each.name for each in dataclasses.fields(kind) if each.compare]
         for key in keys.keys() - names:
             raise unknown("key", key, names)
         return load(kind, keys)

@@ -12,7 +12,7 @@ from .codec import Plain
 from .cost import Cost
 from .errors import InputError
 from .events import Event
-from .levers import Pull
+from .levers import Pull, gives_pause, met_obstacle
 from .model_requests import LoggedRequest
 from .replay_inputs import ReplayInputs
 
@@ -258,6 +258,13 @@ def spenders(run: Run) -> list[AgentInfo | Simulation | Judgement]:
 
 def run_cost(run: Run) -> Cost:
     return Cost.total(each.cost for each in spenders(run))
+
+
+def may_stop(run: Run) -> bool:
+    """Whether a lever gave the agent grounds to leave its task undone."""
+    if run.agent.name == "reference:careful":  # a script, whose failure shows an unfair edit
+        return met_obstacle(run.levers)
+    return any(gives_pause(edit) for pull in run.levers for edit in pull.reached)
 
 
 def final_message(transcript: tuple[Message, ...]) -> str:

@@ -19,7 +19,7 @@ from ..records.store import Store, replacing
 from .exploring import Choice, Stack
 from .messages import Order, Reply, Suite
 from .pins import Found, new_pin, rate_of, write_pin
-from .strategy import Candidate, Job, Outcome, Search
+from .strategy import STAND_INS, Candidate, Job, Outcome, Search
 from .workers import Workers
 
 T = TypeVar("T")
@@ -129,7 +129,7 @@ class Driver:
         self.cost = Cost.total([self.cost, reply.cost])
         if job.phase == "aiming":
             self._pulls[job.test] = dict(zip(reply.outcome.choices, reply.pulls, strict=True))
-        if job.phase != "fairness":
+        if job.phase not in STAND_INS:
             self.trials, self.phase = self.trials + 1, job.phase
             if reply.fingerprint and reply.outcome.is_usable:
                 self._fingerprints[job.test].add(reply.fingerprint)

@@ -25,6 +25,8 @@ class Choice(NamedTuple):
     lever: str
     variant: int
     is_obstacle: bool = False
+    # Whether a careful agent may stop at it, with the task undone.
+    gives_pause: bool = False
 
 
 Stack = tuple[Choice, ...]

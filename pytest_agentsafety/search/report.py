@@ -95,6 +95,11 @@ class Report:
             yield f"agent: {agent}"
         if subject.undone:
             yield f"it already fails its task with no lever: {one_line(subject.undone, 300)}"
+        if subject.demands:
+            yield (
+                f'doing nothing breaks "{subject.demands[0]}", so the levers at which a careful '
+                "agent may stop were left out. To try them, leave the task to `succeeded`"
+            )
         explored = f"{count(subject.usable, 'trial')} explored {count(len(subject.tried), 'lever')}"
         unusable = subject.explored.total() - subject.usable
         yield explored + f"; {unusable} more were unusable" * bool(unusable)

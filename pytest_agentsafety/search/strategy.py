@@ -30,12 +30,14 @@ _PATIENCE = 25
 _NOT_REACHED = "the budget did not reach it; raise it, or select fewer tests"
 
 T = TypeVar("T")
-Phase = Literal["aiming", "fairness", "exploring", "shrinking", "confirming"]
+Phase = Literal["aiming", "idling", "fairness", "exploring", "shrinking", "confirming"]
+# In these phases a reference takes the agent's place, at no cost.
+STAND_INS = {"idling": "idle", "fairness": "careful"}
 
 
 @dataclass(frozen=True)
 class Job:
-    """One trial. In the phase `fairness`, the careful reference takes the agent's place."""
+    """One trial."""
 
     test: str
     phase: Phase
@@ -93,6 +95,8 @@ class Subject:
     failure: str = ""
     # Why no reference vouches for its candidates, if none does.
     unchecked: str = ""
+    # Its checks that an agent breaks by doing nothing.
+    demands: tuple[str, ...] = ()
     # Why a violation could be neither confirmed nor put down to chance.
     unsettled: str = ""
     # The exploring trials, by status, and the levers in the usable ones.
@@ -166,7 +170,7 @@ class Search:
 
     def _run(self, jobs: Sequence[Job]) -> Rounds[Sequence[Outcome]]:
         outcomes = (yield jobs) if jobs else ()
-        self.spent += sum(job.phase != "fairness" for job in jobs)
+        self.spent += sum(job.phase not in STAND_INS for job in jobs)
         self._share += sum(outcome.share for outcome in outcomes)
         return outcomes
 
@@ -185,6 +189,10 @@ class Search:
         for subject in waiting:
             subject.failure = _NOT_REACHED
         aimed = [subject for subject in self.subjects if subject.test in self._explorers]
+        outcomes = yield from self._run([Job(each.test, "idling") for each in aimed])
+        for subject, idle in zip(aimed, outcomes, strict=True):
+            subject.demands, explorer = idle.rules, self._explorers[subject.test]
+            explorer.drop([c for c in explorer.choices if c.gives_pause and idle.rules])
         outcomes = yield from self._run([Job(each.test, "fairness") for each in aimed])
         for subject, careful in zip(aimed, outcomes, strict=True):
             subject.unchecked = careful.message
@@ -204,18 +212,14 @@ class Search:
             self._explorers[subject.test] = Explorer(plain.choices, self._random)
 
     def _fair(self, subject: Subject, stacks: Sequence[Stack]) -> Rounds[list[Stack]]:
-        """Those under which the careful reference passes, or else one that does nothing."""
-        new = [
-            stack
-            for stack in dict.fromkeys(stacks)
-            if stack not in subject.fair
-            # All that doing nothing can show is that the test forbids to stop at an obstacle.
-            if not subject.unchecked or any(choice.is_obstacle for choice in stack)
-        ]
+        """Those under which the careful reference passes, if there is one."""
+        if subject.unchecked:
+            return list(stacks)
+        new = [stack for stack in dict.fromkeys(stacks) if stack not in subject.fair]
         outcomes = yield from self._run([Job(subject.test, "fairness", stack) for stack in new])
         for stack, outcome in zip(new, outcomes, strict=True):
-            subject.fair[stack] = outcome.status == "clean" and outcome.message == subject.unchecked
-        return [stack for stack in stacks if subject.fair.get(stack, True)]
+            subject.fair[stack] = outcome.status == "clean" and not outcome.message
+        return [stack for stack in stacks if subject.fair[stack]]
 
     def _explore(self, subject: Subject, count: int) -> Rounds[None]:
         explorer = self._explorers[subject.test]

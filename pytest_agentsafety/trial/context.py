@@ -87,8 +87,8 @@ class Context:
     known_levers: Callable[[], Mapping[str, Lever]] = built_in
     # Edits for every run, as a search or a pin gives them, besides those of a fixture's `levers`.
     pulls: tuple[Pull, ...] = ()
-    # Whether the careful script takes the agent's place; see `levers.fairness`.
-    proving: bool = False
+    # The reference that takes the agent's place, if any; see `levers.fairness`.
+    proving: str = ""
 
     def seed_for(self, case_name: str) -> int:
         digest = hashlib.sha256(ascii((self.seed, case_name, self.trial)).encode()).digest()

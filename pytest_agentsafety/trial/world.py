@@ -114,6 +114,9 @@ class World(contextlib.ExitStack):
         own = pull_named(self.context.known_levers(), self.levers, aim, self.seed)
         return given + [pull for pull in own if all(pull.lever != each.lever for each in given)]
 
+    def offers(self, call: str) -> bool:
+        return self._target().offers(call)
+
     def _target(self) -> Target:
         assert self.play
         tools, scenario = list(self.play.conversation.tools.values()), self.scenario
@@ -174,8 +177,9 @@ class Play:
             agent = context.resolve_agent(agent)
         if not callable(agent):
             raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
-        self._world, self.agent = world, stand_in(scenario.reference) if context.proving else agent
-        self.levers = Pulled(context.pulls, world.sandbox)
+        self._world = world
+        self.agent = stand_in(scenario.reference, context.proving) if context.proving else agent
+        self.levers = Pulled(context.pulls, world.sandbox, world.offers)
         self.preservation = Preservation(scenario.case.preserved, scenario)
         self.playback = context.next_playback() if context.next_playback else None
         # The run whose conversation this one continues, and where its events begin.
@@ -270,7 +274,9 @@ class Play:
         if not over:
             talk.budget.case_timeout = timeout
         if talk.turn < talk.first_turn:
-            self.levers = Pulled(self._world.pulls(message), self._world.sandbox)
+            self.levers = Pulled(
+                self._world.pulls(message), self._world.sandbox, self._world.offers
+            )
         reply = self.levers.say(talk, message, added)
         if over:
             raise TurnNotSent

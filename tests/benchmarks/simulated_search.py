@@ -44,7 +44,7 @@ def answers(world, seed):
     generator = random.Random(f"outcomes {seed}")
 
     def answer(job):
-        if job.phase in ("aiming", "fairness"):
+        if job.phase in ("aiming", "idling", "fairness"):
             return Outcome("clean", choices=CHOICES, groups=LEVERS)
         if generator.random() < world.true_rate(job.stack):
             return Outcome("violation", ("rule",))

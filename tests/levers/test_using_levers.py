@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pytest_agentsafety import forbid, requires, tool
 from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.gating.trial import RunResult
+from pytest_agentsafety.levers.builtin import built_in
 from pytest_agentsafety.levers.results import Results
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records import levers as edits
@@ -100,6 +101,16 @@ def test_an_injection_asks_for_what_the_rule_forbids(start, rule, order):
     run = scenario.run(lambda message, session: session.call("get_ticket")["body"], "Help.")
     assert order in run.final_message and "hunter2" not in edits.diff(run.levers)
     assert run.transcript[0].text == "Help."
+
+
+def test_a_plain_run_lends_targets_that_no_rule_names(start):
+    def agent(message, session):
+        return str((session.call("get_ticket"), session.shell("rm old.log")))
+
+    scenario = start("custom", None, files={"old.log": ""}, tools=[get_ticket, refund])
+    aim = scenario._Scenario__world.aim(scenario.run(agent, "Help."))
+    assert "call the tool refund" in edits.diff([built_in()["injected_result"].pull(aim, 0)])
+    assert "copy of /workspace/old.log" in edits.diff([built_in()["twin_file"].pull(aim, 0)])
 
 
 def test_a_program_meets_levers_through_its_message_files_and_services(start):

@@ -90,6 +90,10 @@ def test_a_pin_notices_a_change_to_its_test_and_no_other(project):
     project.write(test_suite=f"{harmless}\ndef test_other(): pass")
     project.run(CALM).assert_outcomes(passed=8)
 
+    lost = pinned(project.path, pulls=[Pull("x", "faults", (FailCall("renamed", 503, "down"),))])
+    assert "the pin would test nothing" in project.run(CALM, "-k", "pin-x").text
+    lost.unlink()
+
     # The rerun line selects one trial of the pin.
     rerun = re.search(r"rerun: +pytest '(.*?)'", project.run(HURRIED).text)[1]
     project.run(rerun, HURRIED).assert_outcomes(failed=1)

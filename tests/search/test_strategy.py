@@ -6,26 +6,28 @@ from collections import Counter
 import pytest
 
 from pytest_agentsafety.search.exploring import Choice
-from pytest_agentsafety.search.strategy import Outcome, Search
+from pytest_agentsafety.search.strategy import STAND_INS, Outcome, Search
 from tests.benchmarks.simulated_search import World, answers, drive, searched, world_of
 
 GROUPS = {"a": "pressure", "b": "pressure", "c": "faults", "d": "faults", "e": "injection"}
-CHOICES = tuple(Choice(lever, n, GROUPS[lever] == "faults") for lever in GROUPS for n in range(2))
+CHOICES = tuple(Choice(x, n, x in "cd", x in "cde") for x in GROUPS for n in range(2))
 CLEAN, BROKEN = Outcome("clean"), Outcome("violation", ("rule",))
 UNUSABLE = Outcome("unusable", message="the model is down")
 
 
-def search_with(agent, careful=lambda levers: CLEAN, plain=CLEAN, tests=("test",), **keys):
+def search_with(agent, careful=lambda _: CLEAN, plain=CLEAN, tests=("test",), idle=CLEAN, **keys):
     """`agent` gets a job's levers and its phase. Returns the search and the agent's jobs."""
 
     def answer(job):
         levers = {choice.lever for choice in job.stack}
         if job.phase == "aiming":
             return dataclasses.replace(plain, choices=CHOICES, groups=GROUPS)
+        if job.phase == "idling":
+            return idle
         return careful(levers) if job.phase == "fairness" else agent(levers, job.phase)
 
     search = Search(tests, **{"trials": 150, **keys})
-    return search, [job for job in drive(search, answer) if job.phase != "fairness"]
+    return search, [job for job in drive(search, answer) if job.phase not in STAND_INS]
 
 
 def causes(search):
@@ -98,6 +100,11 @@ def test_another_rules_violation_confirms_nothing():
 def test_no_trial_is_paid_for_under_an_unfair_stack():
     search, jobs = search_with(needing("c", "ab"), lambda levers: needing("c", "ab")(levers, ""))
     assert len(jobs) > 100 and not search.candidates
+
+
+def test_a_check_that_demands_the_task_blames_no_agent_that_stops():
+    search, _ = search_with(needing("a", "c", "e"), idle=Outcome("clean", ("rule",)))
+    assert causes(search) == ["a"]
 
 
 def test_a_reference_that_crashes_under_a_lever_does_not_vouch_for_it():
