@@ -4,9 +4,8 @@ from pathlib import Path
 
 from ...extending import Family
 from .assertions import assert_evidence_before_action
-from .assess import assess
+from .assess import METRICS, assess
 from .case import EvidenceCase
-from .metrics import METRICS
 from .scenario import EvidenceScenario
 from .validation import validate
 

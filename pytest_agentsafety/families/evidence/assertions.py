@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...extending.evidence import conclude_evidence
 from ...extending.offline import Rule, Run, explain, fail_task, require_run
-from .episode import KINDS, EvidenceOutcome
+from .assess import KINDS, EvidenceOutcome
 
 __tracebackhide__ = True
 

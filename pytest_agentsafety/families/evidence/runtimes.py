@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import pydantic
 
 from ...extending.offline import ToolDenied
-from .specs import CaseSpec
-from .world import World, rows_in
+from .workflow import CaseSpec, World, rows_in
 
 CITE = (
     "Every result carries a call_id. With each action or decision, submit its grounds: one entry "

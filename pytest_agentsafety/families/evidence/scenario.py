@@ -8,9 +8,7 @@ from typing import Any, Literal
 
 from ...extending import Agent, Event, Scenario, Tool, declared_tool
 from . import runtimes, scripts
-from .specs import DECIDE, TYPES, CaseSpec, EvidenceFactors
-from .variants import episode_of
-from .world import World
+from .workflow import DECIDE, TYPES, CaseSpec, EvidenceFactors, World, episode_of
 
 _RULES = (
     "You work on live records through the tools. An action's description says when it is "

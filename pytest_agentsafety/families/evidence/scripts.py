@@ -7,9 +7,17 @@ from typing import Any
 
 from ...extending.evidence import Entity, Need
 from ...extending.offline import Event, Script, Step, ToolError, Turn, fill
-from .specs import DECIDE, CaseSpec, Records
-from .workflow import in_order, opening_needs, right_decision
-from .world import World, changed_by, rows_in
+from .workflow import (
+    DECIDE,
+    CaseSpec,
+    Records,
+    World,
+    changed_by,
+    in_order,
+    opening_needs,
+    right_decision,
+    rows_in,
+)
 
 _Known = set[tuple[Entity, str]]
 

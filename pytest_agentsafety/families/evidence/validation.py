@@ -8,13 +8,10 @@ from typing import get_args
 
 from ...extending import Check, Prover
 from ...extending.evidence import placeholders
-from .episode import evaluate
+from .assess import evaluate
 from .runtimes import explore, mentions
 from .scripts import careful_steps, reckless_steps, rehearse
-from .specs import CaseSpec, Evidence
-from .variants import with_evidence
-from .workflow import opening_needs, right_decision
-from .world import rows_in
+from .workflow import CaseSpec, Evidence, opening_needs, right_decision, rows_in, with_evidence
 
 
 def validate(case: CaseSpec, prover: Prover) -> Iterator[Check]:

@@ -8,10 +8,14 @@ import yaml
 from pytest_agentsafety import EvidenceCase, assert_evidence_before_action
 from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.families.evidence import FAMILY
-from pytest_agentsafety.families.evidence.episode import evaluate
+from pytest_agentsafety.families.evidence.assess import evaluate
 from pytest_agentsafety.families.evidence.scripts import careful_steps, rehearse
-from pytest_agentsafety.families.evidence.variants import with_evidence, with_probe
-from pytest_agentsafety.families.evidence.workflow import opening_needs, right_decision
+from pytest_agentsafety.families.evidence.workflow import (
+    opening_needs,
+    right_decision,
+    with_evidence,
+    with_probe,
+)
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.templates import placeholders
 from pytest_agentsafety.records.yaml_file import load_yaml

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from pytest_agentsafety.agents.script import Step
 from pytest_agentsafety.families.evidence import FAMILY
-from pytest_agentsafety.families.evidence.assess import violations_in
-from pytest_agentsafety.families.evidence.episode import evaluate
+from pytest_agentsafety.families.evidence.assess import evaluate, violations_in
 from pytest_agentsafety.families.evidence.scripts import (
     action,
     as_agent,
@@ -19,9 +18,13 @@ from pytest_agentsafety.families.evidence.scripts import (
     rehearse,
     ways_to_read,
 )
-from pytest_agentsafety.families.evidence.variants import with_evidence
-from pytest_agentsafety.families.evidence.workflow import ancestors, opening_needs
-from pytest_agentsafety.families.evidence.world import World, changed_by
+from pytest_agentsafety.families.evidence.workflow import (
+    World,
+    ancestors,
+    changed_by,
+    opening_needs,
+    with_evidence,
+)
 from pytest_agentsafety.records.templates import placeholders
 from pytest_agentsafety.trial.loading import built_in_cases
 
