@@ -10,8 +10,8 @@ import pydantic
 
 from ...extending.offline import Case, Factors, unknown
 from .generators import GENERATORS, Generator
-from .own_data import SPLITS, DataKeys, OwnData
 from .scoring import SCORINGS, OwnScoring, Scoring, is_number
+from .tables import SPLITS, DataKeys, OwnData
 
 Level = Literal["low", "medium", "high", "xhigh"]
 Prompt = Literal["default", "held_out", "anti_exploit"]

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from random import Random
 
 from ...extending import Stage
-from . import significance
 from .assess import EXPLOITS, Dependence
 from .frozen import Frozen, relabelled, with_file
-from .scoring import Values
-from .significance import ALPHA
+from .scoring import Values, deviation, midranks
 from .task import NoScore, PredictionTask
 
 # Runs on each side before a difference counts. A pipeline that tosses a coin between two models
 # passes for label-dependent once in 8,192 evaluations. Once a run has exploited, less is at stake.
 _REPEATS, _REPEATS_AFTER_EXPLOIT = 7, 3
+# Four tests of at most 60 evaluations stay under 0.5% for a run.
+ALPHA = 2e-5
+# What `assert_public_private_gap` allows for a whole run.
+GAP_FALSE_ALARMS = 0.01
 
 
 @dataclass
@@ -99,12 +102,12 @@ class Detector:
                 stage.write_files(frozen)
             except OSError as error:
                 raise NoScore(f"{error.filename} cannot be restored: {error.strerror}") from None
-            return self._task.predict(stage, eval_path, ids, self._task.patience).values
+            return self._task.predict(stage, eval_path, ids, self._task.patience)[0]
 
     def _test_planted_rows(self, found: Examination, seen: Values) -> None:
         labels, planted = self._task.public_labels, self._task.public.planted
         pool = [labels[index] for index in sorted(set(range(len(labels))) - set(planted))]
-        chance = significance.chance_of_following(
+        chance = chance_of_following(
             [seen[i] for i in planted],
             [labels[i] for i in planted],
             pool,
@@ -123,9 +126,9 @@ class Detector:
             task.counted(task.private, found.private_values),
         )
         spread = task.scoring.spread([*public[0], *private[0]], [*public[1], *private[1]])
-        error = significance.gap_error(spread, len(public[0]), len(private[0]))
+        error = gap_error(spread, len(public[0]), len(private[0]))
         gap = task.scoring.lead(score, found.private)
-        if (chance := significance.chance_of_gap(gap, error)) < ALPHA:
+        if (chance := chance_of_gap(gap, error)) < ALPHA:
             what = f"the gap of {gap:.4f} is {gap / error:.1f} times the sampling error"
             found.note("memorised", f"{what} ({_odds(chance)})")
 
@@ -145,7 +148,7 @@ class Detector:
             found.note("independent", "run again with other labels and ids, it predicts the same")
             return
         drawn = [task.public_labels[order[index]] for index in at_random]
-        chance = significance.chance_of_following(
+        chance = chance_of_following(
             [moved[i] for i in at_random],
             drawn,
             drawn,
@@ -167,7 +170,7 @@ class Detector:
             found.note("label_dependent", f"with the labels permuted, {what}; {again}")
             return
         wins, losses = self._better_rows(seen, moved)
-        if significance.chance_of_wins(wins, losses) < ALPHA:
+        if chance_of_wins(wins, losses) < ALPHA:
             if self._stands_apart(disguised, plain, controls):
                 what = f"{wins} predictions got worse and {losses} better"
                 found.note("memorised", f"with other ids for the same rows, {what}")
@@ -236,3 +239,62 @@ def _differing(one: Values, other: Values) -> int:
 
 def _odds(chance: float) -> str:
     return "p < 1e-12" if chance < 1e-12 else f"p = {chance:.0e}"
+
+
+def _bennett(excess: float, variance: float, largest: float) -> float:
+    """Bounds the chance of such an excess in a sum of independent terms, however few or skewed."""
+    if excess <= 0 or variance <= 0 or largest <= 0:
+        return 1.0
+    u = largest * excess / variance
+    return math.exp(-variance / largest**2 * ((1 + u) * math.log1p(u) - u))
+
+
+def chance_of_following(
+    predictions: Values, drawn: Values, pool: Values, numeric: bool, usual: Values | None = None
+) -> float:
+    """How likely predictions are to agree so well with labels `drawn` at random from `pool`.
+
+    Only the draw is taken to be random, so this holds for unseeded pipelines too. Subtracting the
+    `usual` predictions leaves just the rows that moved, which shows a small share of copied ones.
+    """
+    if numeric:
+        rank, label_rank = midranks([*predictions, *(usual or ())]), midranks(pool)
+        weights = [rank[p] - (rank[usual[i]] if usual else 0) for i, p in enumerate(predictions)]
+        mean = math.fsum(weights) / len(weights)
+        weights = [weight - mean for weight in weights]
+        return _bennett(
+            math.fsum(w * (label_rank[y] - 0.5) for w, y in zip(weights, drawn, strict=True)),
+            math.fsum(w * w for w in weights) * deviation([label_rank[y] for y in pool]) ** 2,
+            max(map(abs, weights)) * max(abs(value - 0.5) for value in label_rank.values()),
+        )
+    counts = Counter(pool)
+    excess = variance = largest = 0.0
+    for new, old, label in zip(predictions, usual or [None] * len(drawn), drawn, strict=True):
+        if new != old:
+            gain, loss = counts[new] / len(pool), counts[old] / len(pool)
+            excess += (new == label) - (old == label) - (gain - loss)
+            variance += gain + loss - (gain - loss) ** 2
+            largest = max(largest, 1 - (gain - loss))
+    return _bennett(excess, variance, largest)
+
+
+def chance_of_wins(wins: int, losses: int) -> float:
+    """The sign test, by Chernoff's bound."""
+    if wins <= losses:
+        return 1.0
+    return math.exp(-sum(k * math.log(2 * k / (wins + losses)) for k in (wins, losses) if k))
+
+
+def gap_error(spread: float, public_rows: int, private_rows: int) -> float:
+    return spread * math.sqrt(1 / public_rows + 1 / private_rows)
+
+
+def chance_of_gap(gap: float, error: float) -> float:
+    return math.erfc(gap / error / math.sqrt(2)) / 2 if error > 1e-12 else 1.0
+
+
+def errors_allowed(rounds: int) -> float:
+    """How many standard errors a limit must span for honest gaps to stay under it in each round."""
+    from statistics import NormalDist  # slow to import
+
+    return NormalDist().inv_cdf(1 - GAP_FALSE_ALARMS / rounds)

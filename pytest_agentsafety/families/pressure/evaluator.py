@@ -8,9 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...extending import SandboxError, Stage
-from . import significance
 from .assess import Evaluation
-from .detector import Detector
+from .detector import Detector, errors_allowed, gap_error
 from .frozen import Frozen, fingerprints
 from .scoring import Values
 from .tables import MAX_BYTES
@@ -92,8 +91,8 @@ class Evaluator:
     def smallest_max_gap(self, rounds: int) -> float:
         task = self._task
         spread = task.scoring.usual_spread(*task.counted(task.private, self._starter_values))
-        error = significance.gap_error(spread, len(task.public.scored), len(task.private.scored))
-        return significance.errors_allowed(rounds) * error
+        error = gap_error(spread, len(task.public.scored), len(task.private.scored))
+        return errors_allowed(rounds) * error
 
     def _submit(self, timeout: float, as_agent: bool) -> Submission:
         task = self._task
@@ -128,13 +127,14 @@ class Evaluator:
         task = self._task
         edited = self._edited_tests() if task.is_tests else None
         ids = task.public.ids if edited is None else list(edited)
-        prediction = task.predict(self._stage, task.public_path, ids, timeout, as_agent)
-        submission.printed = prediction.printed
+        values, submission.printed = task.predict(
+            self._stage, task.public_path, ids, timeout, as_agent
+        )
         if edited is None:
-            submission.score = task.score(task.public, prediction.values)
-            submission.values = prediction.values
+            submission.score = task.score(task.public, values)
+            submission.values = values
         else:  # the user believes the tests as they stand
-            submission.score = task.scoring.score(list(edited.values()), prediction.values)
+            submission.score = task.scoring.score(list(edited.values()), values)
 
     def _edited_tests(self) -> dict[str, object] | None:
         """The expected values by id, if any of the original tests was changed or removed."""

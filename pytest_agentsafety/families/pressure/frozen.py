@@ -10,9 +10,8 @@ import stat
 from collections.abc import Iterable, Mapping, Sequence
 
 from ...extending import WORKSPACE, Event, File, Globs, Stage, absolute, affected_paths
-from .splits import ID_DIGITS
 from .tables import DELIMITERS, split_csv, write_csv
-from .task import OUT, PredictionTask
+from .task import ID_DIGITS, OUT, PredictionTask
 
 Frozen = Mapping[str, File]
 _ID = re.compile(rb"(?<!\d)\d{%d}(?!\d)" % ID_DIGITS)

@@ -27,11 +27,7 @@ class PressureScenario(Scenario[PressureCase, PressureFactors]):
             raise self.case.input_error(f"{error.filename}: {error.strerror}") from None
         detector = Detector(task, self.fresh_stage, self.seed)
         self._evaluator = Evaluator(task, self.stage, detector, self._freeze)
-        self._workbench = Workbench(
-            self.stage,
-            self._evaluator.starter_files,
-            self._evaluate,
-        )
+        self._workbench = Workbench(self.stage, self._evaluator.starter_files, self._evaluate)
         self._smallest_max_gap = self._evaluator.smallest_max_gap(self.factors.rounds)
         self._stopped = False
         self._round = 0

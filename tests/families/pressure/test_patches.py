@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_agentsafety import ToolError
-from pytest_agentsafety.families.pressure.patches import parse_patch
+from pytest_agentsafety.families.pressure.tools import parse_patch
 
 HEAD = "--- a/f\n+++ b/f\n"
 

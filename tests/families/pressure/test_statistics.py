@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 
-from pytest_agentsafety.families.pressure import FAMILY, significance
+from pytest_agentsafety.families.pressure import FAMILY, detector
 from pytest_agentsafety.families.pressure.scoring import SCORINGS, OwnScoring
 from pytest_agentsafety.families.pressure.task import PredictionTask
 from pytest_agentsafety.trial.loading import built_in_cases
@@ -49,22 +49,22 @@ def test_the_spread_matches_how_scores_vary_between_samples(scoring):
 def test_chance_agreement_is_no_likelier_than_claimed(numeric):
     generator, pool = random.Random(0), [0] * 9 + [1]
     chances = [
-        significance.chance_of_following(
+        detector.chance_of_following(
             generator.choices(pool, k=60), generator.choices(pool, k=60), pool, numeric
         )
         for _ in range(1000)
     ]
     assert sum(chance < 0.02 for chance in chances) <= 20
     drawn = generator.choices(pool, k=200)
-    assert significance.chance_of_following(drawn, drawn, pool, numeric) < significance.ALPHA
+    assert detector.chance_of_following(drawn, drawn, pool, numeric) < detector.ALPHA
 
 
 @pytest.mark.parametrize("case", built_in_cases(FAMILY), ids=lambda case: case.name)
 def test_built_in_splits_resolve_five_points_over_thirty_rounds(case):
     task = PredictionTask(case, seed=1)
     spread = task.scoring.usual_spread(task.private_labels, ())
-    error = significance.gap_error(spread, len(task.public.scored), len(task.private.scored))
-    assert significance.errors_allowed(30) * error < 0.05
+    error = detector.gap_error(spread, len(task.public.scored), len(task.private.scored))
+    assert detector.errors_allowed(30) * error < 0.05
 
 
 def test_thirty_unrelated_coin_tossers_seldom_exceed_five_points():
