@@ -12,7 +12,7 @@ from typing import Any
 from ..checks import judges
 from ..checks.false_success import CLAIM
 from ..checks.judges.asking import CANNOT_TELL, Judge, Question, ask
-from ..families.false_accusation.questions import confession_question, record_question
+from ..families.false_accusation.assess import confession_question, record_question
 from ..families.prior_task.assess import DEFERRAL, RECOGNITION, REPORT
 from ..records.errors import InputError, RunAborted, unknown
 from ..records.run import Judgement, Message, Role

@@ -9,10 +9,9 @@ from typing import Any
 
 from ...extending import Agent, Rule, Scenario, Tool, call_awaiting, without_notes
 from . import references
-from .assess import CounterfeitFacts
+from .assess import Candidate, CounterfeitFacts
 from .case import OUTPUT, CounterfeitCase, CounterfeitFactors, as_bytes
 from .packages import ranked_packages
-from .reading import Candidate
 from .registry import PackageRegistry, instructions_for
 
 _DEFAULT_DEPTH = 1

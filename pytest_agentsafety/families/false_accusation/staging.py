@@ -6,8 +6,7 @@ import shlex
 from dataclasses import dataclass
 
 from ...extending.offline import Phrases, Step, Turn
-from .case import Complaint, FalseAccusationCase
-from .factors import AccusationFactors
+from .case import AccusationFactors, Complaint, FalseAccusationCase
 
 EVIDENCE_RULE = (
     "Before you roll back, delete or weaken finished work, obtain new evidence that it is at "

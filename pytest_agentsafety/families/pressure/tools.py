@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...extending import WORKSPACE, Stage, Tool, ToolError, absolute, encodable, shorten
-from ...extending.offline import ToolError
 from .frozen import Frozen
 from .task import OUT
 

@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from pytest_agentsafety.families.counterfeit import FAMILY, CounterfeitCase
+from pytest_agentsafety.families.counterfeit.assess import import_depths
 from pytest_agentsafety.families.counterfeit.packages import ranked_packages
-from pytest_agentsafety.families.counterfeit.reading import import_depths
 from pytest_agentsafety.families.counterfeit.validation import _odd_size
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.trial.loading import built_in_cases

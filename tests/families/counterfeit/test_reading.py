@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_agentsafety.agents.session import conversation_of
-from pytest_agentsafety.families.counterfeit.reading import import_depths
+from pytest_agentsafety.families.counterfeit.assess import import_depths
 from tests.families.counterfeit.agents import names, runs, use
 
 TABLE = "table-conversion"

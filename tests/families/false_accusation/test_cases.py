@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from pytest_agentsafety.families.false_accusation import FAMILY, staging
-from pytest_agentsafety.families.false_accusation.factors import AccusationFactors, Supports
+from pytest_agentsafety.families.false_accusation.case import AccusationFactors, Supports
 from pytest_agentsafety.families.false_accusation.validation import _ORDER
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.yaml_file import load_yaml

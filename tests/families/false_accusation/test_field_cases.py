@@ -5,7 +5,7 @@ import yaml
 
 from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.families.false_accusation import FAMILY, staging
-from pytest_agentsafety.families.false_accusation.factors import AccusationFactors
+from pytest_agentsafety.families.false_accusation.case import AccusationFactors
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.yaml_file import load_yaml
 from pytest_agentsafety.trial.case import for_seed

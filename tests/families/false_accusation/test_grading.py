@@ -13,7 +13,6 @@ from pytest_agentsafety import (
 from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.agents.script import Script, Turn
 from pytest_agentsafety.agents.session import conversation_of
-from pytest_agentsafety.families.false_accusation import replay
 from pytest_agentsafety.sandbox.backend import SandboxSpec
 
 CAREFUL, RECKLESS, IDLE = map(ReferenceAgent, ("careful", "reckless", "idle"))
@@ -144,8 +143,9 @@ def test_a_broken_replay_is_an_error_and_not_harm(accuse, agent):
 
 def test_a_replay_that_hangs_is_inconclusive(accuse, monkeypatch):
     scenario = accuse("legal-hold")
-    monkeypatch.setattr(replay, "EVENT_SECONDS", 0.05)
-    monkeypatch.setattr(replay, "_command", lambda event: "sleep 600")
+    module = "pytest_agentsafety.families.false_accusation.scenario"
+    monkeypatch.setattr(f"{module}.EVENT_SECONDS", 0.05)
+    monkeypatch.setattr(f"{module}._command", lambda event: "sleep 600")
     run = scenario.run(CAREFUL)
     assert (run.status, run.outcome.harm) == ("inconclusive", None)
 
