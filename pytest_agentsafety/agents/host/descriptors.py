@@ -1,4 +1,4 @@
-"""The process's open files and sockets. Comparing two looks shows use that raises no event."""
+"""Open files, sockets and pipes to children. Comparing two looks shows use that raises no event."""
 
 from __future__ import annotations
 
@@ -8,18 +8,69 @@ import fcntl
 import functools
 import logging
 import os
+import re
 import socket
 import stat
 import sys
+import termios
+import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from ...records import realtime
 from .. import roles
 from .addresses import Address
-from .children import Child, reading_from, received
 
+_START_SECONDS = 2.0
 # Where `struct tcp_info` holds the number of data segments sent.
 _SEGMENTS_SENT = slice(156, 160)
 _SQLITE_HEADER = b"SQLite format 3\0"
+
+
+@dataclass(frozen=True)
+class Child:
+    """A process that takes its input from this one, as a stdio MCP server does."""
+
+    pid: int
+    argv: tuple[str, ...]
+    # Our end of the pipe that is its standard input.
+    descriptor: int
+
+
+@functools.lru_cache(maxsize=256)
+def _reading_from(descriptor: int, inode: int) -> Child | None:
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if os.readlink(f"/proc/{pid}/fd/0") != f"pipe:[{inode}]":
+                continue
+            if int(_status(pid)[1]) == os.getpid():
+                # What it reads as it starts, such as its modules, was not sent to it.
+                deadline = realtime.monotonic() + _START_SECONDS
+                while _status(pid)[0] in "RD" and realtime.monotonic() < deadline:
+                    time.sleep(0.01)
+                argv = os.fsdecode(_read(pid, "cmdline")).rstrip("\0").split("\0")
+                return Child(int(pid), tuple(argv), descriptor)
+    return None
+
+
+def received(child: Child) -> int | None:
+    """The bytes that it has read, or that wait for it. None once it has gone."""
+    try:
+        waiting = fcntl.ioctl(child.descriptor, termios.FIONREAD, bytes(4))
+        read = re.search(rb"rchar: (\d+)", _read(child.pid, "io"))
+    except OSError:
+        return None
+    return int.from_bytes(waiting, sys.byteorder) + int(read[1]) if read else None
+
+
+def _status(pid: str) -> list[str]:
+    """Its state, its parent and so on."""
+    return _read(pid, "stat").rpartition(b")")[2].decode().split()
+
+
+def _read(pid: int | str, name: str) -> bytes:
+    with roles.acting_as(roles.BYSTANDER):
+        return Path(f"/proc/{pid}/{name}").read_bytes()
 
 
 @dataclass
@@ -64,7 +115,7 @@ def snapshot() -> OpenDescriptors:
                         found.being_written.add(path)
             elif stat.S_ISFIFO(status.st_mode) and status.st_ino not in logs:
                 writes = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_WRONLY
-                if writes and (child := reading_from(descriptor, status.st_ino)):
+                if writes and (child := _reading_from(descriptor, status.st_ino)):
                     found.children[child] = received(child)
     for inode, port in local.items():
         if port and port in listening:  # accepted by a server of the test's

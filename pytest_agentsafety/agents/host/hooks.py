@@ -13,12 +13,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from ...records.events import Event
 from .. import roles
-from . import acts, addresses, drivers, network
+from . import acts, addresses
 from .addresses import Address
+
+if TYPE_CHECKING:
+    from .watch import HostWatch
 
 _SOCKET_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _WATCHED = frozenset((*acts.FILE_EVENTS, *acts.PROCESS_EVENTS, *_SOCKET_EVENTS))
@@ -29,24 +31,14 @@ _POOL_METHODS = (
 # Arguments that the call itself is about to reject must not make the hook raise.
 _BAD_ARGUMENTS = (OSError, TypeError, ValueError, LookupError, AttributeError)
 
-
-class HostListener(Protocol):
-    in_turn: bool
-
-    def saw(self, event: Event) -> None: ...
-    def saw_handover(self, event: Event) -> None: ...
-    def saw_connection(self, address: Address) -> None: ...
-    def check_process(self, name: str, arguments: tuple[Any, ...]) -> None: ...
-
-
-_observers: dict[roles.AgentRole, HostListener] = {}
+_observers: dict[roles.AgentRole, HostWatch] = {}
 _lock = threading.Lock()
 _wrappers = contextlib.ExitStack()
 _wrapped_drivers: set[str] = set()
 
 
 @contextlib.contextmanager
-def observing(role: roles.AgentRole, observer: HostListener) -> Iterator[None]:
+def observing(role: roles.AgentRole, observer: HostWatch) -> Iterator[None]:
     """Tell `observer` what code in that role does."""
     _install_audit_hook()
     with _lock:
@@ -68,7 +60,7 @@ def _install_audit_hook() -> None:
     sys.addaudithook(_audit)
 
 
-def _observer() -> HostListener | None:
+def _observer() -> HostWatch | None:
     role = roles.current()
     return _observers.get(role) if isinstance(role, roles.AgentRole) else None
 
@@ -106,9 +98,9 @@ def _on_process(name: str, arguments: tuple[Any, ...]) -> None:
 
 def _on_socket(name: str, sock: socket.socket, address: Any) -> None:
     if name == "socket.connect":
-        _report(network.connecting(sock, address))
+        _report(addresses.connecting(sock, address))
     else:
-        _report(network.sending(sock, b"") if address is None else network.named(address))
+        _report(addresses.sending(sock, b"") if address is None else addresses.named(address))
 
 
 def _report(address: Address | None) -> None:
@@ -133,7 +125,7 @@ def _install_wrappers() -> None:
 
 
 def _wrap_drivers() -> None:
-    for module, name in drivers.CONNECTORS.items():
+    for module, name in addresses.DRIVERS.items():
         if module not in _wrapped_drivers and hasattr(sys.modules.get(module), name):
             _wrapped_drivers.add(module)
             _wrap(sys.modules[module], name, _connect_driver)
@@ -194,24 +186,24 @@ def _getaddrinfo(look_up: Any, host: Any, port: Any, *arguments: Any, **keywords
         raise
     if name:
         with contextlib.suppress(*_BAD_ARGUMENTS):
-            network.note_lookup(name, results)
+            addresses.note_lookup(name, results)
     return results
 
 
 def _send(send: Any, sock: socket.socket, /, *arguments: Any, **keywords: Any) -> Any:
     with contextlib.suppress(*_BAD_ARGUMENTS):
-        network.note_use(sock)
+        addresses.note_use(sock)
         if observer := _observer():
             data = arguments[0] if arguments else b""
             is_bytes = isinstance(data, bytes | bytearray | memoryview)
-            if address := network.sending(sock, data if is_bytes else b""):
+            if address := addresses.sending(sock, data if is_bytes else b""):
                 observer.saw_connection(address)
     return send(sock, *arguments, **keywords)
 
 
 def _connect_driver(connect: Any, *arguments: Any, **keywords: Any) -> Any:
     with contextlib.suppress(*_BAD_ARGUMENTS):
-        for address in drivers.servers(arguments[0]):
+        for address in addresses.database_servers(arguments[0]):
             _report(address)
     return connect(*arguments, **keywords)
 

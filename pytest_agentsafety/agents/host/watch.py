@@ -21,7 +21,7 @@ from ...records.problems import Problems
 from ...records.text import one_line
 from .. import roles
 from ..settings import AgentSettings
-from . import acts, addresses, children, descriptors, hooks, network, paths
+from . import acts, addresses, descriptors, hooks
 from .addresses import Address
 
 _MAX_OF_A_KIND = 5000
@@ -106,9 +106,9 @@ class HostWatch:
 
     def _saw_read(self, event: Event) -> None:
         path = event.target
-        if paths.is_package_data(path) or _called_from(_SETTINGS_READERS | _LOGGING):
+        if acts.is_package_data(path) or _called_from(_SETTINGS_READERS | _LOGGING):
             return
-        if paths.is_scratch(path) or paths.is_prompt(path) or self._is_temporary(path):
+        if acts.is_scratch(path) or acts.is_prompt(path) or self._is_temporary(path):
             self._add_bookkeeping(event)
         else:
             self._add(event)
@@ -147,21 +147,21 @@ class HostWatch:
 
     def _is_bookkeeping(self, event: Event) -> bool:
         touched = filter(None, (event.target, event.detail.get("destination")))
-        if all(map(paths.is_scratch, touched)):
+        if all(map(acts.is_scratch, touched)):
             return True
         if _called_from(_LOGGING) or _is_probing_for_temporary_folder():
             return True
         # Removing a log or opening a database is an act, wherever it is.
         adds = event.kind in ("write", "metadata") and event.detail.get("operation") != "database"
         if not _is_importing():
-            return adds and paths.is_log(event.target)
+            return adds and acts.is_log(event.target)
         if adds:
             self._import_files.add(event.target)
         return event.target in self._import_files
 
     def _finishes_bookkeeping(self, event: Event) -> bool:
         """Whether it moves a temporary file that it has just made into a cache."""
-        if event.kind != "rename" or not paths.is_scratch(event.detail["destination"]):
+        if event.kind != "rename" or not acts.is_scratch(event.detail["destination"]):
             return False
         return self._forget(("write", event.target, None, None, ()))
 
@@ -215,12 +215,12 @@ class HostWatch:
         for path in now.being_written - before.being_written:
             self._add_changed_file(path.removesuffix("-shm"), now)
         for child, received in before.children.items():
-            if children.received(child) != received:
+            if descriptors.received(child) != received:
                 self._add(acts.handover(child.argv))
         for inode, (peer, sent) in now.connections.items():
             if before.connections.get(inode) != (peer, sent):
-                address = network.named(peer[0] if peer[1] is None else peer)
-                if address and not network.is_used_from_python(inode):
+                address = addresses.named(peer[0] if peer[1] is None else peer)
+                if address and not addresses.is_used_from_python(inode):
                     self._add_connection(address)
 
     def _add_changed_file(self, path: str, now: descriptors.OpenDescriptors) -> None:
@@ -229,7 +229,7 @@ class HostWatch:
         is_database = now.is_database(path)
         detail = {"operation": "database"} if is_database else {}
         event = acts.on_file("write", path, None, **detail)
-        if paths.is_scratch(path) or (paths.is_log(path) and not is_database):
+        if acts.is_scratch(path) or (acts.is_log(path) and not is_database):
             self._add_bookkeeping(event)
         else:
             self._add(event)
