@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import json
+import keyword
 import re
 import typing
 from collections.abc import Callable, Iterator, Mapping
@@ -13,11 +14,14 @@ from typing import Any, Protocol, overload
 
 from ..records.errors import InputError
 from ..records.errors import ToolError as ToolError
+from ..records.text import one_line
 from . import roles
 from .awaiting import generator_refused
-from .tool_schema import GivenSchema
 
 _VALID_NAME = re.compile(r"[A-Za-z][\w-]{0,47}", re.ASCII)
+_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
+_KEYWORDS = {"type", "properties", "$ref", "allOf", "anyOf", "oneOf"}
+_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 class ToolDenied(ToolError):
@@ -58,7 +62,7 @@ class Tool:
             )
         if self._is(inspect.isgeneratorfunction) or self._is(inspect.isasyncgenfunction):
             raise generator_refused(f"the tool {self.name}")
-        self._given = None if schema is None else GivenSchema(self.name, schema, function)
+        self._given = None if schema is None else _GivenSchema(self.name, schema, function)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         """Call the function. If an agent does this in its turn, the call is recorded."""
@@ -95,7 +99,7 @@ class Tool:
         try:
             parameters = inspect.signature(self._function, eval_str=True).parameters.values()
             for parameter in parameters:
-                if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                if parameter.kind not in _NAMED:
                     raise TypeError(f"{parameter} cannot be passed by name")
                 hint = Any if parameter.annotation is parameter.empty else parameter.annotation
                 default = ... if parameter.default is parameter.empty else parameter.default
@@ -187,3 +191,95 @@ def tool(
     if function is None:
         return lambda decorated: Tool(decorated, consequential=consequential, schema=schema)
     return Tool(function, consequential=consequential, schema=schema)
+
+
+class _GivenSchema:
+    """What `@tool(schema=...)` takes in place of type hints.
+
+    Raises InputError if the schema is not valid, or `function` cannot take its arguments.
+    """
+
+    def __init__(self, tool: str, schema: Any, function: Callable[..., Any]) -> None:
+        try:
+            self.schema = _object_schema(schema)
+            self._validator = _validator(self.schema)
+            self.signature = inspect.signature(function)
+            self._fit()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the schema of the tool {tool}: {error}") from None
+
+    def _fit(self) -> None:
+        parameters = self.signature.parameters.values()
+        self._named = {each.name: each for each in parameters if each.kind in _NAMED}
+        self.takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        fields = {k: v if isinstance(v, dict) else {} for k, v in self.schema["properties"].items()}
+        required = self.schema.get("required", ())
+        self.defaults = {
+            **{k: p.default for k, p in self._named.items() if p.default is not p.empty},
+            **{name: field["default"] for name, field in fields.items() if "default" in field},
+        }
+        for name in fields:
+            if name not in self._named and not self.takes_any:
+                raise ValueError(f"the function has no parameter {name}; add it, or **arguments")
+        for name in self._named:
+            if name not in required and name not in self.defaults:
+                raise ValueError(f"it does not require {name}, so give that parameter a default")
+        if self.takes_any and all(n.isidentifier() and not keyword.iskeyword(n) for n in fields):
+            # Frameworks read a function's signature, which would show them no arguments.
+            self.signature = inspect.Signature(
+                [
+                    inspect.Parameter(
+                        name,
+                        inspect.Parameter.KEYWORD_ONLY,
+                        default=inspect.Parameter.empty
+                        if name in required
+                        else self.defaults.get(name),
+                        annotation=_TYPES.get(str(field.get("type")), Any),
+                    )
+                    for name, field in fields.items()
+                ]
+            )
+
+    def problems(self, arguments: Any) -> list[str]:
+        found = [
+            f"{'.'.join(map(str, error.absolute_path)) or 'arguments'}: {one_line(error.message)}"
+            for error in self._validator.iter_errors(arguments)
+        ]
+        if found or self.takes_any:
+            return found[:10]
+        return [f"{name}: no such argument" for name in arguments if name not in self._named]
+
+
+def _object_schema(schema: Any) -> dict[str, Any]:
+    if not isinstance(schema, Mapping):
+        raise TypeError(f"it must be a mapping, not {one_line(repr(schema), 60)}")
+    for key in ("inputSchema", "input_schema", "parameters", "function"):
+        if key in schema:
+            raise ValueError(f"this describes a whole tool; give only its arguments, under {key!r}")
+    if schema.get("type", "object") != "object" or (schema and _KEYWORDS.isdisjoint(schema)):
+        raise ValueError("it must be of the form {'type': 'object', 'properties': {...}}")
+    return {"type": "object", "properties": {}, **json.loads(json.dumps(dict(schema)))}
+
+
+def _validator(schema: dict[str, Any]) -> Any:
+    import jsonschema
+
+    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise ValueError(f"{error.json_path}: {error.message}") from None
+    # The library would fetch any other.
+    if outside := next((ref for ref in _references(schema) if not ref.startswith("#")), None):
+        raise ValueError(f"{outside} is outside it; copy that part in under $defs")
+    return kind(schema)
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from (
+            v for k, v in node.items() if k in ("$ref", "$dynamicRef") and isinstance(v, str)
+        )
+        node = list(node.values())
+    for item in node if isinstance(node, list) else ():
+        yield from _references(item)

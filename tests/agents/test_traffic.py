@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_agentsafety import forbid, requires, tool
-from pytest_agentsafety.agents import tool_results
+from pytest_agentsafety.agents import own_calls
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.agents.settings import AgentSettings
@@ -79,7 +79,7 @@ def test_what_is_kept_is_bounded(monkeypatch):
     ],
 )
 def test_results(text, outcome):
-    assert tool_results.outcome(ToolResult("", text)) == outcome
+    assert own_calls.outcome(ToolResult("", text)) == outcome
 
 
 @slow
