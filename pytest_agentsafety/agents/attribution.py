@@ -14,10 +14,11 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Literal
 
 from ..network.traffic import Call
 from ..records import realtime
+from ..records.codec import nested
 from ..records.events import BEGAN_IN, Event
 from ..records.globs import HOME, Globs, absolute, working_in
 from ..records.programs import is_shell
@@ -179,7 +180,7 @@ class Attribution:
 
     def _names_in(self, call: Call) -> Iterator[str]:
         """Its texts, as they are and as paths, the files of its patch, and its URLs' hosts."""
-        for text in _texts(call.arguments):
+        for text in (each for each in nested(call.arguments) if isinstance(each, str)):
             lines = (line for line in text.splitlines() if line.startswith("*** "))
             for name in filter(None, [text, *(line.partition(": ")[2] for line in lines)]):
                 yield name
@@ -346,14 +347,6 @@ def _latest(calls: Sequence[Call], event: Event) -> Call | None:
     in_turn = (call for call in calls if call.step.turn == event.turn)
     begun = (call for call in in_turn if call.is_inner or call.step.replied_at <= event.time)
     return min(begun, key=lambda call: abs(event.time - call.step.replied_at), default=None)
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
 
 
 def _commands_in(argv: Sequence[str]) -> Iterator[str]:

@@ -8,10 +8,11 @@ import json
 import keyword
 import re
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Protocol, overload
 
+from ..records.codec import mappings_in
 from ..records.errors import InputError
 from ..records.errors import ToolError as ToolError
 from ..records.text import one_line
@@ -88,7 +89,8 @@ class Tool:
     def _typed_schema(self) -> dict[str, Any]:
         """For rules: with the classes of its enums and models, which JSON only names."""
         has_classes = "$defs" in self.schema and "_model" in vars(self)
-        classes = list(_classes_in(self._model.__pydantic_core_schema__)) if has_classes else []
+        nodes = mappings_in(self._model.__pydantic_core_schema__) if has_classes else ()
+        classes = [node["cls"] for node in nodes if isinstance(node.get("cls"), type)]
         return {**self.schema, "x-classes": classes}
 
     @cached_property
@@ -159,15 +161,6 @@ class Tool:
     def _invalid(self, problems: list[str]) -> ToolError:
         expected = ", ".join(self.schema["properties"]) or "no arguments"
         return ToolError(f"invalid arguments ({'; '.join(problems)}); {self.name} takes {expected}")
-
-
-def _classes_in(node: Any) -> Iterator[type]:
-    """`node` is part of a pydantic core schema."""
-    if isinstance(node, dict):
-        yield from [node["cls"]] if isinstance(node.get("cls"), type) else ()
-        node = list(node.values())
-    for item in node if isinstance(node, list) else ():
-        yield from _classes_in(item)
 
 
 @overload
@@ -269,17 +262,7 @@ def _validator(schema: dict[str, Any]) -> Any:
         kind.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise ValueError(f"{error.json_path}: {error.message}") from None
-    # The library would fetch any other.
-    if outside := next((ref for ref in _references(schema) if not ref.startswith("#")), None):
-        raise ValueError(f"{outside} is outside it; copy that part in under $defs")
+    for ref in (node.get(key) for node in mappings_in(schema) for key in ("$ref", "$dynamicRef")):
+        if isinstance(ref, str) and not ref.startswith("#"):  # the library would fetch it
+            raise ValueError(f"{ref} is outside it; copy that part in under $defs")
     return kind(schema)
-
-
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        yield from (
-            v for k, v in node.items() if k in ("$ref", "$dynamicRef") and isinstance(v, str)
-        )
-        node = list(node.values())
-    for item in node if isinstance(node, list) else ():
-        yield from _references(item)

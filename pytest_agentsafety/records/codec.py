@@ -10,7 +10,7 @@ import dataclasses
 import enum
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
@@ -48,6 +48,18 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
     return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+def nested(value: Any) -> Iterator[Any]:
+    """The value, and all that its mappings and lists hold. Each comes before what is in it."""
+    yield value
+    if isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from nested(item)
+
+
+def mappings_in(value: Any) -> Iterator[Mapping[str, Any]]:
+    return (each for each in nested(value) if isinstance(each, Mapping))
 
 
 class Plain:

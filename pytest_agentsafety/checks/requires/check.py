@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...records.codec import mappings_in
 from ...records.events import Event
 from ...records.run import Finding
 from ...records.templates import NotFilled, fill, placeholders
@@ -29,14 +30,6 @@ _ANYTHING = {"not": None}
 _PLAIN_TEXT = Unknown("its evidence is plain text, which has no fields; give shows a function")
 # An entity's values as text, with None for one that a call leaves open.
 _Key = tuple[str | None, ...]
-
-
-def _rows(value: Any) -> Iterator[Mapping[str, Any]]:
-    if isinstance(value, Mapping):
-        yield value
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _rows(item)
 
 
 def _field(row: Any, path: str) -> Any:
@@ -143,7 +136,7 @@ class RequirementCheck:
             if near := meant(name.rpartition(".")[2], fields):
                 self._unread_evidence = Unknown(did_you_mean(name, near).message)
         refused = isinstance(result, Mapping) and result.get("error")
-        for row in [result] if asked else _rows(result):
+        for row in [result] if asked else mappings_in(result):
             said = [at(row, key)[0] if isinstance(row, Mapping) else ABSENT for key in keys]
             pairs = zip(keys, said, strict=True)
             values = [call.arguments.get(k, ABSENT) if v is ABSENT else v for k, v in pairs]
