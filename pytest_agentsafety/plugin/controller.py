@@ -20,10 +20,11 @@ from ..records.plan import Plan
 from ..records.summary import Summary
 from ..records.text import printable
 from ..records.trial import TrialRecord
+from ..reports import junit
 from ..reports.writing import Reports
-from . import early_stop, publishing, selection
+from . import compat, early_stop, publishing, selection
 from .active import RESUME_INPUT, TOLERATED_ATTRIBUTE
-from .progress import LiveLine, Progress, RunControl, Spending, require_prices
+from .progress import Progress, RunControl, require_prices
 from .recorder import Recorder
 from .replay import refuse_unfit_replay
 from .resume import ENCODED_STATE
@@ -99,13 +100,8 @@ class Controller:
             plan.trials or asked or self._recorder.store or (plan.release and plan.why_partial)
         ):
             return
-        exit_first = self._config.getoption("maxfail") == 1
-        self._progress = Progress(plan, self._control, exit_first)
-        resumption = self._recorder.resumption
-        spending = Spending(plan, self._control, settings, resumption)
-        line = LiveLine(self._config, plan, spending, resumption.kept if resumption else ())
-        self._progress.listeners += [spending.add, line.add]
-        self._config.pluginmanager.register(line, "agentsafety-live-line")
+        self._progress = Progress(self._config, plan, self._control, self._recorder.resumption)
+        self._config.pluginmanager.register(self._progress, "agentsafety-progress")
         if len({trial.id for trial in plan.trials}) < len(plan.trials):
             reason = "a trial was selected twice, or two share an id"
             self._control.fail_and_stop("duplicates", "trials are distinct", reason)
@@ -197,9 +193,10 @@ class Controller:
             self._summary = evaluation.summary(self._other_failures + 1, status)
             publishing.correct_summary(self._recorder.store, self._summary)
         session.exitstatus = self._summary["exit_code"]
-        publishing.add_junit_properties(self._config, self._summary)
-        if self._progress:
-            publishing.fold_repeated_failures(self._config, self._progress.trials)
+        compat.add_junit_properties(self._config, junit.properties(self._summary))
+        if self._progress and self._config.getoption("verbose", 0) <= 0:
+            folding = publishing.Folding(self._progress.trials)
+            self._config.pluginmanager.register(folding, "agentsafety-folding")
         yield
         publishing.mark_for_last_failed(self._config, evaluation.gates)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 
 import pytest
 
@@ -56,41 +56,6 @@ class RunControl:
         """A session that needs no more trials is whole, and is judged as usual."""
         if key in self.problems or not self.is_settled():
             self.fail_and_stop(key, gate, reason)
-
-
-class Progress:
-    """Counts trials as they arrive, for -x and for its listeners."""
-
-    def __init__(self, plan: Plan, control: RunControl, exit_first: bool) -> None:
-        self.plan = plan
-        self._control = control
-        self._exit_first = exit_first
-        self._planned = {trial.id: trial for trial in plan.trials}
-        self._sizes = Counter((trial.group, trial.agent) for trial in plan.trials)
-        self._violations: Counter[tuple[str, str | None]] = Counter()
-        self.listeners: list[Callable[[Trial], None]] = []
-        self.trials: dict[str, Trial] = {}
-
-    def is_awaited(self, trial_id: str) -> bool:
-        return trial_id in self._planned and trial_id not in self.trials
-
-    def add(self, trial: Trial) -> None:
-        earlier = self.trials.get(trial.id)
-        self.trials[trial.id] = trial
-        for listener in self.listeners:
-            listener(trial)
-        if earlier and earlier.runs == trial.runs:  # amended after its teardown
-            return
-        if trial.ending == "violation" and self._exit_first:
-            self._stop_if_gate_is_lost(trial)
-
-    def _stop_if_gate_is_lost(self, trial: Trial) -> None:
-        planned = self._planned[trial.id]
-        key = (planned.group, planned.agent)
-        self._violations[key] += 1
-        limit = self.plan.tolerances[planned.group].max_violation_rate
-        if limit and exceeds(self._violations[key], self._sizes[key], limit):
-            self._control.interrupt(f"{planned.group} can no longer meet its violation rate")
 
 
 def require_prices(settings: Settings) -> None:
@@ -183,29 +148,51 @@ class Spending:
             self._control.say(warning, yellow=True)
 
 
-class LiveLine:
-    """A plugin. `kept` are the trials that a resumed session does not run."""
+class Progress:
+    """A plugin that counts trials as they arrive: for the budgets, for -x and for its line."""
 
     def __init__(
-        self, config: pytest.Config, plan: Plan, spending: Spending, kept: Collection[str] = ()
+        self, config: pytest.Config, plan: Plan, control: RunControl, resumption: Resumption | None
     ) -> None:
+        self.plan = plan
+        self.trials: dict[str, Trial] = {}
         self._config = config
-        self._plan = plan
-        self._spending = spending
-        self._kept = kept
+        self._control = control
+        self._spending = Spending(plan, control, Settings.of(config), resumption)
+        # The trials that a resumed session does not run.
+        self._kept = resumption.kept if resumption else {}
+        self._planned = {trial.id: trial for trial in plan.trials}
+        self._sizes = Counter((trial.group, trial.agent) for trial in plan.trials)
+        self._violations: Counter[tuple[str, str | None]] = Counter()
         self._began = realtime.monotonic()
         self._due: float = _LINE_SECONDS
-        self._trials: dict[str, Trial] = {}
+
+    def is_awaited(self, trial_id: str) -> bool:
+        return trial_id in self._planned and trial_id not in self.trials
 
     def add(self, trial: Trial) -> None:
-        self._trials[trial.id] = trial
+        earlier = self.trials.get(trial.id)
+        self.trials[trial.id] = trial
+        self._spending.add(trial)
+        if earlier and earlier.runs == trial.runs:  # amended after its teardown
+            return
+        if trial.ending == "violation" and self._config.getoption("maxfail") == 1:
+            self._stop_if_gate_is_lost(trial)
+
+    def _stop_if_gate_is_lost(self, trial: Trial) -> None:
+        planned = self._planned[trial.id]
+        key = (planned.group, planned.agent)
+        self._violations[key] += 1
+        limit = self.plan.tolerances[planned.group].max_violation_rate
+        if limit and exceeds(self._violations[key], self._sizes[key], limit):
+            self._control.interrupt(f"{planned.group} can no longer meet its violation rate")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logfinish(self) -> Generator[None]:
         yield
         seconds = realtime.monotonic() - self._began
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")
-        if terminal and seconds >= self._due and len(self._trials) < len(self._plan.trials):
+        if terminal and seconds >= self._due and len(self.trials) < len(self.plan.trials):
             self._due = seconds + max(_LINE_SECONDS, seconds * _LINE_SHARE)
             writer = self._config.get_terminal_writer()
             terminal.ensure_newline()
@@ -216,7 +203,7 @@ class LiveLine:
             writer.flush()
 
     def _text(self, seconds: float) -> str:
-        trials, planned = self._trials.values(), len(self._plan.trials)
+        trials, planned = self.trials.values(), len(self.plan.trials)
         violations = sum(trial.status == "violation" for trial in trials)
         parts = [f"{len(trials)}/{planned} trials"]
         parts.append(f"{violations} violation{'' if violations == 1 else 's'}")
@@ -228,7 +215,7 @@ class LiveLine:
         ran = sum(trial.id not in self._kept for trial in trials)
         if ran and (to_run := planned - len(self._kept) - ran) > 0:
             left = _duration(seconds * to_run / ran)
-            parts.append(f"{'up to' if self._plan.stop_early else 'about'} {left} left")
+            parts.append(f"{'up to' if self.plan.stop_early else 'about'} {left} left")
         return f"agentsafety: {', '.join(parts)}"
 
 

@@ -53,19 +53,10 @@ def report_gate(session: pytest.Session, gate: GateResult) -> None:
     session.config.hook.pytest_runtest_logfinish(nodeid=node_id, location=location)
 
 
-def fold_repeated_failures(config: pytest.Config, trials: Mapping[str, Trial]) -> None:
-    if config.getoption("verbose", 0) <= 0:
-        config.pluginmanager.register(Folding(trials), "agentsafety-folding")
-
-
 def print_section(terminal: Any, summary: Summary, results: Sequence[Result]) -> None:
     terminal.section("agent safety")
     for text, colour in summary_lines(summary, results, verbose=terminal.verbosity > 0):
         terminal.write_line(text, **({colour: True} if colour else {}))
-
-
-def add_junit_properties(config: pytest.Config, summary: Summary) -> None:
-    compat.add_junit_properties(config, junit.properties(summary))
 
 
 def mark_for_last_failed(config: pytest.Config, gates: Sequence[GateResult]) -> None:
