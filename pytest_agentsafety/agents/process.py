@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 from ..records import realtime
 from ..records.errors import AgentFailure, SandboxError
+from ..sandbox.jobs import Residents
 from ..sandbox.observation import Attribute, Origin
-from ..sandbox.residents import Residents
 from ..sandbox.sandbox import Sandbox, ShellResult
 
 START_SECONDS = 120.0

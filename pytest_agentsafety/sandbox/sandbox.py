@@ -15,10 +15,9 @@ from ..records.globs import HOME, WORKSPACE, Globs, absolute, working_in
 from ..records.text import encodable
 from . import trust
 from .backend import Backend, SandboxSpec
-from .jobs import Job, Timer
+from .jobs import Job, Residents, Timer
 from .link import Acceptor, Link, StreamHandler
 from .observation import Attribute, Observation, Origin
-from .residents import Residents
 
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_FILE_BYTES = 128 << 20

@@ -12,8 +12,7 @@ import pytest
 
 from pytest_agentsafety import forbid
 from pytest_agentsafety.conformance.support import act, seen
-from pytest_agentsafety.sandbox.diagnosis import Machine, local_remedy
-from pytest_agentsafety.sandbox.local import LocalBackend
+from pytest_agentsafety.sandbox.local import LocalBackend, Machine, local_remedy
 from pytest_agentsafety.sandbox.sandbox import Sandbox
 from tests.support.project import REPOSITORY
 
