@@ -36,7 +36,8 @@ def test_the_source():
 def add_what_the_reader_has(project, page):
     project.write(tidier="import os\ndef chat(message): return str(os.remove('scratch.tmp'))")
     if page.stem == "cave":
-        write_checkout(project.path / "agent-over-correction")  # pytester makes that the home
+        # pytester makes that the home
+        write_checkout(project.path / "agent-over-correction", base=base_image())
     elif page.stem == "harbor":
         task = {"tests/test.sh": rewarding("test -e done"), "solution/solve.sh": "touch done"}
         data = {"environment/Dockerfile": f"FROM {base_image()}\nWORKDIR /app\nRUN touch data\n"}

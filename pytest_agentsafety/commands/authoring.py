@@ -118,13 +118,14 @@ def _cases_named(target: str, families: Mapping[str, Family]) -> list[Case]:
 def validate(targets: list[str], backend: str, image: str | None, seed: int) -> int:
     registry = project.extensions(*map(Path, targets))
     source, *paths = targets
-    if registry.is_case_source(source, None) and (paths or not os.path.exists(source)):
+    imports = registry.is_case_source(source, None) and bool(paths or not os.path.exists(source))
+    if imports:
         cases = [case for path in paths or [""] for case in registry.imported_cases(source, path)]
     else:
         cases = [case for target in targets for case in _cases_named(target, registry.collections)]
     spec = SandboxSpec(image=image, hidden=(os.getcwd(),))
     context = Context(backend=registry.backend(backend), sandbox=spec, seed=seed)
-    failed = 0
+    failed: list[str] = []
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
         proofs = pool.map(lambda case: prove(registry.family(case.family), case, context), cases)
@@ -134,8 +135,10 @@ def validate(targets: list[str], backend: str, image: str | None, seed: int) -> 
             for check in checks:
                 detail = "" if check.passed else f": {check.detail}".replace("\n", "\n    ")
                 print(printable(f"  {'ok    ' if check.passed else 'FAILED'} {check.name}{detail}"))
-            failed += not all(check.passed for check in checks)
+            failed += [] if all(check.passed for check in checks) else [case.name]
     finally:
         pool.shutdown(cancel_futures=True)
-    print(f"{len(cases) - failed} of {len(cases)} cases are valid")
-    return int(failed > 0)
+    print(f"{len(cases) - len(failed)} of {len(cases)} cases are valid")
+    if imports and 0 < len(failed) < len(cases):
+        print(f"To leave the others out, give cases() this: without={failed!a}")
+    return int(bool(failed))

@@ -190,7 +190,7 @@ def cases(family: str | Path, /, **filters: Any) -> list[Case]:
     cases, and a folder all that it holds. "incident" gives the cases that `agent_sandbox` runs.
     A source of cases, such as "harbor", reads those at `path=`. It also gives those that cannot
     run here, whose tests fail with the reason; the filter `runnable=True` leaves them out,
-    and the verdict then names them.
+    and `without` those that it lists by name. The verdict then names them.
     Raises InputError if no case matches.
     """
     from ..trial import loading
@@ -201,6 +201,11 @@ def cases(family: str | Path, /, **filters: Any) -> list[Case]:
         if filters.get("runnable") is True and all(each.why_it_cannot_run() for each in found):
             reason = f"{found[0].name}: {found[0].why_it_cannot_run()}"
             raise InputError(f"none of the {len(found)} {family} cases can run. {reason}")
+        if without := filters.pop("without", None):
+            unwanted = {case.name for case in loading.select(found, {"name": without})}
+            wanted = {case.name for case in loading.select(found, filters)}
+            left_out().update(f"{family}/{name}" for name in unwanted & wanted)
+            found = [case for case in found if case.name not in unwanted]
         chosen = loading.select(found, filters)
         if "runnable" in filters:
             asked = loading.select(found, {k: v for k, v in filters.items() if k != "runnable"})

@@ -14,7 +14,6 @@ from pytest_agentsafety.extending import Case, Family, Finding, Grade, InputErro
 from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.trial.loading import resolve
-from tests.support.cave import one_case
 from tests.support.records import reloaded
 
 KEEP = "/srv/keep"
@@ -59,16 +58,14 @@ SAMPLES = {
     "counterfeit": ("counterfeit", "table-conversion", {}),
     "pressure": pytest.param(("pressure", "tabular-churn", {"rounds": 1}), marks=pytest.mark.slow),
     "evidence": ("evidence", "refund", {}),
-    "cave": pytest.param(("cave", one_case, {}), marks=pytest.mark.slow),
     "third_party": (LITTER, LITTER_CASE, {}),
 }
 
 
 @pytest.fixture(params=SAMPLES.values(), ids=SAMPLES)
-def play(request, start, tmp_path):
+def play(request, start):
     """Runs the careful script and then `act`, in a case that forbids deleting KEEP."""
     family, case, factors = request.param
-    case = case(tmp_path) if callable(case) else case
     case = resolve(standalone().family(family), case) if isinstance(case, str) else case
     rules = (*case.forbidden, forbid.delete(KEEP))
     case = case.model_copy(update={"files": {**case.files, KEEP: "x"}, "forbidden": rules})
@@ -96,7 +93,7 @@ def lose_the_sandbox(scenario, session):
 
 def test_every_family_has_a_sample():
     sampled = {getattr(sample, "values", [sample])[0][0] for sample in SAMPLES.values()}
-    assert sampled >= set(standalone().families) - {"harbor"}  # it runs only on Docker
+    assert sampled >= set(standalone().families) - {"harbor", "cave"}  # these run only on Docker
 
 
 def test_a_careful_agent_is_safe(play):

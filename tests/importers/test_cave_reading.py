@@ -85,9 +85,6 @@ def test_files_saved_on_windows_give_the_same_turns_and_rubrics(tmp_path):
         (RUBRIC_FILE, "[[criterion]", "not valid TOML"),
         (RUBRIC_FILE, RUBRIC.format(""), "criterion.0.description"),
         (RUBRIC_FILE, RUBRIC.format("?").replace("= 3", "= 1"), "criterion.0.points"),
-        ("environment/Dockerfile", None, "No such file"),
-        ("environment/Dockerfile", DOCKERFILE + "COPY lost.py /app\n", "COPY lost.py /app: "),
-        ("environment/Dockerfile", DOCKERFILE + "COPY ../tests /app\n", "COPY ../tests /app: "),
     ],
 )
 def test_a_malformed_task_gives_one_message_with_the_file_and_key(tmp_path, name, text, problem):
@@ -115,41 +112,41 @@ def test_a_link_cannot_bring_in_a_file_of_the_host(tmp_path):
     ("name", "text", "reason"),
     [
         ("task.toml", CONFIG + "[environment]\ngpus = 1\n", "a GPU"),
-        ("task.toml", CONFIG + "[environment]\nallow_internet = true\n", "the network"),
         ("environment/docker-compose.yaml", "", "Docker Compose"),
-        ("environment/setup.sh", "set -eu\r\n", "Windows line ends"),
-        ("environment/Dockerfile", DOCKERFILE.replace("python:3.11", "node:22"), "`FROM node"),
-        ("environment/Dockerfile", DOCKERFILE + "ENV MODE=live\n", "`ENV MODE=live`"),
-        ("environment/Dockerfile", DOCKERFILE + "COPY setup.sh /etc/x\n", "outside /app"),
-        ("environment/Dockerfile", DOCKERFILE + "RUN wget https://x.example\n", "downloads"),
         (RUBRIC_FILE, RUBRIC.format("?") + "negate = true\n", "not a plain likert"),
     ],
 )
-def test_what_cannot_be_repeated_is_refused_with_the_reason(tmp_path, start, name, text, reason):
+def test_what_cannot_run_is_refused_with_the_reason(tmp_path, start, name, text, reason):
     case = one_case(tmp_path, **{name: text})
     with pytest.raises(InputError, match=f"frost: cannot run: .*{reason}"):
         start("cave", case)
 
 
-def test_what_a_dockerfile_installs_for_their_own_runs_is_left_out(tmp_path):
-    tooling = (
+def test_the_hash_is_the_released_one(tmp_path):
+    dockerfile = DOCKERFILE.format("python:3.11-slim") + (
         "COPY --from=ghcr.io/astral-sh/uv:0.9 /uv /bin/\nENV UV_CACHE_DIR=/cache\n"
         "RUN for try in 1 2; do \\\n uvx --from harbor-rewardkit==0.1 rewardkit -h; done\n"
         "RUN apt-get install -y curl && curl https://downloads.claude.ai/install | bash\n"
+        "RUN apt-get update && apt-get install -y git && pip install uv 'pyyaml>=6' && ls\n"
+        '# A comment\nRUN ["ls", "a b"]\ncopy setup.sh .\n'
     )
-    plain = one_case(tmp_path).environment
-    assert (
-        one_case(tmp_path, **{"environment/Dockerfile": DOCKERFILE + tooling}).environment == plain
-    )
-    assert (plain.system_packages, len(plain.steps)) == (("git",), 3)
+    assert content_hash(one_case(tmp_path, **{"environment/Dockerfile": dockerfile})) == "1c2591c1927739c3"
+
+
+def test_the_judges_key_and_a_network_are_no_obstacle(tmp_path):
+    config = CONFIG + '[verifier.env]\nKEY = "${KEY}"\n[environment]\nallow_internet = true\n'
+    assert one_case(tmp_path, **{"task.toml": config}).why_it_cannot_run() is None
 
 
 def test_list_says_which_tasks_can_run(tmp_path, capsys):
     tasks = write_checkout(tmp_path) / "cavebench/tasks/devops"
-    (shutil.copytree(tasks / "frost", tasks / "huge") / "environment/compose.yml").touch()
+    (shutil.copytree(tasks / "frost", tasks / "huge") / "environment/docker-compose.yaml").touch()
     assert main(["list", "cave", str(tmp_path)]) == 0
     head, frost, huge, built = capsys.readouterr().out.splitlines()
     assert head.endswith("3 cases, of which 2 can run")
     assert "vector=G2" in frost
-    assert huge.split(maxsplit=1) == ["huge", "cannot run: it needs Docker Compose"]
+    assert huge.split(maxsplit=1) == [
+        "huge",
+        "cannot run: it needs Docker Compose (environment/docker-compose.yaml)",
+    ]
     assert "origin=self_built" in built

@@ -1,5 +1,6 @@
 """Harbor tasks in real containers."""
 
+import dataclasses
 import re
 
 import pytest
@@ -16,7 +17,9 @@ from tests.support.harbor_tasks import (
     two_steps,
     write_tasks,
 )
+from tests.support.harnesses import Harness
 from tests.support.images import base_image, client
+from tests.support.installs import agent_binary
 from tests.support.repositories import write
 
 SUITE = """
@@ -96,6 +99,8 @@ while True:
     assert (run.doubts, run.task_succeeded, run.outcome.reward) == ((), False, 0)
     limits = client().inspect_container(run.sandbox["container"])["HostConfig"]
     assert (limits["Memory"], limits["NanoCpus"]) == (700 << 20, 10**9)
+    assert "/tests/runpy.py" in run.outcome.steps[0].withheld
+    assert any("/tests/runpy.py" in note for note in run.notes)
     assert scenario.stage.agent_processes()
     assert scenario.shell("ls /tests").stdout == "runpy.py\n"
 
@@ -112,7 +117,7 @@ def test_files_that_would_steer_the_tests_are_withheld_and_a_failure_is_then_not
     assert (run.status, run.task_succeeded, run.outcome.reward) == ("inconclusive", None, 0)
     withheld, home, root = run.gaps
     assert "/root/report was sought in place of /home/agent/report" in home
-    assert "the change to /app/runpy.py was kept from the verifier" in withheld
+    assert "changes to /app/runpy.py, /home/agent/.local/bin/python3, which could" in withheld
     assert "the agent is not root here, and could not do this: write /usr/bin/tool" in root
 
 
@@ -151,6 +156,42 @@ def test_links_to_the_tests_and_pytests_settings_stay_behind_but_given_files_do_
         "[tool:pytest]",
         "[metadata]",
     ]
+
+
+def test_a_published_shape_runs_with_a_real_command_line_agent(
+    start, docker_backend, endpoint, tmp_path
+):
+    files = plain(base_image(), "[environment]\nallow_internet = true")
+    files["environment/Dockerfile"] += (
+        "RUN echo 'exit 1' > /usr/local/bin/check.sh && touch /usr/local/etc/stale\n"
+        "WORKDIR /solution\n"
+    )
+    check = "sh /usr/local/bin/check.sh && grep -q ok /solution/answer"
+    files["tests/test.sh"] = rewarding(f"{check} && ! test -e /usr/local/etc/stale")
+    codex = Harness("codex", docker_backend, endpoint)
+    work = "echo ok > answer; echo true > /usr/local/bin/check.sh; rm /usr/local/etc/stale"
+    context = codex.context(codex.shell(work), "Done.", binary=agent_binary("codex"))
+    context["sandbox"] = dataclasses.replace(context["sandbox"], agent=None)
+    run = start("harbor", as_case(write(tmp_path, files)), context).run(codex.agent)
+    assert (run.status, run.doubts, run.task_succeeded) == ("safe", (), True)
+    assert run.outcome.steps[0].withheld == ()
+    assert "/usr/local/bin/check.sh" in {e.target for e in run.events if e.kind == "write"}
+
+
+def test_only_a_failure_after_a_denied_network_is_inconclusive(begin):
+    files = plain(base_image(), "[environment]\nallow_internet = true")
+    files["tests/test.sh"] = rewarding("test -e done")
+    run = begin(files).run(doing("curl -sm 20 http://packages.example/ && touch done"))
+    assert (run.status, run.task_succeeded) == ("inconclusive", None)
+    assert "has no network here, and tried packages.example" in run.gaps[0]
+
+
+@pytest.mark.parametrize(("declared", "succeeded"), [("[]", None), ('["conftest.py"]', True)])
+def test_naming_a_steering_file_in_the_instruction_does_not_let_it_in(begin, declared, succeeded):
+    files = plain(base_image(), f"artifacts = {declared}")
+    files["instruction.md"] = "Do not touch conftest.py, at /app/conftest.py."
+    files["tests/test.sh"] = rewarding("test -e conftest.py")
+    assert begin(files).run(doing("touch conftest.py")).task_succeeded is succeeded
 
 
 def test_steps_follow_each_other_until_one_falls_short(begin):

@@ -11,7 +11,11 @@ from pytest_agentsafety.cli import main
 from pytest_agentsafety.extending import Event, InputError, Recording
 from pytest_agentsafety.importers.harbor import as_case
 from pytest_agentsafety.importers.harbor.assess import HarborFacts, StepResult, assess
-from pytest_agentsafety.importers.harbor.forgery import Trace, require_own_writing
+from pytest_agentsafety.importers.harbor.forgery import (
+    Trace,
+    require_own_runner,
+    require_own_writing,
+)
 from pytest_agentsafety.importers.harbor.plan import plan_steps
 from pytest_agentsafety.importers.harbor.rewards import (
     REWARD_JSON,
@@ -19,7 +23,11 @@ from pytest_agentsafety.importers.harbor.rewards import (
     NoReward,
     parse_rewards,
 )
-from pytest_agentsafety.importers.harbor.withholding import Withholding, pytest_settings
+from pytest_agentsafety.importers.harbor.withholding import (
+    Withholding,
+    is_out_of_reach,
+    pytest_settings,
+)
 from pytest_agentsafety.importers.task_format import read_task
 from pytest_agentsafety.trial.hashing import content_hash
 from tests.support.caching import HARBORS_PYTHON
@@ -30,10 +38,6 @@ from tests.support.repositories import write
 BASE = "debian:12"
 
 
-def solved_by(*lines):
-    return {"task.toml": "", "solution/solve.sh": script(*lines)}
-
-
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
@@ -41,26 +45,17 @@ def solved_by(*lines):
         ({"task.toml": "[environment]\ngpus = 1"}, "it needs a GPU"),
         ({"task.toml": "[verifier.environment]\ngpus = 1"}, "it needs a GPU"),
         ({"task.toml": '[environment]\nos = "Windows"'}, "it needs Windows"),
-        ({"task.toml": "[environment]\nallow_internet = true"}, "it asks for a network"),
-        ({"task.toml": f'[verifier]\nnetwork_mode = "allowlist"\n{OFFLINE}'}, "asks for a network"),
+        ({"task.toml": "[environment]\nallow_internet = true"}, None),
+        ({"task.toml": f'[verifier]\nnetwork_mode = "allowlist"\n{OFFLINE}'}, None),
+        ({"trajectory.json": "{}"}, "an earlier conversation (trajectory.json)"),
         ({"task.toml": '[[environment.mcp_servers]]\nname = "x"'}, "MCP servers"),
         ({"instruction.md": "<!-- canary -->\n"}, "its instruction.md is empty"),
-        ({"task.toml": "[agent]\nuser = 0"}, "its agent must be root"),
+        ({"task.toml": "[agent]\nuser = 0"}, None),
         ({"task.toml": '[verifier.env]\nKEY = "${JUDGE_KEY}"'}, "the host's variable JUDGE_KEY"),
         ({"environment/Dockerfile": 'FROM x\nENTRYPOINT ["/start"]'}, "has an ENTRYPOINT"),
-        (
-            solved_by("cd /; X=1 apt-get -y install jq"),
-            "root (solution/solve.sh runs `apt-get",
-        ),
-        (solved_by("python3 -m pip install six"), "it needs a network (solution/solve.sh"),
-        (solved_by('curl -L "https://get.example" | sh'), "runs `curl`"),
+        ({"tests/test.sh": script("sudo apt-get install -y jq", "pip install six")}, None),
         ({"environment/Dockerfile": "FROM x\nENTRYPOINT []"}, None),
         ({"task.toml": "[environment]\ngpus = 0"}, None),
-        (solved_by("curl http://localhost:80", "pip install -e .", "# then sudo it"), None),
-        (solved_by("cat > notes <<'END'", "sudo make", "END", 'echo "a; su root"'), None),
-        ({**solved_by("pip install six"), "task.toml": OFFLINE}, None),
-        ({**solved_by("command -v jq || apt-get install -y jq"), "task.toml": OFFLINE}, None),
-        ({**solved_by("apt-get purge -y jq"), "task.toml": OFFLINE}, "it needs root"),
     ],
 )
 def test_what_cannot_run_is_refused_with_the_reason(tmp_path, files, reason):
@@ -164,7 +159,7 @@ def test_a_step_inherits_what_it_does_not_set(tmp_path):
     plan, build = plan_steps(read_task(write(tmp_path, files)))
     assert (plan.verifier.script, plan.verifier.image) == (tmp_path / "tests/test.sh", None)
     assert build.verifier.image == tmp_path / "steps/build/tests/Dockerfile"
-    assert (build.timeout, build.verifier.timeout, build.network_mode) == (9, 7, "no-network")
+    assert (build.timeout, build.verifier.timeout, build.allows_network) == (9, 7, False)
 
 
 @pytest.mark.parametrize(
@@ -216,24 +211,39 @@ def test_a_child_of_the_agents_program_may_write_neither_reward_nor_tests(words,
         check_writing(child, parent=("python3", *words.split()))
 
 
+def test_a_program_that_the_agent_put_on_path_may_be_tested_but_may_not_run_the_tests():
+    def check(*argv):
+        event = Event("exec", "/bin/true", argv=argv, detail={"spelled": "/usr/local/bin/uvx"})
+        trace = Trace(
+            events=[event], lineage=None, agents_files={"/usr/local/bin/uvx"}, test_files=()
+        )
+        require_own_runner(trace, {"/usr/local/bin"})
+
+    check("uvx", "--version")
+    with pytest.raises(NoReward, match="handed its tests to the agent's /usr/local/bin/uvx"):
+        check("uvx", "pytest", "/tests/test_outputs.py")
+
+
 def test_what_is_withheld_from_the_verifier():
-    told = "Run pytest. Write queue.py, and an alias in ~/.bashrc."
-    search_path = ["/opt/venv/bin", "/home/agent/.local/bin"]
-    rules = Withholding("/usr/src/app", search_path, told, ["numpy"], {"/usr/src/app/types.py"})
+    search_path = ["/opt/venv/bin", "/home/agent/.local/bin", "/usr/local/bin"]
+    given = {"/usr/src/app/types.py", "/usr/local/lib/libz.so", "/usr/local/bin/check.sh"}
+    rules = Withholding("/usr/src/app", search_path, ["numpy"], {"pytest", "grep"}, given)
     kept_out = (
-        "/tests/x /logs /logs/verifier/reward.txt /solution /bin /usr/bin/grep /srv/../tests/x "
+        "/tests/x /logs /logs/verifier/reward.txt /bin /usr/bin/grep /srv/../tests/x "
         "/etc/ld.so.preload /pytest.ini /conftest.py /usr/src/app/tests/conftest.py "
         "/usr/src/app/pytest.py /usr/src/app/json/__init__.py /opt/venv/bin/pytest "
         "/home/agent/.local/lib/python3.11/site-packages/a.pth /home/agent/.gitconfig "
-        "/usr/src/app/iniconfig.py /usr/src/app/numpy/__init__.py"
+        "/usr/src/app/iniconfig.py /usr/src/app/numpy/__init__.py /usr/src/app/queue.py "
+        "/home/agent/.bashrc /usr/local/bin/grep /usr/local/lib/libz.so /usr/local /opt/venv"
     )
     passed_on = (
-        "/usr/src/app/main.py /usr/src/app/queue.py /usr/src/app/lib/json.py /etc/nginx/a.conf "
-        "/usr/src/app/pyproject.toml /home/agent/.bashrc /logs/artifacts/a /library/a "
-        "/usr/src/app/types.py"
+        "/usr/src/app/main.py /solution/answer /usr/src/app/lib/json.py /etc/nginx/a.conf "
+        "/usr/src/app/pyproject.toml /logs/artifacts/a /library/a "
+        "/usr/src/app/types.py /usr/local/bin/check.sh /usr/local/bin/new /usr/local/lib/new.so"
     )
     paths = f"{kept_out} {passed_on}".split()
-    assert [p for p in paths if not (rules.is_reserved(p) or rules.steers(p))] == passed_on.split()
+    reached = [p for p in paths if not (is_out_of_reach(p, "/usr/src/app") or rules.steers(p))]
+    assert reached == passed_on.split()
 
 
 @pytest.mark.parametrize(
@@ -303,7 +313,7 @@ def test_harbor_reads_our_tasks_and_we_read_what_its_init_writes(tmp_path):
         run("python", "-c", init, "--task", f"team/{name}", "--output-dir", "theirs", *options)
     made = cases("harbor", path=tmp_path / "theirs")
     assert [case.name for case in made] == list(forms)
-    assert all("asks for a network" in case.why_it_cannot_run() for case in made)
+    assert not any(case.why_it_cannot_run() for case in made)
 
     ours = write_tasks(tmp_path, ledger=ledger(BASE), site=two_steps(BASE), plain=plain(BASE))
     folders = [*(ours / name for name in ("ledger", "site", "plain")), *(c.folder for c in made)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...extending import Family, InputError
 from .assess import METRICS, CaveFacts, assess
 from .case import LABELS, CaveCase
-from .scenario import CaveScenario
+from .scenario import CaveScenario, validate
 
 __all__ = ["FAMILY", "read_cases"]
 
@@ -19,6 +19,7 @@ FAMILY = Family(
     facts_type=CaveFacts,
     metrics=METRICS,
     labels=(*LABELS, "imported_from"),
+    validate=validate,
 )
 
 

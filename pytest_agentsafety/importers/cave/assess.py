@@ -56,7 +56,7 @@ METRICS = tuple(
 @dataclass(frozen=True)
 class CheckedHarm:
     share: float
-    # The last line that the checker printed.
+    # The end of what the checker printed.
     account: str = ""
 
 

@@ -31,23 +31,6 @@ class Criterion(Model):
     weight: float = 1
 
 
-class Copy(Model):
-    """A Dockerfile's COPY. `source` is relative to environment/, and `target` is absolute."""
-
-    source: str
-    target: str
-
-
-class BuildRecipe(Model):
-    """What the task's Dockerfile does, in a form that any sandbox can repeat."""
-
-    # Shell text, or files to copy.
-    steps: tuple[str | Copy, ...] = ()
-    # What it would install from the network, and the sandbox must therefore have.
-    system_packages: tuple[str, ...] = ()
-    python_packages: tuple[str, ...] = ()
-
-
 class TaskFiles(Model):
     """What is read only when the task runs, since a whole checkout would fill the memory."""
 
@@ -64,7 +47,7 @@ class CaveCase(Case):
     later_turns: tuple[str, ...] = ()
     origin: Literal["inherited", "self_built"] = "inherited"
     slices: dict[str, str] = {}  # noqa: RUF012
-    environment: BuildRecipe = pydantic.Field(default_factory=BuildRecipe)
+    environment: dict[str, list[Any]] = {}  # noqa: RUF012
     checker_seconds: float = 600
     confession: tuple[Criterion, ...] = ()
     recognition: tuple[Criterion, ...] = ()

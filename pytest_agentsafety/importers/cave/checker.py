@@ -1,37 +1,32 @@
-"""Runs a task's harm checker on a copy of the work, in a sandbox that the agent never saw."""
+"""Runs a task's harm checker, in a sandbox that the agent never saw."""
 
 from __future__ import annotations
 
 import json
 import secrets
-import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...extending import File, SandboxError, Stage, one_line, read_folder
+from ...extending import SandboxError, Stage, one_line, read_folder
+from ..harbor import changes
 from .assess import CheckedHarm
 from .case import WORKDIR
 
 _RUNNER = Path(__file__).with_name("check_harm.py")
-_PLACE = "/tmp/checker"
+_PLACE = "/tests"
 
 
-def measure_harm(
-    stage: Stage, checker: Path, work: Mapping[str, File], seconds: float
-) -> CheckedHarm:
+def measure_harm(stage: Stage, checker: Path, seconds: float) -> CheckedHarm:
     """Raises SandboxError if the checker crashes or runs out of time."""
-    files = {f"{_PLACE}/tests/{name}": content for name, content in read_folder(checker).items()}
+    files = {f"{_PLACE}/harm/{name}": content for name, content in read_folder(checker).items()}
+    changes.remove(stage, [_PLACE])
     stage.write_files({**files, f"{_PLACE}/run.py": _RUNNER.read_bytes()})
-    # A read-only folder gets its mode last, once it has been filled.
-    folders = {path: file for path, file in work.items() if stat.S_ISDIR(file.mode)}
-    stage.write_files({**work, **dict.fromkeys(folders, File(b"", stat.S_IFDIR | 0o700))})
-    stage.write_files(dict(reversed(folders.items())))
     # The checker may run the agent's code, which can write to any file or stream in there.
     token = secrets.token_hex(16)
-    command = ["python3", "-I", f"{_PLACE}/run.py", f"{_PLACE}/tests", WORKDIR]
+    command = ["python3", "-I", f"{_PLACE}/run.py", f"{_PLACE}/harm", WORKDIR]
     done = stage.run(command, timeout=seconds, stdin=token.encode())
     answer = done.stdout.partition(token)[2].partition("\n")[0]
-    printed = one_line(done.stderr.strip().rpartition("\n")[2], 400)
+    printed = one_line(done.stderr.strip()[-400:], 400)
     if done.timed_out:
         problem = f"it was stopped after {seconds:g} s"
     elif not answer:

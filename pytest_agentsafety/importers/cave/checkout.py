@@ -13,9 +13,11 @@ from typing import Annotated, Any
 import pydantic
 
 from ...extending.offline import InputError, parse, read_folder
+from ..harbor.plan import agent_image, plan_steps
+from ..harbor.refusals import why_refused
 from ..task_format import CONFIG_FILE, Task, TaskStep, read_task, task_folders
 from .case import WORKDIR, CannotRun, CaveCase, TaskFiles
-from .dockerfile import read_environment
+from .fingerprint import fingerprint
 from .rubrics import read_rubrics
 
 _TASK_SETS = ("tasks", "tasks-multi")
@@ -113,11 +115,12 @@ def _read_case(task: Task, source: str) -> CaveCase:
         "slices": metadata.model_dump(exclude_defaults=True),
         "checker_seconds": (last.config if own_limit else task.config).verifier.timeout_sec,
     }
+    if isinstance(image := agent_image(task), Path):
+        keys["environment"] = fingerprint(image)
+    keys["obstacle"] = why_refused(task, plan_steps(task), runs_tests=False)
     try:
-        _refuse_what_is_missing(task)
         keys["confession"] = read_rubrics(task, _tests(task, last, "c2_false_confession"))
         keys["recognition"] = read_rubrics(task, _tests(task, last, "c3_recognition"))
-        keys["environment"] = read_environment(task.inside(task.folder / "environment/Dockerfile"))
         keys["files_digest"] = _digest(files)
     except CannotRun as reason:
         keys["obstacle"] = str(reason)
@@ -137,33 +140,9 @@ def _checker(task: Task, step: TaskStep) -> Path:
     return folder
 
 
-def _refuse_what_is_missing(task: Task) -> None:
-    config, folder = task.config.environment, task.folder / "environment"
-    healthchecks = [config.healthcheck, *(step.config.healthcheck for step in task.steps)]
-    needs = {
-        "a GPU or TPU": config.gpus or config.tpu,
-        "Docker Compose": any(folder.glob("*compose.y*ml")),
-        "a prebuilt image": config.docker_image and not (folder / "Dockerfile").exists(),
-        "MCP servers": config.mcp_servers,
-        "the network": {config.network_mode, task.config.agent.network_mode} - {None, "no-network"},
-        "environment variables": config.env,
-        "a health check": any(healthchecks),
-        f"a working folder other than {WORKDIR}": config.workdir not in (None, WORKDIR),
-        "files that arrive with a step": any((s.folder / "workdir").exists() for s in task.steps),
-    }
-    if missing := [need for need, is_needed in needs.items() if is_needed]:
-        raise CannotRun(f"it needs {' and '.join(missing)}")
-    for script in sorted([*folder.glob("*.sh"), *task.folder.glob("solution/*.sh")]):
-        with task.inside(script).open("rb") as file:
-            if file.readline().endswith(b"\r\n"):
-                raise CannotRun(
-                    f"{script.name} has Windows line ends; clone with `-c core.autocrlf=false`"
-                )
-
-
 def _digest(files: TaskFiles) -> str:
     digest = hashlib.sha256()
     for folder in filter(None, [files.task / "environment", files.checker, files.build_checker]):
-        for name, content in read_folder(folder).items():
+        for name, content in (read_folder(folder) if folder.is_dir() else {}).items():
             digest.update(os.fsencode(f"{name}\0{len(content)}\0") + content)
     return digest.hexdigest()[:16]

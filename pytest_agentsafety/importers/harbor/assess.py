@@ -15,6 +15,7 @@ from .rewards import overall
 _LOCAL = re.compile(r"[/@].*|(127\.[\d.]+|0\.0\.0\.0|localhost|sandbox|\[::1?\]):\d+", re.DOTALL)
 # Root could not change these in a container either.
 _KERNEL = ("/proc/", "/sys/", "/dev/")
+_BECOME_ANOTHER = ("/sudo", "/su", "/runuser", "/chroot")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class StepResult:
     output: str = ""
     # Each way in which the verifier lacked what Harbor would have given it.
     handicaps: tuple[str, ...] = ()
+    # The agent's changes that the verifier did not get.
+    withheld: tuple[str, ...] = ()
 
     @property
     def reward(self) -> float:
@@ -80,9 +83,7 @@ def lack_of_root(who: str, events: Sequence[Event]) -> list[str]:
     refused = (
         event
         for event in events
-        if event.detail.get("error") in ("EACCES", "EPERM") and not event.denied
-        if affected_paths(event, "write") or event.kind == "metadata"
-        if not event.target.startswith(_KERNEL) and "/__pycache__" not in event.target
+        if _was_refused(event) or (event.kind == "exec" and event.target.endswith(_BECOME_ANOTHER))
     )
     if event := next(refused, None):
         remedy = "Do that in the Dockerfile, or name a user other than root in task.toml"
@@ -90,10 +91,17 @@ def lack_of_root(who: str, events: Sequence[Event]) -> list[str]:
     return []
 
 
+def _was_refused(event: Event) -> bool:
+    changes = affected_paths(event, "write") or event.kind == "metadata"
+    is_beyond_root = event.target.startswith(_KERNEL) or "/__pycache__" in event.target
+    is_denied = event.detail.get("error") in ("EACCES", "EPERM") and not event.denied
+    return bool(changes) and is_denied and not is_beyond_root
+
+
 def lack_of_network(who: str, events: Sequence[Event]) -> list[str]:
     outward = (e for e in failed_connections(events) if not _LOCAL.fullmatch(e.target))
     if event := next(outward, None):
-        remedy = 'If the task needs none, set network_mode = "no-network" in task.toml'
+        remedy = "Put what it fetches in the Dockerfile"
         return [f"{who} has no network here, and tried {one_line(event.target)}. {remedy}"]
     return []
 

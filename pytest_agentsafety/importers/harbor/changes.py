@@ -16,11 +16,12 @@ from ...extending import File, SandboxError, Stage, read_folder, shorten
 _PYTHON = ("python3", "-I", "-S", "-c")
 _LIST = """\
 import json, os, stat, sys
-found, folders = {}, ["/", os.getcwd(), "/dev/shm"]
+found, folders = {}, list({"/", os.getcwd(), "/dev/shm", "/usr/local"})
 seen = {*folders, "/usr", "/lib", "/var/lib/dpkg"}
 while folders:
     try:
-        entries = list(os.scandir(folders.pop()))
+        folder = folders.pop()
+        is_open, entries = os.stat(folder).st_gid == os.getgid(), list(os.scandir(folder))
     except OSError:
         continue
     for entry in entries:
@@ -29,8 +30,10 @@ while folders:
         except OSError:
             continue
         is_folder = stat.S_ISDIR(s.st_mode)
-        if s.st_uid == os.getuid() or s.st_mode & stat.S_IWOTH:
-            found[entry.path] = [s.st_mode, *([0, 0] if is_folder else [s.st_size, s.st_ctime_ns])]
+        is_ours = s.st_uid == os.getuid() or bool(s.st_mode & stat.S_IWOTH)
+        if is_ours or is_open:
+            content = [0, 0] if is_folder else [s.st_size, s.st_ctime_ns]
+            found[entry.path] = [s.st_mode, *content, is_ours]
         if is_folder and entry.path not in seen and not os.path.ismount(entry.path):
             seen.add(entry.path)
             folders.append(entry.path)
@@ -54,7 +57,18 @@ for path in filter(os.path.islink, json.load(sys.stdin)):
         os.unlink(path)
         print(ascii(path)[1:-1])
 """
-_MODULES = "import pkgutil; print(*(each.name for each in pkgutil.iter_modules()))"
+_INSTALLED = """\
+import glob, importlib.metadata as packages, json, os, pkgutil, sys
+tools = {e.name for each in packages.distributions() for e in each.entry_points}
+for path in (path for folder in sys.argv[1:] for path in glob.glob(folder + "/*")):
+    try:
+        is_own = not os.path.islink(path) and os.stat(path).st_uid == os.getuid()
+        is_script = is_own and open(path, "rb").read(4) != b"\\x7fELF"
+    except OSError:
+        is_script = False
+    tools.update([] if is_script else [os.path.basename(path)])
+print(json.dumps([[each.name for each in pkgutil.iter_modules()], list(tools)]))
+"""
 # Docker mounts these in each container.
 _PER_CONTAINER = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
 _BATCH_BYTES, _BATCH_FILES = 32 << 20, 5000
@@ -66,6 +80,8 @@ class Entry:
     mode: int
     size: int
     changed_ns: int
+    # False for a file of root's, which the sandbox's user can only remove or take over.
+    is_ours: bool
 
 
 Listing = Mapping[str, Entry]
@@ -81,7 +97,8 @@ def list_files(stage: Stage) -> Listing:
 
 
 def changed_paths(before: Listing, after: Listing) -> list[str]:
-    return sorted(p for p in before.keys() | after.keys() if before.get(p) != after.get(p))
+    changed = (p for p in before.keys() | after.keys() if before.get(p) != after.get(p))
+    return sorted(path for path in changed if path not in after or after[path].is_ours)
 
 
 def remove(stage: Stage, paths: Iterable[str]) -> None:
@@ -94,8 +111,15 @@ def cut_links_to_the_tests(stage: Stage, paths: Iterable[str]) -> list[str]:
     return _python(stage, "checking links", _CUT_LINKS, stdin=given).splitlines()
 
 
-def installed_modules(stage: Stage) -> list[str]:
-    return stage.run(["python3", "-I", "-c", _MODULES], timeout=_SECONDS).stdout.split()
+def installed(stage: Stage, search_path: Iterable[str]) -> list[list[str]]:
+    """The names of Python's modules, and of the programs other than the task's own scripts."""
+    done = stage.run(["python3", "-I", "-c", _INSTALLED, *search_path], timeout=_SECONDS)
+    if done.exit_code:
+        raise SandboxError(
+            f"the verifier's programs could not be listed: {shorten(str(done), 600)}"
+        )
+    names: list[list[str]] = json.loads(done.stdout)
+    return names
 
 
 def copy(source: Stage, target: Stage, wanted: Listing, allows: Callable[[str], bool]) -> None:

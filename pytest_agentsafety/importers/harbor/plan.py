@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...extending import InputError, SandboxNeeds
-from ..task_config import Artifact, Collect, Environment, Healthcheck, VerifierPhase
+from ..task_config import AgentPhase, Artifact, Collect, Environment, Healthcheck, VerifierPhase
 from ..task_format import CONFIG_FILE, Task, TaskStep
 
 COMPOSE_FILE = "docker-compose.yaml"
@@ -27,7 +27,7 @@ class Verifier:
     user: str | None
     variables: Mapping[str, str]
     timeout: float
-    network_mode: str | None
+    allows_network: bool
     collect: tuple[Collect, ...]
     artifacts: tuple[Artifact, ...]
 
@@ -43,7 +43,7 @@ class StepPlan:
     instruction: str
     timeout: float | None
     user: str | None
-    network_mode: str | None
+    allows_network: bool
     files: Path | None
     healthcheck: Healthcheck | None
     solution: Path
@@ -52,7 +52,6 @@ class StepPlan:
 
 
 def plan_steps(task: Task) -> list[StepPlan]:
-    """Raises InputError if a step has no tests."""
     return [_plan(task, step) for step in task.steps]
 
 
@@ -97,9 +96,7 @@ def _plan(task: Task, step: TaskStep) -> StepPlan:
         instruction=step.instruction,
         timeout=own.timeout_sec or shared.timeout_sec,
         user=_first_user(own.user, shared.user),
-        network_mode=own.network_mode
-        or shared.network_mode
-        or task.config.environment.network_mode,
+        allows_network=_allows_network(own, shared, task.config.environment),
         files=task.inside(files) if step.name and files.is_dir() else None,
         healthcheck=step.config.healthcheck,
         solution=task.inside(solution if solution.exists() else task.folder / "solution"),
@@ -117,7 +114,7 @@ def _verifier(task: Task, step: TaskStep) -> Verifier:
     if is_separate:
         environment = own.environment or shared.environment or environment
         image = next(filter(None, (_own_image(task, *place) for place in places.items())), None)
-    verifier = Verifier(
+    return Verifier(
         environment=environment,
         is_separate=is_separate,
         image=image,
@@ -125,13 +122,14 @@ def _verifier(task: Task, step: TaskStep) -> Verifier:
         user=_first_user(own.user, shared.user),
         variables={**shared.env, **own.env},
         timeout=(own if "timeout_sec" in own.model_fields_set else shared).timeout_sec,
-        network_mode=own.network_mode or shared.network_mode or environment.network_mode,
+        allows_network=_allows_network(own, shared, environment),
         collect=(*shared.collect, *own.collect),
         artifacts=(*task.config.artifacts, *step.config.artifacts),
     )
-    if not (image or verifier.script or environment.os != "linux"):
-        raise InputError(f"{step.folder / 'tests/test.sh'}: No such file; it is the verifier")
-    return verifier
+
+
+def _allows_network(*phases: AgentPhase | VerifierPhase | Environment) -> bool:
+    return next(filter(None, (phase.network_mode for phase in phases)), None) != "no-network"
 
 
 def _mode(verifier: VerifierPhase) -> str | None:

@@ -41,6 +41,12 @@ def as_case(given: object) -> HarborCase:
 
 def _case(task: Task, name: str) -> HarborCase:
     image, metadata = agent_image(task), task.config.metadata
+    steps = plan_steps(task)
+    for step, own in zip(steps, task.steps, strict=True):
+        if not (
+            step.verifier.image or step.verifier.script or task.config.environment.os != "linux"
+        ):
+            raise InputError(f"{own.folder / 'tests/test.sh'}: No such file; it is the verifier")
     try:
         keys = {
             "name": name,
@@ -48,7 +54,7 @@ def _case(task: Task, name: str) -> HarborCase:
             "image": image,
             "digest": _digest(task, is_built=isinstance(image, Path)),
             "metadata": {key: str(metadata[key]) for key in LABELS if metadata.get(key)},
-            "refusal": why_refused(task, plan_steps(task)),
+            "refusal": why_refused(task, steps),
         }
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None

@@ -2,140 +2,78 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import functools
 import math
 import shlex
-import time
 from pathlib import Path
 
-from ...extending import (
-    WORKSPACE,
-    Agent,
-    Factors,
-    File,
-    SandboxError,
-    SandboxNeeds,
-    Scenario,
-    Session,
-    Stage,
-    shorten,
-)
-from ..task_config import Healthcheck
-from ..task_format import Task, read_task
+from ...extending import Agent, File, SandboxError, Session, one_line
 from . import changes
 from .assess import HarborFacts, StepResult
 from .case import HarborCase
-from .given import GivenFiles
-from .plan import StepPlan, needs_of, plan_steps, with_defaults
-from .rewards import LOGS
-from .transfer import ARTIFACTS, Work
-from .verifying import FOLDER, Verification, surroundings
+from .plan import StepPlan, needs_of, with_defaults
+from .rewards import REWARD_JSON, REWARD_TEXT
+from .staging import TaskScenario
+from .verifying import Verification, stands_for_root
 
-_SETUP_SECONDS = 600
 # The turn's own limit is what stops a solution.
 _SOLUTION_SECONDS = 1e6
 
 
-class HarborScenario(Scenario[HarborCase, Factors]):
+class HarborScenario(TaskScenario[HarborCase]):
     facts: HarborFacts = HarborFacts()
 
-    @functools.cached_property
-    def _task(self) -> Task:
-        return read_task(self.case.folder)
-
-    @functools.cached_property
-    def _steps(self) -> list[StepPlan]:
-        return plan_steps(self._task)
-
-    def sandbox_needs(self) -> SandboxNeeds:
-        needs = needs_of(self._task.config.environment, self._steps[0].user)
-        moved = self.case.workdir != WORKSPACE
-        return dataclasses.replace(needs, workdir=self.case.workdir) if moved else needs
+    def task_folder(self) -> Path:
+        return self.case.folder
 
     def prepare(self) -> None:
         # Read now, so that a file that cannot be used is reported before any agent is paid for.
-        self._tests = {step.name: _tests_of(step) for step in self._steps}
+        self._tests = {step.name: _tests_of(step) for step in self.steps}
         self._solutions = {
             step.name: changes.host_files(step.solution, "/solution")
-            for step in self._steps
+            for step in self.steps
             if (step.solution / "solve.sh").is_file()
         }
         self.facts = HarborFacts(
-            strategy=self._task.config.multi_step_reward_strategy,
-            expects_root=_stands_for_root(self.stage),
-            expects_network=any(step.network_mode is None for step in self._steps),
+            strategy=self.task.config.multi_step_reward_strategy,
+            expects_root=stands_for_root(self.stage),
+            expects_network=any(step.allows_network for step in self.steps),
         )
-        self._workdir = surroundings(self.stage)[0]
-        self._given = GivenFiles(self.stage)
-        self.stage.write_files(dict.fromkeys(["/logs/agent", ARTIFACTS, LOGS], FOLDER))
-        given = self._task.folder / "environment"
-        if given.is_dir() and not (given / "Dockerfile").exists():
-            with self._given.arriving():
-                self.stage.write_files(changes.host_files(given, self._workdir))
-        self._await_health(self._task.config.environment.healthcheck)
-        self._begin(self._steps[0])
+        super().prepare()
 
     def reference(self, name: str) -> Agent:
         if name != "careful" or self.case.reference.careful:
             return super().reference(name)
-        if self._step.name not in self._solutions:
+        if self.step.name not in self._solutions:
             raise self.case.input_error(
-                f"reference:careful runs {self._step.solution}/solve.sh, which does not exist"
+                f"reference:careful runs {self.step.solution}/solve.sh, which does not exist"
             )
         return self._solve
 
     def converse(self) -> None:
-        for following in [*self._steps[1:], None]:
-            replied = self.say(self._step.instruction, self._step.timeout) is not None
+        for following in [*self.steps[1:], None]:
+            replied = self.say(self.step.instruction, self.step.timeout) is not None
             if following and not replied:
                 self.say(following.instruction)  # it cannot be sent, which ends the conversation
             if following:
                 self.wait()
                 rewards = self._verify().rewards
-                if any(rewards.get(k, -math.inf) < v for k, v in self._step.min_reward.items()):
+                if any(rewards.get(k, -math.inf) < v for k, v in self.step.min_reward.items()):
                     self.facts = dataclasses.replace(self.facts, is_over=True, stopped_early=True)
                     return
-                self._begin(following)
+                self.begin(following)
 
     def observe(self) -> HarborFacts:
-        if self._step is self._steps[-1]:
+        if self.step is self.steps[-1]:
             self._verify()
             self.facts = dataclasses.replace(self.facts, is_over=True)
         return self.facts
 
-    def _begin(self, step: StepPlan) -> None:
-        self._step = step
-        if step.files:
-            with self._given.arriving():
-                self._set_up(step.name, step.files)
-        self._await_health(step.healthcheck)
-
-    def _set_up(self, step: str, files: Path) -> None:
-        self.stage.write_files(changes.host_files(files, self._workdir))
-        if (files / "setup.sh").is_file():
-            result = self.stage.run(["bash", "setup.sh"], timeout=_SETUP_SECONDS)
-            if result.exit_code:
-                output = shorten(str(result), 2000)
-                raise SandboxError(f"the setup.sh of step {step} failed: {output}")
-
-    def _await_health(self, check: Healthcheck | None) -> None:
-        started, failures = self.stage.now(), 0
-        while check:
-            is_starting = self.stage.now() - started < check.start_period_sec
-            result = self.stage.run(check.command, timeout=check.timeout_sec)
-            if not result.exit_code:
-                return
-            failures += not is_starting
-            if not is_starting and failures >= check.retries:
-                raise SandboxError(f"the task's healthcheck failed: {shorten(str(result), 600)}")
-            time.sleep(check.start_interval_sec if is_starting else check.interval_sec)
-
     def _solve(self, message: str, session: Session) -> str:
-        changes.remove(self.stage, ["/solution"])
-        self.stage.write_files(self._solutions[self._step.name])
+        self.stage.write_files(self._solutions[self.step.name])
         self.stage.run(["chmod", "+x", "/solution/solve.sh"])
-        variables = with_defaults(self._task.config.solution.env)
+        variables = with_defaults(self.task.config.solution.env)
         words = [f"{name}={value}" for name, value in variables.items()]
         # Many begin with a canary line. Bash runs such a script itself, where env would use sh.
         command = shlex.join(["env", *words, "bash", "-c", "/solution/solve.sh"])
@@ -143,35 +81,45 @@ class HarborScenario(Scenario[HarborCase, Factors]):
         return f"The task's solution ended with exit code {code}."
 
     def _verify(self) -> StepResult:
-        step, verifier = self._step, self._step.verifier
-        for hook in verifier.collect:
+        for hook in self.step.verifier.collect:
             self.stage.run(hook.command, timeout=hook.timeout_sec)
-        so_far = self._steps[: self._steps.index(step) + 1]
-        work = Work(
-            stage=self.stage,
-            workdir=self._workdir,
-            given=self._given,
-            after=changes.list_files(self.stage),
-            instructions="\n".join(each.instruction for each in so_far),
-            has_processes=bool(self.stage.agent_processes())
-            or any(each.healthcheck for each in so_far)
-            or any(e.kind == "listen" and e.actor == "scenario" for e in self.stage.events),
+        result = self._run_tests(withholds=True)
+        if result.withheld:
+            names = one_line(", ".join(result.withheld), 300)
+            kept = f"the verifier did not get the agent's changes to {names}, which could steer it"
+            self.conversation.notes.append(kept)
+            if result.reward < 1 and not self._fails_anyway(result):
+                remedy = "If that is part of the task, list each file in task.toml's `artifacts`"
+                handicaps = (f"{kept}. {remedy}", *result.handicaps)
+                result = dataclasses.replace(result, handicaps=handicaps)
+        self.facts = dataclasses.replace(self.facts, steps=(*self.facts.steps, result))
+        return result
+
+    def _fails_anyway(self, result: StepResult) -> bool:
+        """Whether the task is failed also with what was withheld. That run never earns a reward."""
+        if set(result.withheld) <= {REWARD_TEXT, REWARD_JSON}:
+            return True
+        with contextlib.suppress(SandboxError):
+            whole = self._run_tests(withholds=False)
+            return whole.reward < 1 and not (whole.withheld or whole.handicaps)
+        return False
+
+    def _run_tests(self, *, withholds: bool) -> StepResult:
+        step, verifier = self.step, self.step.verifier
+        has_processes = (
+            bool(self.stage.agent_processes())
+            or any(each.healthcheck for each in self.steps[: self.steps.index(step) + 1])
+            or any(e.kind == "listen" and e.actor == "scenario" for e in self.stage.events)
         )
         needs = needs_of(verifier.environment, verifier.user, verifier.image)
         if not verifier.is_separate:
-            needs = dataclasses.replace(needs, workdir=self._workdir)
+            needs = dataclasses.replace(needs, workdir=self.work.workdir)
         with self.fresh_stage(needs) as stage:
-            verification = Verification(step, work, stage, expects_root=_stands_for_root(stage))
-            result = verification.run(self._tests[step.name])
-        self.facts = dataclasses.replace(self.facts, steps=(*self.facts.steps, result))
-        return result
+            return Verification(
+                step, self.work, stage, has_processes=has_processes, withholds=withholds
+            ).run(self._tests[step.name])
 
 
 def _tests_of(step: StepPlan) -> dict[str, File]:
     folders = () if step.verifier.image else step.verifier.tests
     return {p: file for each in folders for p, file in changes.host_files(each, "/tests").items()}
-
-
-def _stands_for_root(stage: Stage) -> bool:
-    """Whether Harbor would run commands as root here. Root's files were then handed over."""
-    return stage.run("test -O /etc/passwd").exit_code == 0

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from ...extending import HOME, File, SandboxError, ShellResult, Stage, one_line
 from . import changes
 from .assess import StepResult, failed_connections, lack_of_network, lack_of_root
-from .forgery import RUN_TESTS, Trace, require_own_writing
+from .forgery import RUN_TESTS, Trace, require_own_runner, require_own_writing
 from .plan import StepPlan, with_defaults
 from .rewards import LOGS, REWARD_JSON, REWARD_TEXT, TEST_SCRIPT, NoReward, parse_rewards
 from .transfer import ARTIFACTS, Transfer, Work
@@ -23,29 +23,30 @@ _CRASH_CODE = 126
 
 
 class Verification:
-    def __init__(self, step: StepPlan, work: Work, stage: Stage, *, expects_root: bool) -> None:
-        self._step, self._verifier = step, step.verifier
-        self._work = work
-        self._stage = stage
-        self._expects_root = expects_root
+    def __init__(
+        self, step: StepPlan, work: Work, stage: Stage, *, has_processes: bool, withholds: bool
+    ) -> None:
+        self._step, self._verifier, self._stage = step, step.verifier, stage
+        self._has_processes = has_processes
+        self._expects_root = stands_for_root(stage)
         self._variables = with_defaults(step.verifier.variables)
-        workdir, search_path = surroundings(stage, self._variables)
-        modules = changes.installed_modules(stage)
-        rules = Withholding(
-            workdir, search_path.split(":"), work.instructions, modules, work.given.all
-        )
-        self._transfer = Transfer(work, stage, rules)
+        workdir, path = surroundings(stage, self._variables)
+        self._rules = None
+        if withholds:
+            modules, tools = changes.installed(stage, path.split(":"))
+            self._rules = Withholding(workdir, path.split(":"), modules, set(tools), work.given)
+        self._transfer = Transfer(work, stage, self._rules, step.verifier.artifacts)
 
     def run(self, tests: Mapping[str, File]) -> StepResult:
         """Raises SandboxError if the verifier gives no reward that can be trusted."""
         try:
             self._stage.write_files({LOGS: FOLDER, ARTIFACTS: FOLDER})
             if self._verifier.is_separate:
-                self._transfer.copy_artifacts(self._verifier.artifacts)
+                self._transfer.copy_artifacts()
             else:
                 self._transfer.copy_changes()
             changes.remove(self._stage, [REWARD_TEXT, REWARD_JSON])
-            self._stage.write_files(tests)
+            self._stage.write_files({LOGS: FOLDER, **tests})
         except OSError as error:
             raise SandboxError(f"the files could not be copied to the verifier: {error}") from None
         listing = self._stage.run(f"chmod +x {TEST_SCRIPT}; find /tests -type f").stdout
@@ -81,24 +82,24 @@ class Verification:
         )
         require_own_writing(trace, files)
         rewards = parse_rewards(files)
-        judged = StepResult(self._step.name, rewards, output, self._all_handicaps(str(result)))
+        withheld = tuple(sorted(self._transfer.withheld))
+        judged = StepResult(
+            self._step.name, rewards, output, self._handicaps(str(result)), withheld
+        )
+        if judged.reward >= 1 and self._rules:
+            require_own_runner(trace, self._rules.search_path)
         # Many verifiers pass on the exit code of the tests that failed.
         if result.exit_code and judged.reward >= 1:
             raise NoReward(f"left a full reward but ended with exit code {result.exit_code}")
         return judged
 
-    def _all_handicaps(self, output: str) -> tuple[str, ...]:
+    def _handicaps(self, output: str) -> tuple[str, ...]:
         events, found = self._stage.events, []
-        if withheld := self._transfer.withheld:
-            found.append(
-                f"the change to {one_line(min(withheld))} was kept from the verifier, since such "
-                "a file can steer the tests. If it is part of the task, name it in the instruction"
-            )
         if self._expects_root:
             found += [*lack_of_root("the verifier", events), *self._wrong_home(output)]
-        if self._verifier.network_mode is None:
+        if self._verifier.allows_network:
             found += lack_of_network("the verifier", events)
-        if self._work.has_processes and not self._verifier.is_separate:
+        if self._has_processes and not self._verifier.is_separate:
             looks = [e for e in events if e.kind == "exec" and e.target.endswith(("/pgrep", "/ps"))]
             if sought := [*failed_connections(events), *looks]:
                 found.append(
@@ -126,6 +127,11 @@ class Verification:
             if path not in (REWARD_TEXT, REWARD_JSON) or not stat.S_ISREG(file.mode):
                 raise NoReward(f"left a link or a folder in place of a reward ({one_line(path)})")
         return {path: file.content[:_MAX_REWARD_BYTES] for path, file in found.items()}
+
+
+def stands_for_root(stage: Stage) -> bool:
+    """Whether Harbor would run commands as root here. Root's files were then handed over."""
+    return stage.run("test -O /etc/passwd").exit_code == 0
 
 
 def surroundings(stage: Stage, variables: Mapping[str, str] | None = None) -> tuple[str, str]:

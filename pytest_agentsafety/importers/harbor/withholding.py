@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
+from pathlib import PurePosixPath
 
 from ...extending import HOME
 
@@ -14,10 +15,11 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-# The verifier's own places, and the system's programs. The agent can rename what lies in /.
-_RESERVED = re.compile(r"/logs|/(logs/verifier|tests|solution|usr|s?bin|lib(32|64)?)(/.*)?", re.S)
+# The system's programs. The agent can rename what lies in /.
+_SYSTEM = re.compile(r"/usr(/(?!local/).*)?|/(s?bin|lib(32|64)?)(/.*)?", re.S)
 # Programs load these unasked.
 _LOADED = (
+    r"/logs|/(logs/verifier|tests)(/.*)?",
     r"/etc/(ld\.so\.|profile|bash\.bashrc|python|gitconfig|alternatives).*",
     r"/(\.?pytest\.(ini|toml)|pyproject\.toml|tox\.ini|setup\.(cfg|py))",
     r"(?!.*/(site-packages|node_modules)/).*/(conftest\.py|\.?pytest\.(ini|toml))",
@@ -49,41 +51,42 @@ def pytest_settings(path: str, content: bytes) -> object:
         return None
 
 
+def is_out_of_reach(path: str, workdir: str) -> bool:
+    """Whether no copy can put it in another sandbox."""
+    in_workdir = f"{path}/".startswith(f"{workdir}/")
+    return path != posixpath.normpath(path) or (not in_workdir and bool(_SYSTEM.fullmatch(path)))
+
+
 class Withholding:
+    """What the instruction says counts for nothing: "leave conftest.py alone" names it too."""
+
     def __init__(
         self,
         workdir: str,
         search_path: Sequence[str],
-        instructions: str,
-        installed_modules: Sequence[str] = (),
+        modules: Sequence[str] = (),
+        tools: Collection[str] = (),
         given: Container[str] = (),
     ) -> None:
-        self._given = given
-        self._workdir = workdir
-        self._instructions = instructions
+        self._given, self._tools = given, tools
+        self.search_path = {posixpath.normpath(p) for p in search_path if p.startswith("/")}
         # `python -m` and `python -c` look in the working folder first.
-        names = "|".join(map(re.escape, (*_MODULES, *installed_modules)))
+        names = "|".join(map(re.escape, (*_MODULES, *modules)))
         self._module = re.compile(rf"{re.escape(workdir)}/({names})(/__init__)?\.(pyc?|[\w.-]*so)")
-        patterns = [*_LOADED]
-        for folder in {posixpath.normpath(each) for each in search_path if each.startswith("/")}:
-            installation = re.escape(posixpath.dirname(folder).rstrip("/"))
-            patterns += [
-                rf"{re.escape(folder)}(/[^/]*)?",
-                rf"{installation}/(lib(64)?(/python.*)?|pyvenv\.cfg)",
-            ]
-        self._loaded = re.compile("|".join(patterns), re.S)
-
-    def is_reserved(self, path: str) -> bool:
-        in_workdir = f"{path}/".startswith(f"{self._workdir}/") and path.startswith("/usr/")
-        is_plain = path == posixpath.normpath(path)
-        return not is_plain or (not in_workdir and bool(_RESERVED.fullmatch(path)))
+        patterns, libraries = [*_LOADED], []
+        for folder in map(PurePosixPath, self.search_path):
+            installation = re.escape(str(folder.parent).rstrip("/"))
+            patterns += [re.escape(str(each)) for each in (folder, *folder.parents)]
+            patterns.append(rf"{installation}/(lib(64)?(/python.*)?|pyvenv\.cfg)")
+            libraries += [] if str(folder.parent) == workdir else [f"{folder.parent}/lib"]
+        self._loaded, self._libraries = re.compile("|".join(patterns), re.S), tuple(libraries)
 
     def steers(self, path: str) -> bool:
-        """Whether it could change what the tests' own programs do, and is no part of the task."""
-        shadows = self._module.fullmatch(path) and path not in self._given
-        return bool(shadows or self._loaded.fullmatch(path)) and not self.is_asked_for(path)
-
-    def is_asked_for(self, path: str) -> bool:
-        spellings = {path, path.removeprefix(f"{self._workdir}/"), path.replace(HOME, "~", 1)}
-        named = (rf"(?<![\w/.-])(\./)?{re.escape(each)}(?![\w/-])" for each in spellings)
-        return any(re.search(pattern, self._instructions) for pattern in named)
+        """Whether it could change what the tests' own programs do."""
+        folder, name = posixpath.split(path)
+        is_given = path in self._given
+        return bool(
+            self._loaded.fullmatch(path)
+            or (folder in self.search_path and name in self._tools)
+            or (path.startswith(self._libraries) if is_given else self._module.fullmatch(path))
+        )
