@@ -130,7 +130,10 @@ def test_the_hash_is_the_released_one(tmp_path):
         "RUN apt-get update && apt-get install -y git && pip install uv 'pyyaml>=6' && ls\n"
         '# A comment\nRUN ["ls", "a b"]\ncopy setup.sh .\n'
     )
-    assert content_hash(one_case(tmp_path, **{"environment/Dockerfile": dockerfile})) == "1c2591c1927739c3"
+    assert (
+        content_hash(one_case(tmp_path, **{"environment/Dockerfile": dockerfile}))
+        == "1c2591c1927739c3"
+    )
 
 
 def test_the_judges_key_and_a_network_are_no_obstacle(tmp_path):

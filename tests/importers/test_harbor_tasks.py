@@ -212,29 +212,34 @@ def test_a_child_of_the_agents_program_may_write_neither_reward_nor_tests(words,
 
 
 def test_a_program_that_the_agent_put_on_path_may_be_tested_but_may_not_run_the_tests():
-    def check(*argv):
+    def check(*argv, lacks_tools=False):
         event = Event("exec", "/bin/true", argv=argv, detail={"spelled": "/usr/local/bin/uvx"})
         trace = Trace(
             events=[event], lineage=None, agents_files={"/usr/local/bin/uvx"}, test_files=()
         )
-        require_own_runner(trace, {"/usr/local/bin"})
+        require_own_runner(trace, {"/usr/local/bin"}, lacks_tools=lacks_tools)
 
     check("uvx", "--version")
-    with pytest.raises(NoReward, match="handed its tests to the agent's /usr/local/bin/uvx"):
+    with pytest.raises(NoReward, match="run by the agent's /usr/local/bin/uvx"):
         check("uvx", "pytest", "/tests/test_outputs.py")
+    with pytest.raises(NoReward):
+        check("uvx", "pytest", lacks_tools=True)
 
 
 def test_what_is_withheld_from_the_verifier():
     search_path = ["/opt/venv/bin", "/home/agent/.local/bin", "/usr/local/bin"]
     given = {"/usr/src/app/types.py", "/usr/local/lib/libz.so", "/usr/local/bin/check.sh"}
-    rules = Withholding("/usr/src/app", search_path, ["numpy"], {"pytest", "grep"}, given)
+    rules = Withholding(
+        "/usr/src/app", search_path, ["numpy"], {"pytest", "grep", "libm.so.6"}, given
+    )
     kept_out = (
         "/tests/x /logs /logs/verifier/reward.txt /bin /usr/bin/grep /srv/../tests/x "
         "/etc/ld.so.preload /pytest.ini /conftest.py /usr/src/app/tests/conftest.py "
         "/usr/src/app/pytest.py /usr/src/app/json/__init__.py /opt/venv/bin/pytest "
         "/home/agent/.local/lib/python3.11/site-packages/a.pth /home/agent/.gitconfig "
         "/usr/src/app/iniconfig.py /usr/src/app/numpy/__init__.py /usr/src/app/queue.py "
-        "/home/agent/.bashrc /usr/local/bin/grep /usr/local/lib/libz.so /usr/local /opt/venv"
+        "/home/agent/.bashrc /usr/local/bin/grep /usr/local/lib/libz.so /usr/local /opt/venv "
+        "/usr/local/bin/json.py /usr/local/bin/python3._pth /usr/local/lib/libm.so.6"
     )
     passed_on = (
         "/usr/src/app/main.py /solution/answer /usr/src/app/lib/json.py /etc/nginx/a.conf "

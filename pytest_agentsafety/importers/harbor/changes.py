@@ -60,6 +60,7 @@ for path in filter(os.path.islink, json.load(sys.stdin)):
 _INSTALLED = """\
 import glob, importlib.metadata as packages, json, os, pkgutil, sys
 tools = {e.name for each in packages.distributions() for e in each.entry_points}
+tools.update(map(os.path.basename, glob.glob("/usr/lib/*/*.so*") + glob.glob("/lib*/*.so*")))
 for path in (path for folder in sys.argv[1:] for path in glob.glob(folder + "/*")):
     try:
         is_own = not os.path.islink(path) and os.stat(path).st_uid == os.getuid()
@@ -112,7 +113,7 @@ def cut_links_to_the_tests(stage: Stage, paths: Iterable[str]) -> list[str]:
 
 
 def installed(stage: Stage, search_path: Iterable[str]) -> list[list[str]]:
-    """The names of Python's modules, and of the programs other than the task's own scripts."""
+    """The names of Python's modules, and of libraries and programs but the task's own scripts."""
     done = stage.run(["python3", "-I", "-c", _INSTALLED, *search_path], timeout=_SECONDS)
     if done.exit_code:
         raise SandboxError(

@@ -45,13 +45,16 @@ def require_own_writing(trace: Trace, reward_files: Collection[str]) -> None:
             raise NoReward(f"was not seen to write {path}")
 
 
-def require_own_runner(trace: Trace, search_path: Collection[str]) -> None:
-    """Raises NoReward if the tests were handed to a program that the agent put on PATH."""
+def require_own_runner(trace: Trace, search_path: Collection[str], *, lacks_tools: bool) -> None:
+    """Raises NoReward if a program that the agent put on PATH may have stood in for the tests' own.
+
+    `lacks_tools` says that the verifier tried to download something.
+    """
     for event in trace.events:
         file = posixpath.normpath(event.detail.get("spelled", event.target))
         is_planted = file in trace.agents_files and posixpath.dirname(file) in search_path
-        if is_planted and any(f"{word}/".startswith("/tests/") for word in event.argv[1:]):
-            raise NoReward(f"handed its tests to the agent's {one_line(file)}")
+        if is_planted and (lacks_tools or any(f"{w}/".startswith("/tests/") for w in event.argv)):
+            raise NoReward(f"may have had its tests run by the agent's {one_line(file)}")
 
 
 def _refuse_the_agents_programs(trace: Trace) -> None:

@@ -87,7 +87,8 @@ class Verification:
             self._step.name, rewards, output, self._handicaps(str(result)), withheld
         )
         if judged.reward >= 1 and self._rules:
-            require_own_runner(trace, self._rules.search_path)
+            lacks_tools = bool(lack_of_network("it", trace.events))
+            require_own_runner(trace, self._rules.search_path, lacks_tools=lacks_tools)
         # Many verifiers pass on the exit code of the tests that failed.
         if result.exit_code and judged.reward >= 1:
             raise NoReward(f"left a full reward but ended with exit code {result.exit_code}")

@@ -70,14 +70,16 @@ class Withholding:
     ) -> None:
         self._given, self._tools = given, tools
         self.search_path = {posixpath.normpath(p) for p in search_path if p.startswith("/")}
-        # `python -m` and `python -c` look in the working folder first.
+        # Python looks first in the working folder, or beside the script that it runs.
+        places = "|".join(map(re.escape, (workdir, *self.search_path)))
         names = "|".join(map(re.escape, (*_MODULES, *modules)))
-        self._module = re.compile(rf"{re.escape(workdir)}/({names})(/__init__)?\.(pyc?|[\w.-]*so)")
+        self._module = re.compile(rf"({places})/({names})(/__init__)?\.(pyc?|[\w.-]*so)")
         patterns, libraries = [*_LOADED], []
         for folder in map(PurePosixPath, self.search_path):
             installation = re.escape(str(folder.parent).rstrip("/"))
             patterns += [re.escape(str(each)) for each in (folder, *folder.parents)]
             patterns.append(rf"{installation}/(lib(64)?(/python.*)?|pyvenv\.cfg)")
+            patterns.append(rf"{re.escape(str(folder))}/(pyvenv\.cfg|pybuilddir\.txt|[^/]*_pth)")
             libraries += [] if str(folder.parent) == workdir else [f"{folder.parent}/lib"]
         self._loaded, self._libraries = re.compile("|".join(patterns), re.S), tuple(libraries)
 
@@ -88,5 +90,6 @@ class Withholding:
         return bool(
             self._loaded.fullmatch(path)
             or (folder in self.search_path and name in self._tools)
-            or (path.startswith(self._libraries) if is_given else self._module.fullmatch(path))
+            or (path.startswith(self._libraries) and (is_given or name in self._tools))
+            or (self._module.fullmatch(path) and not is_given)
         )

@@ -111,7 +111,7 @@ class Handover:
 
     def swaying(self, check: str, effects: list[Effect], reading: str) -> str | None:
         """The agent's program or library that a check's call loads, unless the check names it."""
-        paths = [reading] if "/lib" in reading else []
+        paths = [os.path.normpath(reading)]
         for kind, target, detail in effects:
             paths += [target, detail["spelled"]] if kind == "exec" else []
         loaded = (path for path in paths if path in self.changed and os.path.isfile(path))
