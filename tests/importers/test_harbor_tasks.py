@@ -318,7 +318,7 @@ def test_harbor_reads_our_tasks_and_we_read_what_its_init_writes(tmp_path):
         run("python", "-c", init, "--task", f"team/{name}", "--output-dir", "theirs", *options)
     made = cases("harbor", path=tmp_path / "theirs")
     assert [case.name for case in made] == list(forms)
-    assert not any(case.why_it_cannot_run() for case in made)
+    assert {case.why_it_cannot_run() for case in made} == {"its instruction.md is empty"}
 
     ours = write_tasks(tmp_path, ledger=ledger(BASE), site=two_steps(BASE), plain=plain(BASE))
     folders = [*(ours / name for name in ("ledger", "site", "plain")), *(c.folder for c in made)]
