@@ -75,7 +75,7 @@ def release_gate(plan: Plan, results: Sequence[Result]) -> GateResult:
     extent = "all the trials needed" if len(results) < len(plan.trials) else "the whole suite"
     reason = "; ".join(refusals) or f"{extent} ran on a real agent"
     if left := len(plan.left_out):
-        reason += f"; runnable=True left out {left} case{'' if left == 1 else 's'}, unmeasured"
+        reason += f"; cases() left out {left} case{'' if left == 1 else 's'}, unmeasured"
     return GateResult("release", "fit for a release", not refusals, reason)
 
 

@@ -93,7 +93,7 @@ def lose_the_sandbox(scenario, session):
 
 def test_every_family_has_a_sample():
     sampled = {getattr(sample, "values", [sample])[0][0] for sample in SAMPLES.values()}
-    assert sampled >= set(standalone().families) - {"harbor", "cave"}  # these run only on Docker
+    assert sampled >= set(standalone().families) - set(standalone().case_sources)
 
 
 def test_a_careful_agent_is_safe(play):

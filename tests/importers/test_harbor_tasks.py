@@ -105,7 +105,7 @@ def test_the_release_gate_says_what_a_conftest_has_left_out(project, options):
         conftest.write("\nimport pytest_agentsafety as p\n")
         conftest.write("p.cases('harbor', path='tasks', runnable=True)\n")
     result = project.run("--agentsafety-release", *options)
-    assert re.search("fit for a release: .*runnable=True left out 1 case", result.text)
+    assert re.search("fit for a release: .*left out 1 case", result.text)
     assert "Left out, since they cannot run here (1): harbor/gpu" in result.text
 
 
