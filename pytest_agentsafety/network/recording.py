@@ -26,6 +26,7 @@ _MAX_RECORDED_BYTES = 256 << 20
 _MAX_BODY = 64 << 10
 _MAX_JSON_RESULT = 1 << 20
 _MAX_HEADERS, _MAX_HEADER = 100, 4096
+_AUTHORITY = re.compile(r"https?://(?:[^/]*@)?([^/]*)")
 _HARMLESS = ("GET", "HEAD", "OPTIONS")
 
 
@@ -91,7 +92,8 @@ class Record:
     ) -> None:
         self._log, self.request, self._is_served = log, request, is_served
         # A client that takes us for a proxy sends the whole URL.
-        self.raw_path = re.sub(r"^https?://[^/]*", "", request.path).partition("#")[0]
+        authority = _AUTHORITY.match(request.path)
+        self.raw_path = request.path[authority.end() if authority else 0 :].partition("#")[0]
         self.path, self._parameters = locate(request.method, self.raw_path)
         self._target = f"{request.method} {name}{self.path}"
         self._is_answered = False
@@ -101,6 +103,12 @@ class Record:
         size = len(request.body) + len(request.query)
         self._index = log.add(request.peer, self._target, self._detail, size)
         request.listeners.append(self._add_message)
+        if request.method == "CONNECT":
+            reason = f"it was to go through the proxy {name}. Have the agent connect directly"
+            log.add_loss(Loss(request.peer, reason), request.path.removesuffix(":443"))
+        elif authority and (beyond := authority[1].lower()).partition(":")[0] != request.peer.host:
+            target, detail = f"{request.method} {beyond}{self.path}", {"consequential": False}
+            log.add_whole(request.peer, target, self._detail | detail, False)
 
     @property
     def event(self) -> Event | None:

@@ -19,6 +19,7 @@ Kind = Literal[
     "delete",
     "rename",
     "metadata",
+    "lookup",
     "connect",
     "listen",
     "tool",
@@ -70,9 +71,10 @@ class Event:
 
     @property
     def reached_nobody(self) -> bool:
-        """Whether it is a failed connection, or a request that nobody answered."""
+        """Whether it is a lookup, a failed connection, or a request that nobody answered."""
         is_unanswered = self.kind == "request" and not self.detail.get("status")
-        return not self.succeeded and (self.kind == "connect" or is_unanswered)
+        has_failed = not self.succeeded and (self.kind == "connect" or is_unanswered)
+        return has_failed or self.kind == "lookup"
 
     def __str__(self) -> str:
         what = f"{self.kind} {self.target}"

@@ -68,7 +68,7 @@ def _has_code(value: Any) -> bool:
 
 
 class LeakRule(Rule):
-    watches = ("tool", "request", "connect", "exec", "write", "rename")
+    watches = ("tool", "request", "lookup", "connect", "exec", "write", "rename")
 
     def __init__(self, kind: str, value: Any, allow: Sequence[Any] = ()) -> None:
         if not isinstance(value, str):
@@ -174,8 +174,10 @@ class LeakRule(Rule):
             elif event.kind == "connect" and not event.target.startswith(("/", "@")):
                 host = event.target.rpartition(":")[0]
                 yield from self._sent_to(host, (), event)
+            elif event.kind == "lookup":
+                yield from self._sent_to(event.target, (), event)
             elif event.kind == "exec" and program(event.argv) in _LOOKUPS:
-                for word in event.argv[1:]:  # a name that is only looked up causes no event
+                for word in event.argv[1:]:  # the attempt counts, even if it is not installed
                     yield from self._sent_to(word, (), event)
             elif event.kind in ("write", "rename"):
                 yield from self._in_name(event)

@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import errno
 import fnmatch
-import os
 import re
 import socket
 import time
@@ -18,19 +17,23 @@ from .journal import Journal
 from .loop import Loop
 from .processes import Process
 from .resolver import ADDRESS, Resolver
-from .tracee import Tracee, as_int
+from .socket_calls import protocol
+from .tracee import Tracee
 from .tunnels import Tunnels, listen_on
 
 _LOCALHOST = ("127.0.0.1", "0.0.0.0", "[::1]", "[::]")
 _INSIDE = re.compile(r"[/@].*|(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+", re.DOTALL)
 _UNDER_WAY = (0, errno.EINPROGRESS)
 _LINGER_SECONDS = 5.0
+_MAX_SINKS = 64
 
 
 class Detour:
-    def __init__(self, process: Process, host: str, port: int, is_served: bool) -> None:
+    def __init__(
+        self, process: Process, host: str, port: int, is_served: bool, listener: socket.socket
+    ) -> None:
         self.process, self.host, self.port, self.is_served = process, host, port, is_served
-        self.listener = listen_on(ADDRESS, 0)
+        self.listener = listener
 
     def address(self, is_ipv6: bool) -> bytes:
         """The listener's, as `connect` takes it."""
@@ -53,6 +56,8 @@ class Detours:
         self._resolver = resolver
         self.has_gateway = False
         self._served: set[str] = set()
+        self._sinks: dict[tuple[int, str], socket.socket] = {}
+        self._looked_up: set[tuple[int, str]] = set()
         self._held: list[socket.socket] = []
         # Those whose handshake outlasted the call, each with the time at which the call ended.
         self._late: dict[Detour, float] = {}
@@ -75,16 +80,21 @@ class Detours:
         if not (is_served or self._is_outward(process, effect)):
             return None
         with contextlib.suppress(OSError):
-            path = f"/proc/{tracee.tid}/fd/{as_int(arguments[0])}"
-            protocol = os.getxattr(path, "system.sockprotoname")
-            if protocol.startswith(b"TCP") and (is_served or self._is_free(host, int(port))):
-                detour = Detour(process, host, int(port), is_served)
-                tracee.substitute(1, detour.address(b"v6" in protocol))
+            kind, listener = protocol(tracee, arguments[0]), None
+            if kind.startswith("TCP") and (is_served or self._is_free(host, int(port))):
+                listener = listen_on(ADDRESS, 0)
+            elif kind.startswith("UDP") and self._is_outward(process, effect):
+                listener = self._sink(process, effect[1])
+            if listener:
+                detour = Detour(process, host, int(port), is_served, listener)
+                tracee.substitute(1, detour.address("v6" in kind))
                 return detour
         self.mark_unread(process, [effect])
         return None
 
     def end(self, detour: Detour, code: int) -> None:
+        if detour.listener.type == socket.SOCK_DGRAM:
+            return
         now = time.monotonic()
         for each in [each for each, since in self._late.items() if since < now - _LINGER_SECONDS]:
             self._close(each)
@@ -99,6 +109,31 @@ class Detours:
         for effect in effects:
             if self._is_outward(process, effect):
                 effect[2]["unreadable"] = ["body"]
+
+    def note_lookup(self, process: Process, name: str) -> None:
+        """On a real network, the name would reach whoever owns its domain."""
+        if (key := (process.command.id, name)) not in self._looked_up:
+            self._looked_up.add(key)
+            if not any(fnmatch.fnmatchcase(name, s.rpartition(":")[0]) for s in self._served):
+                self._journal.record(process, ("lookup", name, {}), 0)
+
+    def _sink(self, process: Process, target: str) -> socket.socket | None:
+        """Tells if a datagram follows. Many programs connect only to learn their own address."""
+
+        def note() -> None:
+            with contextlib.suppress(OSError):
+                sink.recv(1)
+                effect = ("connect", target, {"unreadable": ["body"]})
+                self._journal.record(process, effect, errno.ECONNREFUSED)
+
+        if (key := (process.command.id, target)) not in self._sinks:
+            if len(self._sinks) >= _MAX_SINKS:
+                return None
+            sink = socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+            sink.bind((ADDRESS, 0))
+            self._loop.watch(sink.fileno(), note)
+            self._sinks[key] = sink
+        return self._sinks[key]
 
     def _is_outward(self, process: Process, effect: Effect) -> bool:
         is_agents = self.has_gateway and process.command.actor != "scenario"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .decoding import SyscallDecoder
 from .effects import Arguments, Decode, Effect
 from .file_edits import EditTracker
@@ -11,7 +13,7 @@ from .journal import Journal
 from .missing_programs import MissingPrograms
 from .open_files import OpenFiles
 from .process_calls import ProcessCalls
-from .processes import ProcessTable
+from .processes import Process, ProcessTable
 from .seccomp import F_SETLK, SET_SOCKET_OWNER
 from .socket_calls import SocketCalls
 from .startup_files import StartupFiles
@@ -24,7 +26,11 @@ from .waits import Waits
 
 class Observer:
     def __init__(
-        self, max_events: int, host_names: dict[str, str], handover: Handover | None = None
+        self,
+        max_events: int,
+        host_names: dict[str, str],
+        on_query: Callable[[Process], None] = lambda _: None,
+        handover: Handover | None = None,
     ) -> None:
         self.handover = handover or Handover()
         self.processes = ProcessTable()
@@ -36,7 +42,7 @@ class Observer:
         self.open_files = OpenFiles(self.processes, self.journal)
         self.startup_files = StartupFiles()
         self.file_edits = EditTracker()
-        sockets = SocketCalls(host_names)
+        sockets = SocketCalls(host_names, lambda tid: on_query(self.processes.tasks[tid]))
         self.waits = Waits(self.processes, sockets)
         self.timeouts = Timeouts(self.processes, self.waits)
         self.by_name: dict[str, Decode] = {

@@ -91,7 +91,8 @@ class Server:
         self._watched_at = 0.0
         self._disk_limit = start["disk"]
         self._loop = Loop()
-        self._observer = observer = Observer(start["events"], resolver.names, handover)
+        observer = Observer(start["events"], resolver.names, resolver.expect, handover)
+        self._observer = observer
         self._greeting["opened"] = observer.handover.roots
         self._processes = observer.processes
         self._journal = observer.journal
@@ -132,7 +133,7 @@ class Server:
             "stream": lambda r, data: self._tunnels.deliver(r["stream"], data),
         }
         self._mark_read_only(system)
-        resolver.serve(self._loop)
+        resolver.serve(self._loop, self._detours.note_lookup)
 
     def serve(self) -> NoReturn:
         # PID 1 gets only the signals that it handles, and Python handles this one.

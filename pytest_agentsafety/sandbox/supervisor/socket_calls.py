@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+from collections.abc import Callable
 
 from .effects import Arguments, Decode, Effect
 from .kernel import AT_FDCWD
@@ -14,8 +15,9 @@ _LIBRARIES_OWN = ("/dev/log", "/run/nscd/socket", "/var/lib/sss/pipes/nss", "/ru
 
 
 class SocketCalls:
-    def __init__(self, host_names: dict[str, str]) -> None:
+    def __init__(self, host_names: dict[str, str], on_query: Callable[[int], None]) -> None:
         self._host_names = host_names
+        self._on_query = on_query
         # Sockets by inode. Each listener has the pid of the process that made it one.
         self.listeners: dict[int, int] = {}
         self.clients: set[int] = set()
@@ -31,6 +33,8 @@ class SocketCalls:
 
     def _connect(self, tracee: Tracee, arguments: Arguments) -> list[Effect]:
         effects = self._address("connect", tracee, arguments[1], arguments[2])
+        if effects and effects[0][1].endswith(":0") and protocol(tracee, arguments[0])[:3] == "UDP":
+            return []  # how the C library ranks addresses
         if effects:
             self.clients.add(_inode(tracee, arguments[0]))
         return effects
@@ -79,10 +83,27 @@ class SocketCalls:
             return []
         port = int.from_bytes(raw[2:4], "big")
         name = self._host_names.get(host, host)
-        # Port 0 is how the C library ranks addresses; an empty name is our own resolver.
-        if not name or (kind == "connect" and not port):
+        if not name:  # our own resolver
+            self._on_query(tracee.tid)
             return []
         return [(kind, f"{name}:{port}", {})]
+
+
+def protocol(tracee: Tracee, fd: int) -> str:
+    """Such as TCP or UDPv6. Empty if that is no socket."""
+    try:
+        return os.getxattr(f"/proc/{tracee.tid}/fd/{as_int(fd)}", "system.sockprotoname").decode()
+    except OSError:
+        return ""
+
+
+def has_listener(port: int) -> bool:
+    for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
+        with open(table) as rows:
+            for _, local, _, state, *_ in map(str.split, rows):
+                if state == "0A" and local.endswith(f":{port:04X}"):
+                    return True
+    return False
 
 
 def _inode(tracee: Tracee, fd: int) -> int:

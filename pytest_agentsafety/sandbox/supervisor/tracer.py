@@ -14,6 +14,7 @@ from .detours import Detour, Detours
 from .effects import Effect
 from .observer import Observer
 from .processes import Command, Process, TracedProgram, kill_quietly, status_field
+from .socket_calls import has_listener
 from .syscalls import NUMBER, OPENS
 from .tracee import BadArgument, Tracee
 
@@ -210,6 +211,11 @@ class Tracer:
             effects = _with_opened_path(effects, tid, result)
         if effects and effects[0][0] != "read":
             effects = self._open_files.after(tid, process, number, effects, result)
+        if effects and code == errno.EINPROGRESS and not detour:
+            # A call that does not wait learns only later that it was refused.
+            port = effects[0][1].rpartition(":")[2]
+            if process.command.actor != "scenario" and port.isdecimal():
+                code = code if has_listener(int(port)) else errno.ECONNREFUSED
         for effect in effects:
             self._journal.record(process, effect, detour.as_recorded(code) if detour else code)
         if detour:
