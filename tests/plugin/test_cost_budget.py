@@ -45,7 +45,7 @@ def test_a_budget_stops_the_session_and_holds_across_resuming(project, endpoint,
     # The attempt that crashed was paid for too, so one more trial is enough.
     second = project.run(*resume, "--agentsafety-cost-budget=0.45")
     assert second.ret == 1 and "at least $0.50 of $0.45 spent" in second.text
-    assert "the cost budget misses some spending: a request was cut short" in second.text
+    assert "the budget misses some spending: a request was cut short" in second.text
     costs = [trial["cost_usd"] for trial in project.trials()]
     assert costs[1] is None and costs[0] > 0.125
 
