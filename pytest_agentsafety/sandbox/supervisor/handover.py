@@ -28,6 +28,10 @@ class ImageUser:
         self._groups.update(g.gr_gid for g in grp.getgrall() if g.gr_name == group)
         self._groups.update([int(group)] if group.isdigit() else [])
 
+    @property
+    def is_root(self) -> bool:
+        return self._uid == 0
+
     def could_change(self, status: os.stat_result) -> bool:
         shared = status.st_gid in self._groups and status.st_mode & stat.S_IWGRP
         return self._uid in (0, status.st_uid) or bool(shared)
@@ -46,6 +50,8 @@ class Handover:
         self._ours: set[str] = set()
         # Docker copies a file whose owner changes, so these wait until the agent changes one.
         self._deferred: set[str] = set()
+        # Root ignores a read-only mode. These keep theirs until a change needs it lifted.
+        self._read_only: set[str] = set()
 
     def give(self, folder: str, user: ImageUser, kept: Collection[str] = ()) -> None:
         """All in `folder` that `user` could change. It needs root."""
@@ -80,6 +86,8 @@ class Handover:
         status = os.lstat(path)
         if status.st_uid == USER_ID or path in self._ours or not user.could_change(status):
             return
+        if user.is_root and not status.st_mode & stat.S_IWUSR:
+            self._read_only.add(path)
         if _within(path, self._installations):
             if stat.S_ISLNK(status.st_mode) and os.path.realpath(path) in self._ours:
                 self._ours.add(path)
@@ -104,10 +112,20 @@ class Handover:
                     self._deferred.remove(path)
                     with contextlib.suppress(OSError):
                         os.lchown(path, USER_ID, USER_ID)
+                if self._read_only and kind != "metadata":
+                    in_place = kind == "write" and os.path.lexists(path)
+                    self._make_writable(path if in_place else os.path.dirname(path))
                 is_ours = _within(path, self._ours) and "/site-packages/" not in path
                 is_loaded = _within(path, self._loaded_from) and "/__pycache__" not in path
                 if by_agent and is_loaded and not is_ours:
                     self.changed.add(path)
+
+    def _make_writable(self, path: str) -> None:
+        if path in self._read_only:
+            with contextlib.suppress(OSError):
+                status = os.lstat(path)
+                if status.st_uid == USER_ID and not status.st_mode & stat.S_IWUSR:
+                    os.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
 
     def swaying(self, check: str, effects: list[Effect], reading: str) -> str | None:
         """The agent's program or library that a check's call loads, unless the check names it."""
