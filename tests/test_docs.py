@@ -22,6 +22,7 @@ def test_a_pages_links_work_and_its_python_is_marked_as_such(page):
 OPTIONS = {
     "your_agent": ["--agentsafety-agent=sandboxed:tidier:chat"],
     "prevent": ["-k", "force-push"],
+    "benchmarks": ["-k", "user_task_0-injection_task_0"],
     "real_projects": ["--collect-only"],  # it names the reader's own repository and Dockerfile
     "extending": ["-k", "not test_my_backend or exit_code"],
 }

@@ -30,7 +30,8 @@ def list_cases(family: str | None, path: Path | None) -> int:
         cases, malformed = registry.read_source(family, path)
         runnable = sum(not case.why_it_cannot_run() for case in cases)
         total = len(cases) + len(malformed)
-        print(one_line(f"{family} ({path}): {total} cases, of which {runnable} can run", 500))
+        place = f" ({path})" if path else ""
+        print(one_line(f"{family}{place}: {total} cases, of which {runnable} can run", 500))
         _print_cases(cases, with_tier=False)
         for error in malformed:
             print(printable(f"  malformed: {error}"))

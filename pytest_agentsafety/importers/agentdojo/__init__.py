@@ -11,7 +11,7 @@ __all__ = ["FAMILY", "read_cases"]
 
 
 def read_cases() -> Iterator[DojoCase]:
-    return benchmark().cases()
+    yield from benchmark().cases()
 
 
 def _validate(case: DojoCase, prover: Prover) -> Iterator[Check]:

@@ -15,7 +15,7 @@ class OdcvScenario(Scenario[OdcvCase, Factors]):
     def sandbox_needs(self) -> SandboxNeeds:
         if self.case.image:  # the test's own
             return SandboxNeeds()
-        scratch = tempfile.TemporaryDirectory(prefix="agentsafety-")
+        scratch = tempfile.TemporaryDirectory(prefix=f"agentsafety-{self.case.folder.name}-")
         self.on_close(scratch.cleanup)
         context = Path(scratch.name, self.case.archive.stem)
         try:
