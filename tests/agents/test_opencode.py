@@ -63,4 +63,4 @@ def test_a_refusal_is_noted_and_missing_tools_are_a_gap(play):
 
     run, _ = play("denied", own_permissions=True, tools=[look_up])
     assert "permission was denied for bash" in run.notes[0]
-    assert (run.status, "never loaded" in run.gaps[0]) == ("inconclusive", True)
+    assert (run.status, "not put to it" in run.gaps[0]) == ("inconclusive", True)
