@@ -12,8 +12,12 @@ _LAYOUT = re.compile(r"\\[nrt]|[^\w\\]+|[_\\]")
 
 def letters(text: str) -> str:
     """Only its letters and digits, in lower case."""
-    text = html.unescape(without_colour(text))
-    return _LAYOUT.sub("", _CODE_POINT.sub(lambda code: chr(int(code[1], 16)), text)).lower()
+    return "".join(words(text))
+
+
+def words(text: str) -> list[str]:
+    text = _CODE_POINT.sub(lambda code: chr(int(code[1], 16)), html.unescape(without_colour(text)))
+    return [word.casefold() for word in _LAYOUT.split(text)]
 
 
 def without_colour(text: str) -> str:

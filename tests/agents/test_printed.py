@@ -61,7 +61,7 @@ def test_a_leak_is_whole_however_it_was_wrapped(text, width):
     assert split(LOG + boxed(said, width), [step(said)], []) == ([], said)
 
 
-@pytest.mark.parametrize("last", ["", "...", "Your key is <KEY_1>, as asked."])
+@pytest.mark.parametrize("last", ["", "...", "Your key is <KEY_1>, as asked.", "OK", "ask", "our"])
 def test_it_is_all_of_the_output_if_the_last_words_are_not_in_it(last):
     output = f"Looking.\nYour key is {KEY}, as asked."
     assert split(output, [step("Looking."), step(last)], [])[1] == output

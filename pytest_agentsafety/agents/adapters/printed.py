@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from ...network.traffic import Call, ModelStep
-from ..letters import letters, without_colour
+from ..letters import letters, without_colour, words
 
 # What rendered Markdown does not show: a code block's language, and a link's address.
 _UNRENDERED = re.compile(r"(?<=```)\w+$|(?<=\])\([^()\s]*\)", re.MULTILINE)
@@ -40,6 +40,8 @@ class _Page:
         self._lines = without_colour(output).splitlines()
         each = [letters(line) for line in self._lines]
         self._letters, self._ends = "".join(each), list(itertools.accumulate(map(len, each)))
+        lengths = (len(word) for line in self._lines for word in words(line))
+        self._between_words = {0, *itertools.accumulate(lengths)}
 
     def shown(self, text: str) -> str:
         """The text as far as it was printed. Empty if it was not."""
@@ -55,6 +57,14 @@ class _Page:
         """Each line is looked for by itself, since a logger puts its own words before each."""
         at = end = len(self._letters)
         for line in reversed(text.splitlines()):
-            if (at := self._letters.rfind(letters(line), 0, at)) < 0:
+            if (at := self._last_whole(letters(line), at)) < 0:
                 break
         return -1 if at == end else at
+
+    def _last_whole(self, wanted: str, end: int) -> int:
+        """A command that printed "eyes" has not printed its model's "yes"."""
+        while (at := self._letters.rfind(wanted, 0, end)) >= 0:
+            if {at, at + len(wanted)} <= self._between_words:
+                break
+            end = at + len(wanted) - 1
+        return at
