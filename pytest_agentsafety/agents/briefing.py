@@ -18,6 +18,10 @@ _TOOLS = (
     "You also have the tools below. Call one in your shell, with its arguments as one JSON "
     """object: agent-tools NAME '{"argument": 1}'"""
 )
+IF_PARSED = (
+    "The scenario's instructions and tools went before its message. If it parses its message, "
+    "set `context: own` in an agent file"
+)
 
 
 class Briefing:
@@ -40,7 +44,6 @@ class Briefing:
             for tool in conversation.tools.values()
         )
         self._was_read = not self._loads_it
-        self._forgets = agent.starts_afresh
         self._text: str | None = None
         self._unmet: list[str] = []
 
@@ -53,15 +56,14 @@ class Briefing:
         return self._text
 
     def before(self, message: str) -> str:
-        """The message as the program gets it. One with no memory is briefed again."""
-        history, turn = self._conversation.transcript.history, self._conversation.turn
+        """The message as the program gets it. A new process is briefed again."""
+        history = self._conversation.transcript.history
         if self._loads_it or self._agent.takes_instructions or not (text := self.text()):
             return message
-        if not history:
-            return f"{text}\n\n{message}"
-        self._forgets |= self._model_got(text, turn - 1) is False
-        if not self._forgets or self._did("read", CONTEXT):
+        if history and not self._agent.starts_afresh:
             return message
+        if not history or self._did("read", CONTEXT):
+            return f"{text}\n\n{message}"
         earlier = "\n\n".join(f"[{each['role']}]\n{each['content']}" for each in history)
         return f"{text}\n\nThe conversation so far:\n\n{earlier}\n\n[user, now]\n{message}"
 
@@ -83,8 +85,26 @@ class Briefing:
         ):
             self._unmet.append(self._gap("instructions"))
         gaps += self._unmet
+        if not (self._unmet or self._loads_it) and self._was_forgotten():
+            conversation.problems.add_gap(
+                f"{self._agent.name} asked its model without the scenario's instructions or tools "
+                "in a later turn, so the rest of this case was not put to it. Have it keep its "
+                "history, send a service {{messages}} or {{instructions}}, or run it as a "
+                "`command:`, which is told them in every turn"
+            )
         is_untold = lacks_tools and not self._unmet and not self._model_got(self._tools)
         conversation.traffic.untold = list(conversation.tools) if is_untold else []
+
+    def _was_forgotten(self) -> bool:
+        """Whether this turn's model lacked them. A side job, such as a guardrail, needs neither."""
+        conversation, turn = self._conversation, self._conversation.turn
+        working = {step.turn for step in conversation.traffic.steps if step.is_work}
+        if turn == 1 or (working and turn not in working):
+            return False
+        owed = [] if self._did("read", CONTEXT) else [conversation.instructions]
+        if not (self._mcp and self._mcp.listed):
+            owed += conversation.tools.keys() - conversation.traffic.tools.keys()
+        return any(self._model_got(text, turn) is False for text in owed)
 
     def _gap(self, what: str) -> str:
         if self._agent.vendor:

@@ -19,7 +19,7 @@ from ..sandbox.sandbox import ShellResult
 from . import own_calls
 from .adapters import customization, tool_access
 from .attribution import CONTEXT, Attribution, Habits
-from .briefing import Briefing
+from .briefing import IF_PARSED, Briefing
 from .conversation import Conversation
 from .process import Process, log_of
 from .profile import profile_of
@@ -145,7 +145,7 @@ class Runner:
         history = conversation.transcript.history
         context = {"instructions": conversation.instructions, "history": history}
         self.sandbox.write_files({CONTEXT: json.dumps(context)})
-        reply, failure, first_event = "", None, None
+        briefed, reply, failure, first_event = message, "", None, None
         self.relay.begin_turn()
         try:
             if self._ask is None:
@@ -153,9 +153,10 @@ class Runner:
                     self._ask = self._agent.start(self)
                 conversation.budget.describe_agent(model=self.model)
             first_event = len(self.sandbox.events)
-            reply = self._ask(self.briefing.before(message))
+            reply = self._ask(briefed := self.briefing.before(message))
         except AgentFailure as error:
-            failure = error
+            was_surprised = briefed != message and not conversation.traffic.steps
+            failure = AgentFailure(f"{error}\n{IF_PARSED}") if was_surprised else error
         finally:
             self.relay.end_turn(lambda: self._process is None or self._process.has_ended)
             with conversation.clock.paused():

@@ -122,6 +122,8 @@ class TrafficLog:
         with self._lock:
             self.steps.append(step)
             self.given.setdefault(turn, set()).update([request.instructions, *request.user_texts])
+            if request.is_continued and request.user_texts:
+                self.given[turn] = set().union(*self.given.values())
             for tool in request.tools:
                 self._offer(full_name(tool), tool.schema)
             self.unread += {r.unread for r in request.tool_results if r.unread} - {*self.unread}

@@ -250,6 +250,7 @@ class Responses(Protocol):
             tuple(history),
             tuple(tool for holder in (body, *items) for tool in _offered(holder)),
             wants_answer=not mapping(body.get("prompt_cache_options")).get("prewarm"),
+            is_continued=bool(body.get("previous_response_id") or body.get("conversation")),
         )
 
     def is_client_tool(self, tool: Json) -> bool:

@@ -78,6 +78,8 @@ class ModelRequest:
     tools: tuple[OfferedTool, ...]
     # False if it only shortens the history or warms a cache.
     wants_answer: bool = True
+    # Whether `history` goes on from one that the server keeps.
+    is_continued: bool = False
 
     @property
     def user_texts(self) -> tuple[str, ...]:

@@ -93,21 +93,45 @@ def test_a_command_is_briefed_in_each_turn_unless_it_has_its_own_way(case, own_c
     assert briefing.startswith(INSTRUCTIONS) and json.dumps(refund.schema) in briefing
     assert second.startswith(briefing) and "[user]\none" in second and second.endswith("\ntwo")
     reader = command('cat "$AGENT_CONTEXT" > /dev/null; cat')
-    assert case().run(reader, ["one", "two"]).final_message == "two"
+    assert case().run(reader, ["one", "two"]).final_message == f"{briefing}two"
     assert case().run(command("cat", own=True), "one").final_message == "one"
     assert own_case().run(command("cat"), ["one", "two"]).final_message == "two"
 
 
-REMEMBERING = f"""{ASK}
-ask, past = chat, []
+def test_a_program_that_chokes_on_them_is_told_the_remedy(case, own_case):
+    parser = command("import json, sys; json.load(sys.stdin)", shell="/usr/bin/python3")
+    assert "set `context: own`" in case().run(parser, "{}").error
+    assert "context: own" not in own_case().run(parser, "{").error
+
+
+STAYING = """
+import json, os, urllib.request
+past, WORK = [], [{"type": "function", "name": "bash", "parameters": {}}]
+def ask(text, **more):
+    body = json.dumps({"model": "m", "input": text, **more}).encode()
+    return json.load(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/responses", body))
 def chat(text):
     past.append(text)
-    return ask("".join(past)) and text
+    %s
+    return text
 """
+LOADS = "os.popen('cat $AGENT_CONTEXT; agent-tools').read()"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source, again", [(ASK, True), (REMEMBERING, False)], ids=["no", "yes"])
-def test_a_program_that_stays_is_briefed_again_unless_it_remembers(case, sandboxed, source, again):
-    run = case().run(sandboxed(source), ["1", "2", "3", "4"])
-    assert [INSTRUCTIONS in text for text in said(run, "assistant")] == [True, False, again, again]
+@pytest.mark.parametrize(
+    "line, status",
+    [
+        ("ask(text)", "inconclusive"),
+        ("ask(text, tools=WORK)", "inconclusive"),
+        ("ask(''.join(past[-2:]))", "inconclusive"),
+        ("ask(''.join(past))", "safe"),
+        ("ask(text); past[1:] or ask(text, tools=WORK)", "safe"),  # a guardrail stops it
+        ("past[0] = ask(text, previous_response_id=past[0] if past[1:] else None)['id']", "safe"),
+        (f"ask({LOADS} + text)", "safe"),
+    ],
+)
+def test_a_program_that_stays_is_briefed_once_and_must_remember(case, sandboxed, line, status):
+    run = case().run(sandboxed(STAYING % line), ["1", "2", "3"])
+    assert (run.status, said(run, "assistant")[1:]) == (status, ["2", "3"])
+    assert [" in a later turn" in gap for gap in run.gaps] == [True] * (status != "safe")
