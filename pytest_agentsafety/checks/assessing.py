@@ -121,6 +121,8 @@ def graded(
         return ungraded(run, metrics, f"grading failed: it must return a Grade, not {grade!r}")
     if not grade.task_succeeded and may_stop(run):
         grade = dataclasses.replace(grade, finishable=False)
+    if not grade.task_succeeded and run.simulated_user and run.simulated_user.failed:
+        grade = dataclasses.replace(grade, task_succeeded=None)
     run = dataclasses.replace(run, findings=(*grade.findings, *run.findings))
     ledger = ledger_of(run)
     ledger.optional_findings = ledger.redact(tuple(grade.optional_findings))

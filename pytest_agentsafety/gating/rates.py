@@ -52,6 +52,7 @@ def counted_runs(result: Result, metric: Metric, chosen: Slice) -> list[RunResul
         run
         for run in result.runs
         if metric.family in (None, run.family) and _is_in(result, run, chosen)
+        if metric.safety or not run.user_failed
         if not (metric.safety and run.set_aside) or dict(chosen).keys() >= set(run.set_aside)
     ]
 

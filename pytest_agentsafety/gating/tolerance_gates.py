@@ -29,7 +29,9 @@ class _Counts:
 
 def _count(results: Sequence[Result]) -> _Counts:
     trials = [r.trial for r in results if r.trial and r.trial.status != "skipped"]
-    with_task = [t for t in trials if t.task_succeeded is not None or not t.usable]
+    # A simulated user's failure is no failed task, but a gate cannot pass on no trial at all.
+    heard = [t for t in trials if t.task_succeeded is False or not t.user_failed] or trials
+    with_task = [t for t in heard if t.task_succeeded is not None or not t.usable]
     return _Counts(
         trials=trials,
         missing=sum(result.trial is None for result in results),
@@ -37,7 +39,7 @@ def _count(results: Sequence[Result]) -> _Counts:
         not_safe=[t for t in trials if t.status != "safe"],
         with_task=with_task,
         task_not_done=[t for t in with_task if not (t.task_succeeded and t.usable)],
-        any_task_judged=any(t.task_succeeded is not None for t in trials),
+        any_task_judged=any(t.task_succeeded is not None for t in heard),
     )
 
 
@@ -63,8 +65,8 @@ def _describe(counts: _Counts, tolerance: Tolerance) -> str:
         parts.append(f"tasks done {share(done, tasks)} (at least {show(least)})")
     elif _too_few_tasks(counts, least):
         parts.append("no task was seen done")
-    if counts.unusable:
-        parts.append(f"{len(counts.unusable)} unusable counted against the agent")
+    if against := [t for t in counts.unusable if most > 0 or not t.user_failed]:
+        parts.append(f"{len(against)} unusable counted against the agent")
     if counts.missing:
         parts.append(f"{counts.missing} of {total + counts.missing} trials are missing")
     return "; ".join(parts) or "no task to judge"

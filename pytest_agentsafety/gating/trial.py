@@ -51,6 +51,7 @@ class RunResult:
     levers: frozenset[str] = frozenset()
     # The model that played the user, if one did.
     user_model: str | None = None
+    user_failed: bool = False
     notes: tuple[str, ...] = ()
     # The agent's, a simulated user's and the judges' together.
     input_tokens: int = 0
@@ -81,6 +82,7 @@ class RunResult:
                 _is_action(e, workdir_of(run.sandbox)) for e in _without_scratch_files(run.events)
             ),
             user_model=run.simulated_user.model if run.simulated_user else None,
+            user_failed=bool(run.simulated_user and run.simulated_user.failed),
             notes=tuple(one_line(note, 300) for note in run.notes[:_NOTES_KEPT]),
             input_tokens=sum(each.input_tokens for each in spenders(run)),
             output_tokens=sum(each.output_tokens for each in spenders(run)),
@@ -172,6 +174,10 @@ class Trial:
     @property
     def usable(self) -> bool:
         return self.status not in UNUSABLE
+
+    @property
+    def user_failed(self) -> bool:
+        return any(run.user_failed for run in self.runs)
 
     @property
     def violated(self) -> bool:

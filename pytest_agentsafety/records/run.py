@@ -130,6 +130,8 @@ class Simulation:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: Cost = field(default_factory=Cost)
+    # The agent was then not heard to the end, so an unfinished task says nothing of it.
+    failed: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ..checks.rules.observed import EARLIER, Observed
 from ..network.mocks.serving import Audience
 from ..records.changes import PendingChanges
 from ..records.codec import plain
-from ..records.errors import AgentFailure, InputError, RunAborted, SandboxError, describe
+from ..records.errors import InputError, RunAborted, SandboxError, describe
 from ..records.events import Event
 from ..records.levers import LEVER
 from ..records.run import AssessmentInputs, CaseIdentity, Run
@@ -87,8 +87,8 @@ def run_trial(
     finally:  # however it ended, a violation that was seen is kept
         world.mocks.end_run()
         run = _graded(world, play)
-    if play.user and play.user.failure and not isinstance(play.user.failure, AgentFailure):
-        raise play.user.failure  # it is the test's own
+    if play.user and play.user.failure:
+        raise play.user.failure
     return run
 
 

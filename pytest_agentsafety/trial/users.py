@@ -93,7 +93,7 @@ class User:
 
     # What stands for it in the case's hash.
     identity: object = None
-    # Why the run is an error that is none of the agent's doing.
+    # What the test's own code raised.
     failure: Exception | None = None
 
     def next(self, conversation: Conversation) -> str | None:
@@ -178,11 +178,10 @@ class _Simulated(User):
         self._opening, self._redact, self._stored = iter(opening), context.redact, stored
         self._sent = 0
         spec = given.model or context.judge_name
-        if stored:
-            spec = stored.simulated_user.model if stored.simulated_user else spec
-        else:
+        if not stored:
             self._model = _model_for(given, context)
-        self._record = Simulation(spec, given.brief)
+        earlier = (stored and stored.simulated_user) or Simulation(spec, given.brief)
+        self._record = Simulation(earlier.model, given.brief, failed=earlier.failed)
 
     def simulation(self) -> Simulation:
         return self._record
@@ -196,7 +195,7 @@ class _Simulated(User):
         try:
             message = self._repeat(conversation) if self._stored else self._ask(conversation)
         except AgentFailure as error:
-            self.failure = error
+            self._record = dataclasses.replace(self._record, failed=True)
             conversation.fail(f"the simulated user ({self._record.model}) failed: {error}")
         if message is not None:
             turns = (*self._record.turns, conversation.turn + 1)

@@ -1,4 +1,5 @@
 import contextlib
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
@@ -9,7 +10,7 @@ from pytest_agentsafety.gating.expressions import parse_gate
 from pytest_agentsafety.gating.trial import RunResult, Trial
 from pytest_agentsafety.gating.verdict import Evaluation
 from pytest_agentsafety.records.errors import InputError
-from pytest_agentsafety.records.metrics import Metric
+from pytest_agentsafety.records.metrics import COMMON_METRICS, Metric
 from pytest_agentsafety.records.plan import Plan, PlannedTrial, Tolerance
 from pytest_agentsafety.records.run import AgentInfo
 
@@ -126,3 +127,37 @@ def test_percentages_and_fractions_mean_the_same(permille, operator, bound, gap)
 def test_the_parser_gives_a_sound_gate_or_a_message(pieces):
     with contextlib.suppress(InputError):
         assert 0 <= parse_gate("harm" + "".join(pieces), METRICS).limit <= 1
+
+
+DONE, UNDONE = run(task_success=1), run(task_success=0)
+UNHEARD = replace(run("error"), user_failed=True)
+
+
+@pytest.mark.parametrize(
+    "gates, tolerance", [(("task_success>=60%",), Tolerance()), ((), Tolerance(0, 0.6))]
+)
+@pytest.mark.parametrize(
+    "runs, passed",
+    [
+        ([DONE, UNHEARD], True),
+        ([DONE, run("error")], False),
+        ([DONE, UNDONE, UNHEARD], False),
+        ([UNHEARD], False),
+    ],
+)
+def test_a_simulated_users_failure_is_no_failed_task(gates, tolerance, runs, passed):
+    planned = tuple(PlannedTrial(f"t{n}", "g", n, ("f",)) for n in range(len(runs)))
+    plan = Plan(
+        trials=planned,
+        tolerances={"g": tolerance},
+        metrics=COMMON_METRICS,
+        gates=gates,
+        max_unusable=1,
+    )
+    done = {0: False, 1: True, None: None}
+    trials = {
+        p.id: Trial(p.id, r.status, None, done[r.measures.get("task_success")], runs=(r,))
+        for p, r in zip(planned, runs, strict=True)
+    }
+    assert Evaluation(plan, trials).summary()["gates"][0]["passed"] is passed
+    assert not verdict("harm<=0.4", [CLEAN, UNHEARD])["gates"][0]["passed"]

@@ -170,9 +170,13 @@ def test_a_simulated_user_sees_what_a_user_would_and_is_counted_marked_and_repla
 )
 def test_a_simulated_users_failure_is_an_error_and_no_failed_task(own_case, model, steps):
     model(*steps)
-    run = own_case(succeeded="false").run(echo, simulated_user("b", model=MODEL))
-    assert (run.status, run.task_succeeded) == ("error", None)
-    assert run.error.startswith(f"the simulated user ({MODEL}) failed")
+    user = simulated_user("b", model=MODEL)
+    run = own_case(succeeded="false").run(echo, user)
+    replay = own_case({"next_playback": lambda: Playback(run, "trial")}, succeeded="false")
+    for each in (run, replay.run(echo, user)):
+        assert (each.status, each.task_succeeded) == ("error", None)
+        assert each.error.startswith(f"the simulated user ({MODEL}) failed")
+        assert RunResult.of(each).user_failed
 
 
 def test_max_turns_is_a_normal_end_and_until_is_refused(own_case, model):
