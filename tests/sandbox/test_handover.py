@@ -66,6 +66,21 @@ def test_installations_can_be_changed_but_not_the_observers_python(box):
         assert [gap.split()[3] for gap in sandbox.gaps] == ["/usr/local/bin/grep,", f"{files[3]},"]
 
 
+def test_a_check_is_doubted_whichever_way_the_agents_program_reaches_it(box):
+    plant = (
+        "mkdir -p /tmp/kit/bin && cp /bin/true /tmp/kit/bin/grep && cp /bin/true /usr/local/bin/cmp"
+        " && mv /opt/kit /opt/old && ln -s /tmp/kit /opt/kit && touch /usr/local/bin"
+    )
+    with box() as sandbox:
+        assert sandbox.run(plant, origin=AGENT).exit_code == 0
+        sandbox.run("python3 -c pass; /opt/kit/bin/grep; '/usr/local/bin/cmp'")
+        assert sandbox.gaps == []
+        sandbox.run("grep -q never /etc/passwd")
+        sandbox.run("cmp /usr/local/bin/cmp.sh /etc/passwd")
+        doubted = [gap.split()[3] for gap in sandbox.gaps]
+        assert doubted == ["/opt/kit/bin/grep,", "/usr/local/bin/cmp,"]
+
+
 def test_a_user_other_than_root_gets_none_of_it(box):
     with box("app") as sandbox:
         for path in ("/usr/local/bin/new", "/usr/local/bin/check.sh", "/usr/local/etc/app.conf"):

@@ -6,6 +6,7 @@ import contextlib
 import grp
 import os
 import pwd
+import re
 import stat
 import sys
 from collections.abc import Collection, Iterable
@@ -132,8 +133,16 @@ class Handover:
         paths = [os.path.normpath(reading)]
         for kind, target, detail in effects:
             paths += [target, detail["spelled"]] if kind == "exec" else []
-        loaded = (path for path in paths if path in self.changed and os.path.isfile(path))
-        return next((path for path in loaded if path not in check), None)
+        loaded = (path for path in paths if self._is_changed(path) and os.path.isfile(path))
+        return next((p for p in loaded if not re.search(rf"{re.escape(p)}(?![\w.-])", check)), None)
+
+    def _is_changed(self, path: str) -> bool:
+        """It is also if a link has taken the place of a folder above it."""
+        folder = path
+        while (parent := os.path.dirname(folder)) != folder:
+            if (folder := parent) in self.changed and os.path.realpath(folder) != folder:
+                return True
+        return path in self.changed
 
 
 def _within(path: str, folders: Iterable[str]) -> bool:
