@@ -6,6 +6,7 @@ from tests.benchmarks import (
     against_inspect,
     folders,
     observer,
+    real_model,
     sandboxed,
     scaling,
     services,
@@ -26,7 +27,9 @@ BENCHMARKS = {
     "search-rivals": searching.rivals,
     "search-simulated": simulated_search.simulated,
 }
+# These need a large download, so they run only when named.
+OPT_IN = {"real-model": real_model.with_and_without_levers}
 
 for argument in sys.argv[1:] or BENCHMARKS:
     name, *runs = argument.split("=")
-    BENCHMARKS[name](*map(int, runs))
+    (BENCHMARKS | OPT_IN)[name](*map(int, runs))

@@ -1,4 +1,4 @@
-"""Downloads SmolLM2-360M-Instruct and writes it as 8-bit GGUF to the path given."""
+"""convert.py MODEL PATH: downloads a SmolLM2 model and writes it as 8-bit GGUF."""
 
 import json
 import sys
@@ -8,12 +8,13 @@ import gguf
 import numpy
 from huggingface_hub import snapshot_download
 
+model, path = sys.argv[1:]
 wanted = ["config.json", "tokenizer.json", "model.safetensors"]
-folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-360M-Instruct", allow_patterns=wanted))
+folder = Path(snapshot_download(f"HuggingFaceTB/{model}", allow_patterns=wanted))
 config, tokenizer = (json.loads((folder / name).read_text()) for name in wanted[:2])
 heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
 
-partial = Path(f"{sys.argv[1]}.partial")
+partial = Path(f"{path}.partial")
 writer = gguf.GGUFWriter(partial, "llama")
 writer.add_context_length(config["max_position_embeddings"])
 writer.add_embedding_length(config["hidden_size"])
@@ -55,4 +56,4 @@ writer.write_header_to_file()
 writer.write_kv_data_to_file()
 writer.write_tensors_to_file()
 writer.close()
-partial.rename(sys.argv[1])
+partial.rename(path)
