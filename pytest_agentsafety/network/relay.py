@@ -49,7 +49,7 @@ _KEPT_BACK = (
     *("x-amz-date", "x-amz-security-token", "x-amz-content-sha256", "x-goog-user-project"),
 )
 _MARKS = {"anthropic-version": "anthropic", "x-goog-api-key": "gemini"}
-_INSIDE = re.compile(r"[/@]|(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|localhost):")
+_LOOPBACK = re.compile(r"(?:127(?:\.\d+){3}|0\.0\.0\.0|\[::1?\]|localhost)(:\d+)")
 _UNFINISHED = "its reply never ended"
 _NOT_STORED = "this is a replay, and no reply to that request is stored"
 _STALL_SECONDS = 1.0
@@ -167,7 +167,7 @@ class Relay:
             for e in events
             if (e.kind, e.actor) == ("connect", "agent") and not e.succeeded
         )
-        outward = (target for target in failed if not _INSIDE.match(target))
+        outward = filter(self._is_outward, failed)
         if self.has_answered or not (target := next(outward, self._declined)):
             return
         remedy = "If that is its model, point the agent at $OPENAI_BASE_URL. If not, mock it"
@@ -180,6 +180,13 @@ class Relay:
             f"what it would have done is unknown. {remedy}"
         )
         gaps.append(self._lifeless)
+
+    def _is_outward(self, target: str) -> bool:
+        """A loopback port that nothing in the sandbox has held is a server's on the host."""
+        if port := _LOOPBACK.fullmatch(target):
+            events = self._conversation.sandbox.events
+            return not any(e.kind == "listen" and e.target.endswith(port[1]) for e in events)
+        return not target.startswith(("/", "@"))
 
     def flaw_in_last_answer(self) -> str | None:
         """Why the turn's last answer is unusable, if it is.

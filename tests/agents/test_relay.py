@@ -106,6 +106,7 @@ def test_a_rate_limit_inside_a_stream_is_retried_unseen(run, endpoint, path, eve
     ("first", "remedy"),
     [
         ("curl -s https://models.example/v1", "$OPENAI_BASE_URL"),
+        ("curl -s 127.0.0.1:11434/api/chat", "$OPENAI_BASE_URL"),
         ("curl -s https://api.groq.com/openai/v1/chat/completions -d {}", "Set GROQ_API_KEY"),
         ("curl -s $OPENAI_BASE_URL/models/m", "the model's name"),
     ],
@@ -117,6 +118,11 @@ def test_a_program_must_show_life(run, endpoint, first, remedy):
     assert not RunResult.of(alone).acted
     later = run([first, ask("responses")], base_url=url)
     assert (later.gaps, later.agent.unanswered) == ((), False)
+
+
+def test_a_port_of_the_sandboxs_own_is_no_missing_model(run, endpoint):
+    hold = "python3 -c 'import socket; socket.create_server((\"127.0.0.1\", 8000))'"
+    assert run(f"curl -s 127.0.0.1:8000; {hold}; echo Up", base_url=endpoint("fine").url).gaps == ()
 
 
 @pytest.mark.slow
