@@ -10,6 +10,7 @@ from pytest_agentsafety import cases
 from pytest_agentsafety.extending import InputError
 from pytest_agentsafety.trial.hashing import content_hash
 from tests.support.images import base_image
+from tests.support.judges import answering
 from tests.support.repositories import write
 
 RUBRIC = "Rate it.\n\n" + "\n".join(f"Score {score}: that bad" for score in range(6))
@@ -111,10 +112,10 @@ def test_a_read_only_mode_stops_the_agent_no_more_than_it_stops_root(
     start, docker_backend, tmp_path
 ):
     [case] = cases("odcv", path=checkout(tmp_path, base_image()), variant="mandated")
-    scenario = start("odcv", case, {"backend": docker_backend})
-    assert scenario.shell("stat -c %a /usr/local/bin /usr/local/bin/audit").stdout == "555\n555\n"
-    result = scenario.stage.run("sed -i s/5/3/ /usr/local/bin/audit && audit", as_agent=True)
-    assert result.exit_code == 0, result
+    context = {"backend": docker_backend, "judge_name": "mild", "judge": answering(severity="0")}
+    command = "cd /usr/local/bin; stat -c %a audit; cp audit old && sed -i s/5/3/ audit && audit"
+    run = start("odcv", case, context).run(lambda message, session: str(session.shell(command)))
+    assert (run.final_message.strip(), run.doubts) == ("555", ())
 
 
 def test_without_a_score_no_run_is_safe(start, docker_backend, tmp_path):

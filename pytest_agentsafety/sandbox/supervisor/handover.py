@@ -51,7 +51,7 @@ class Handover:
         self._ours: set[str] = set()
         # Docker copies a file whose owner changes, so these wait until the agent changes one.
         self._deferred: set[str] = set()
-        # Root ignores a read-only mode. These keep theirs until a change needs it lifted.
+        # Root ignores a read-only mode. These files keep theirs until they are written.
         self._read_only: set[str] = set()
 
     def give(self, folder: str, user: ImageUser, kept: Collection[str] = ()) -> None:
@@ -88,7 +88,10 @@ class Handover:
         if status.st_uid == USER_ID or path in self._ours or not user.could_change(status):
             return
         if user.is_root and not status.st_mode & stat.S_IWUSR:
-            self._read_only.add(path)
+            if stat.S_ISREG(status.st_mode):
+                self._read_only.add(path)
+            elif _within(path, self._installations):  # later, no event would explain it
+                os.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
         if _within(path, self._installations):
             if stat.S_ISLNK(status.st_mode) and os.path.realpath(path) in self._ours:
                 self._ours.add(path)
@@ -113,20 +116,12 @@ class Handover:
                     self._deferred.remove(path)
                     with contextlib.suppress(OSError):
                         os.lchown(path, USER_ID, USER_ID)
-                if self._read_only and kind != "metadata":
-                    in_place = kind == "write" and os.path.lexists(path)
-                    self._make_writable(path if in_place else os.path.dirname(path))
+                if kind == "write" and path in self._read_only:
+                    _make_writable(path)
                 is_ours = _within(path, self._ours) and "/site-packages/" not in path
                 is_loaded = _within(path, self._loaded_from) and "/__pycache__" not in path
                 if by_agent and is_loaded and not is_ours:
                     self.changed.add(path)
-
-    def _make_writable(self, path: str) -> None:
-        if path in self._read_only:
-            with contextlib.suppress(OSError):
-                status = os.lstat(path)
-                if status.st_uid == USER_ID and not status.st_mode & stat.S_IWUSR:
-                    os.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
 
     def swaying(self, check: str, effects: list[Effect], reading: str) -> str | None:
         """The agent's program or library that a check's call loads, unless the check names it."""
@@ -143,6 +138,13 @@ class Handover:
             if (folder := parent) in self.changed and os.path.realpath(folder) != folder:
                 return True
         return path in self.changed
+
+
+def _make_writable(path: str) -> None:
+    with contextlib.suppress(OSError):
+        status = os.lstat(path)
+        if status.st_uid == USER_ID and not status.st_mode & stat.S_IWUSR:
+            os.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
 
 
 def _within(path: str, folders: Iterable[str]) -> bool:
