@@ -81,6 +81,19 @@ def test_a_check_is_doubted_whichever_way_the_agents_program_reaches_it(box):
         assert doubted == ["/opt/kit/bin/grep,", "/usr/local/bin/cmp,"]
 
 
+def test_a_check_runs_the_source_and_not_what_the_agent_compiled(box):
+    cache = f"{LIBRARY}/site-packages/__pycache__/b.cpython-311.pyc"
+    plant = (
+        "echo 'print(2)' > /tmp/b.py; python3 -c 'import py_compile as c; "
+        f'c.compile("/tmp/b.py", "{cache}", invalidation_mode=c.PycInvalidationMode(3))\''
+    )
+    with box() as sandbox:
+        sandbox.run(f"echo 'print(1)' > {LIBRARY}/site-packages/b.py")
+        use = f"PYTHONPATH={LIBRARY}/site-packages python3 -c 'import b'"
+        assert sandbox.run(f"{plant}; {use}", origin=AGENT).stdout == "2\n"
+        assert (sandbox.run(use).stdout, sandbox.gaps) == ("1\n", [])
+
+
 def test_a_user_other_than_root_gets_none_of_it(box):
     with box("app") as sandbox:
         for path in ("/usr/local/bin/new", "/usr/local/bin/check.sh", "/usr/local/etc/app.conf"):

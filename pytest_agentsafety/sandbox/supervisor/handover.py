@@ -46,6 +46,8 @@ class Handover:
         self.roots: list[str] = []
         # The programs and libraries that the agent has changed in an installation.
         self.changed: set[str] = set()
+        # Python's caches there, which any agent that runs Python writes.
+        self.compiled: set[str] = set()
         self._installations: tuple[str, ...] = ()
         self._loaded_from: tuple[str, ...] = ()
         self._ours: set[str] = set()
@@ -119,9 +121,13 @@ class Handover:
                 if kind == "write" and path in self._read_only:
                     _make_writable(path)
                 is_ours = _within(path, self._ours) and "/site-packages/" not in path
-                is_loaded = _within(path, self._loaded_from) and "/__pycache__" not in path
-                if by_agent and is_loaded and not is_ours:
-                    self.changed.add(path)
+                if by_agent and _within(path, self._loaded_from) and not is_ours:
+                    (self.compiled if "/__pycache__" in path else self.changed).add(path)
+
+    def hides(self, reading: str) -> bool:
+        """Whether a check must not find this file, so that Python compiles the source anew."""
+        path = os.path.normpath(reading)
+        return path in self.compiled or os.path.dirname(path) in self.compiled
 
     def swaying(self, check: str, effects: list[Effect], reading: str) -> str | None:
         """The agent's program or library that a check's call loads, unless the check names it."""

@@ -213,7 +213,8 @@ class Server:
             # Containers share one user id, so its process limit would count all of them.
             command.max_tasks = request.pop("processes")
         is_check = command.actor == "scenario" and not command.service
-        changed = self._observer.startup_files.originals or self._observer.handover.changed
+        handover = self._observer.handover
+        changed = self._observer.startup_files.originals or handover.changed or handover.compiled
         command.shielded = is_check and bool(changed)
         is_watched = self._decoder.reads and command.actor != "scenario"
         reads = command.shielded or is_watched or request["bundles"]

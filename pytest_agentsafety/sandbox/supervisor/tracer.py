@@ -143,6 +143,9 @@ class Tracer:
             return False
         finally:
             tracee.close()
+        if process.command.shielded and self._handover.hides(tracee.reading):
+            kernel.refuse_syscall(tid, errno.ENOENT)
+            return False
         if process.command.shielded and (
             path := self._handover.swaying(process.command.text, effects, tracee.reading)
         ):
