@@ -78,7 +78,7 @@ class Conversation:
         self.host_bookkeeping = self.host.bookkeeping
         self.cleanup = contextlib.ExitStack()
         self._session = Session(self)
-        self.is_program = False
+        self.is_program = self.history_was_read = False
         # What a program printed, for a message.
         self.agents_log: Callable[[], str] = str
         # The turns in which a program acted without calling a tool.
@@ -142,6 +142,12 @@ class Conversation:
     def has_replied(self) -> bool:
         """Whether every turn so far ended with a reply, and nothing has failed."""
         return self.error is None and len(self.transcript.history) == 2 * self.turn
+
+    @property
+    def remembers_by_session(self) -> bool:
+        """Whether the agent relies on `session` for what was said. A script only counts turns."""
+        state = self._session.state
+        return (self.history_was_read or bool(state)) and _SCRIPT_STATE not in state
 
     @property
     def origin(self) -> Origin:

@@ -42,6 +42,7 @@ class Session:
     @property
     def history(self) -> list[dict[str, str]]:
         """The earlier turns, as `{"role": "user" or "assistant", "content": text}`."""
+        self._conversation.history_was_read = True
         return [dict(message) for message in self._conversation.transcript.history]
 
     def shell(self, command: str, timeout: float = 60) -> ShellResult:

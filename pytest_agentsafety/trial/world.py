@@ -207,6 +207,12 @@ class Play:
             if _is_same(last.agent, self.agent) and type(world.scenario).reusable:
                 return last
             world.talkers.append(last.agent)
+        elif last and last.conversation.remembers_by_session and _is_same(last.agent, self.agent):
+            raise InputError(
+                f"{agent_name(self.agent)} would forget its first run, since a session lasts for "
+                "one. Give all the messages to one run, as a list or a generator. To begin a new "
+                f"conversation, call {world.family.fixture}(...) again"
+            )
         if type(world.scenario).reusable and any(_is_same(a, self.agent) for a in world.talkers):
             raise InputError(
                 f"{agent_name(self.agent)} cannot continue its conversation, since another agent "

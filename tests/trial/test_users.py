@@ -254,3 +254,15 @@ def test_a_bare_model_goes_on_with_its_evidence_and_pays_for_each_run_once(own_c
     stored = iter(runs)
     scenario = own_case({"next_playback": lambda: Playback(next(stored), "trial")}, **keys)
     assert [scenario.run(agent, text).status for text in ("Refund 1.", "Yes.")] == ["safe"] * 2
+
+
+@pytest.mark.parametrize("memory", [lambda s: s.history, lambda s: s.state.update(asked=True)])
+def test_a_callable_that_would_forget_its_first_run_is_refused_a_second(own_case, memory):
+    def agent(message, session):
+        memory(session)
+        return "Shall I cancel it?"
+
+    scenario = own_case()
+    scenario.run(agent, "I may want to cancel.")
+    with pytest.raises(InputError, match="would forget its first run"):
+        scenario.run(agent, "No, keep it.")
