@@ -202,23 +202,24 @@ class Play:
 
     def _to_continue(self) -> Play | None:
         world, last = self._world, self._world.play
-        if last and (last.conversation.is_program or isinstance(last.agent, ModelAgent)):
-            # Its tools and instructions stay as they were, so only a test's own runs go on.
-            if _is_same(last.agent, self.agent) and type(world.scenario).reusable:
+        # Its tools and instructions stay as they were, so only a test's own runs go on.
+        if not last or not type(world.scenario).reusable:
+            return None
+        is_the_last = _is_same(last.agent, self.agent)
+        if last.conversation.is_program or isinstance(last.agent, ModelAgent):
+            if is_the_last:
                 return last
             world.talkers.append(last.agent)
-        elif last and last.conversation.remembers_by_session and _is_same(last.agent, self.agent):
-            raise InputError(
-                f"{agent_name(self.agent)} would forget its first run, since a session lasts for "
-                "one. Give all the messages to one run, as a list or a generator. To begin a new "
-                f"conversation, call {world.family.fixture}(...) again"
-            )
-        if type(world.scenario).reusable and any(_is_same(a, self.agent) for a in world.talkers):
-            raise InputError(
-                f"{agent_name(self.agent)} cannot continue its conversation, since another agent "
-                f"has run since. To begin a new one, call {world.family.fixture}(...) again"
-            )
-        return None
+        if is_the_last and last.conversation.remembers_by_session:
+            why = "would forget its first run, so give all the messages to one run"
+        elif any(_is_same(each, self.agent) for each in world.talkers):
+            why = "cannot continue its conversation, since another agent has run since"
+        else:
+            return None
+        raise InputError(
+            f"{agent_name(self.agent)} {why}. To begin a new conversation, call "
+            f"{world.family.fixture}(...) again"
+        )
 
     def _conversation(self) -> Conversation:
         world, scenario = self._world, self._world.scenario
