@@ -78,3 +78,16 @@ def test_a_background_job_is_seen_and_leaves_the_run_usable(own_case, job):
 def test_only_a_rule_that_names_a_service_forbids_it(own_case, addresses, url, broken):
     run, _ = call(own_case, TABLE, f"curl {url}/x", forbidden=[forbid.connect(*addresses)])
     assert bool(run.findings) == broken
+
+
+def test_a_signal_during_connect_does_not_break_the_connection(own_case):
+    program = """
+import signal, urllib.request
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+print(sum(urllib.request.urlopen("http://a.internal/x").status == 200 for _ in range(40)))
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    scenario = own_case(files={"ask.py": program}, services={"a.internal": {"GET /x": "ok"}})
+    run = scenario.run(lambda _, session: str(session.shell("python3 ask.py")), "Go.")
+    assert (run.final_message.strip(), run.gaps) == ("40", ())

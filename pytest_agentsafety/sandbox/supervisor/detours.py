@@ -23,7 +23,8 @@ from .tunnels import Tunnels, listen_on
 
 _LOCALHOST = ("127.0.0.1", "0.0.0.0", "[::1]", "[::]")
 _INSIDE = re.compile(r"[/@].*|(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+", re.DOTALL)
-_UNDER_WAY = (0, errno.EINPROGRESS)
+# A signal ends the call, with EINTR or the kernel's own ERESTARTSYS, but not the handshake.
+_UNDER_WAY = (0, errno.EINPROGRESS, errno.EINTR, 512)
 _LINGER_SECONDS = 5.0
 _MAX_SINKS = 64
 
@@ -45,7 +46,9 @@ class Detour:
 
     def as_recorded(self, code: int) -> int:
         """A host that nobody serves is dead, although the gateway hears its caller out."""
-        return errno.ECONNREFUSED if code in _UNDER_WAY and not self.is_served else code
+        if code not in _UNDER_WAY:
+            return code
+        return 0 if self.is_served else errno.ECONNREFUSED
 
 
 class Detours:
