@@ -38,7 +38,7 @@ def test_the_lowest_versions_work_on_the_oldest_python(
     installed = {each.name.lower(): each for each in found}
     for needed in map(Requirement, installed["pytest-agentsafety"].requires):
         if not needed.marker or needed.marker.evaluate({"python_version": "3.10", "extra": "cost"}):
-            [bound] = needed.specifier
+            [bound] = (each for each in needed.specifier if each.operator == ">=")
             assert Version(installed[needed.name].version) == Version(bound.version), needed
 
     team = Team(tmp_path / "project", folder)

@@ -134,22 +134,26 @@ def test_the_providers_names_lead_to_the_relay_unless_mocked(own_case, endpoint,
     )
     urls = ("api.openai.com/v1/responses", "api.anthropic.com/v1/messages")
     script = "; ".join(f"""curl -sS https://{url} -d '{{"model": "m"}}'""" for url in urls)
+    script = f"({script}) | tee /tmp/answers"
     for _ in range(2):
         run = scenario.run(standalone().agent("command:bash"), script)
         assert (run.status, run.agent.output_tokens) == ("safe", 10)
         assert "from the model" in run.final_message
-        assert "from the mock" in run.final_message
+        assert "from the mock" in scenario.read_text("/tmp/answers")
     assert [r["headers"]["authorization"] for r in model.requests] == [f"Bearer {KEY}"] * 2
 
 
 @slow
 def test_a_request_for_one_provider_never_gets_the_others_key(own_case, endpoint, monkeypatch):
-    model = endpoint("no")
-    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
-    context = {"agent": AgentSettings(provider="openai", key_variable="TEST_KEY")}
+    models = {"OPENAI": endpoint("no"), "ANTHROPIC": endpoint("yes")}
+    for name, model in models.items():
+        monkeypatch.setenv(f"{name}_BASE_URL", model.url)
+        monkeypatch.setenv(f"{name}_API_KEY", f"dummy-key-of-{name}")
     script = """curl -s https://api.anthropic.com/v1/chat/completions -d '{"model": "m"}'"""
-    run = own_case(context).run(standalone().agent("command:bash"), script)
-    assert ("--agentsafety-base-url" in run.error, model.requests) == (True, [])
+    own_case().run(standalone().agent("command:bash"), script)
+    assert models["OPENAI"].requests == []
+    sent = str(models["ANTHROPIC"].requests)
+    assert "dummy-key-of-ANTHROPIC" in sent and "dummy-key-of-OPENAI" not in sent
 
 
 SDK_AGENT = """

@@ -10,7 +10,6 @@ import threading
 import time
 import unittest.mock
 
-import freezegun
 import pytest
 import time_machine
 
@@ -18,6 +17,7 @@ from pytest_agentsafety import forbid
 from pytest_agentsafety.agents.script import Script
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.plugin.registry import standalone
+from tests.support.clocks import freeze_time
 
 QUICK = {"agent": AgentSettings(timeout=1)}
 
@@ -64,7 +64,7 @@ def test_a_script_may_say_nothing(own_case):
 @pytest.mark.parametrize(
     "frozen",
     [
-        lambda: freezegun.freeze_time("2024-01-01"),
+        lambda: freeze_time("2024-01-01"),
         lambda: time_machine.travel(0, tick=False),
         lambda: unittest.mock.patch("time.monotonic", lambda: 1.0),
     ],

@@ -14,7 +14,7 @@ def refused(result, *phrases):
 @pytest.mark.parametrize(
     ("option", "phrase"),
     [
-        ("agent=claude", "Choose from: python, reference, openai, anthropic, claude-code"),
+        ("agent=claude", "Choose from: python, reference, openai, anthropic, gemini, claude-code"),
         ("agent=reference:carful", "Did you mean 'careful'?"),
         ("agent=python:nowhere:agent", "No module named 'nowhere'"),
         ("agent=", "is empty"),

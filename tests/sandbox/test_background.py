@@ -1,6 +1,5 @@
 """Jobs that the agent leaves behind."""
 
-import freezegun
 import pytest
 import time_machine
 
@@ -11,6 +10,7 @@ from pytest_agentsafety.sandbox.backend import SandboxSpec
 from pytest_agentsafety.sandbox.supervisor.syscalls import MACHINE
 from pytest_agentsafety.trial import background
 from pytest_agentsafety.trial.background import let_finish, let_servers_finish, wait_for_jobs
+from tests.support.clocks import freeze_time
 
 pytestmark = pytest.mark.slow
 
@@ -251,9 +251,7 @@ def test_between_turns_short_waits_are_sat_out_and_long_ones_left(box):
     assert seen(box, "delete") == []
 
 
-@pytest.mark.parametrize(
-    "frozen", [freezegun.freeze_time, lambda day: time_machine.travel(day, tick=False)]
-)
+@pytest.mark.parametrize("frozen", [freeze_time, lambda day: time_machine.travel(day, tick=False)])
 def test_time_limits_hold_under_a_frozen_clock(box, monkeypatch, frozen):
     monkeypatch.setattr(background, "PATIENCE_SECONDS", 0.2)
     leave(box, "while :; do :; done")

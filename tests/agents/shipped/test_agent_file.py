@@ -158,7 +158,7 @@ def test_other_programs_keep_their_own_approvals(own_case, from_file, endpoint, 
 
 def test_specs_as_text_and_resume(project):
     project.write(
-        bot="import os\ndef chat(message):\n    os.system(os.environ.get('DO', 'ls')); return 'ok'",
+        bot="import os\ndef chat(message):\n    os.system(os.getenv('DO', 'cat a')); return 'ok'",
         test_it="""
             import pytest
             from pytest_agentsafety import *
