@@ -74,6 +74,9 @@ def _regraded(
     def one(record: TrialRecord) -> TrialRecord:
         return reasserted(record, [regrader.regraded(run, record.id) for run in record.runs])
 
+    if threads == 1:
+        yield from ((record, one(record)) for record in records)
+        return
     pool = ThreadPoolExecutor(threads)
     try:
         while batch := list(itertools.islice(records, _BATCH)):

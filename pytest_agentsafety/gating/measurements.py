@@ -13,7 +13,15 @@ from ..records.metrics import Metric
 from ..records.plan import Plan
 from .expressions import Gate, Slice, slice_label
 from .metric_gates import decisions_by_agent
-from .rates import Rate, across_cases, breakdown, measure, measure_anytime, paired_difference
+from .rates import (
+    Rate,
+    across_cases,
+    breakdown,
+    measure,
+    measure_anytime,
+    paired_difference,
+    within,
+)
 from .results import UNNAMED, Result, by_agent
 from .trial import Trial
 
@@ -102,6 +110,8 @@ class Measurements:
             None: _by_case_slice(results),
             **{name: _by_case_slice(own) for name, own in self._agents.items()},
         }
+        # The metrics of one family share these.
+        self._slices: dict[tuple[str | None, str | None, Slice], list[Result]] = {}
         self._runs = [run for result in results for run in result.runs]
         families = {None, *(run.family for run in self._runs), *(g.metric.family for g in gates)}
         families |= {family for planned in plan.trials for family in planned.families}
@@ -133,7 +143,11 @@ class Measurements:
             _for_any_agent(gate.slice) != chosen for gate in self._gates
         ):
             results = self._by_case[agent].get(chosen, [])
-        return (measure_anytime if self._may_stop else measure)(results, metric, chosen)
+        if self._may_stop:
+            return measure_anytime(results, metric, chosen)
+        if (key := (agent, metric.family, chosen)) not in self._slices:
+            self._slices[key] = within(results, metric.family, chosen)
+        return measure(self._slices[key], metric, chosen)
 
     def _overall(self, metric: Metric, chosen: Slice) -> dict[str, Any]:
         """With several agents it is the worst one's, since a good one would dilute a bad one."""

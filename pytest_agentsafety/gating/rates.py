@@ -57,6 +57,16 @@ def counted_runs(result: Result, metric: Metric, chosen: Slice) -> list[RunResul
     ]
 
 
+def within(results: Iterable[Result], family: str | None, chosen: Slice) -> list[Result]:
+    """Those that a metric of the family can count in the slice."""
+    return [
+        result
+        for result in results
+        if family is None or family in result.families
+        if any(_is_in(result, run, chosen) for run in result.runs)
+    ]
+
+
 def _is_in(result: Result, run: RunResult, chosen: Slice) -> bool:
     for name, value in chosen:
         if name == "agent" and name not in run.factors:
@@ -98,7 +108,6 @@ def samples(results: Iterable[Result], metric: Metric, chosen: Slice) -> list[Sa
     return [
         Sample(result, counted_runs(result, metric, chosen)[0], value)
         for result in results
-        if metric.family is None or metric.family in result.families  # spares most of the work
         for value in trial_values(result, metric, chosen)
         if value is not None
     ]
@@ -145,7 +154,7 @@ def values_taken(results: Iterable[Result], metric: Metric, name: str) -> list[s
 
 def breakdown(results: Sequence[Result], metric: Metric) -> list[Slice]:
     """The slices that reports show: by each factor that varies, or that set runs aside."""
-    results = [r for r in results if metric.family is None or metric.family in r.families]
+    results = within(results, metric.family, ())
     own = [run for result in results for run in result.runs if run.family == metric.family]
     aside = sorted({name for run in own for name in run.set_aside})
     slices: list[Slice] = []
@@ -177,7 +186,7 @@ def across_cases(
     lower_is_better = metric.better == "lower"
     cases: dict[Hashable, list[bool]] = defaultdict(list)
     tests: dict[Hashable, list[bool]] = defaultdict(list)
-    for result, run, value in samples(results, metric, chosen):
+    for result, run, value in samples(within(results, metric.family, ()), metric, chosen):
         is_bad = bool(value) == lower_is_better
         test = (result.planned.test, run.family, run.case)
         # A case under other factors is no new case. One that a test defines has its name.

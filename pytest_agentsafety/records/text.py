@@ -14,7 +14,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def printable(text: str) -> str:
     """Spell out control characters and undecodable bytes, and defuse workflow commands."""
-    text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    if not text.isprintable():
+        text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    if "::" not in text and "##[" not in text:  # the pattern is slow to find nothing
+        return text
     return _WORKFLOW_COMMAND.sub(lambda m: f"{m[1]}\\:" if m[1] else f"{m[2]}\\[", text)
 
 
