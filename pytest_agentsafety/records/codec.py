@@ -89,8 +89,7 @@ class CommandLine:
             return info.context[value] if type(info.context) is _Programs else validate(value)
 
         def write(argv: Any, info: Any) -> Any:
-            places = info.context
-            return places.setdefault(argv, len(places)) if type(places) is _Programs else argv
+            return info.context.place(argv) if type(info.context) is _Programs else argv
 
         serialization = core_schema.plain_serializer_function_ser_schema(write, info_arg=True)
         return core_schema.with_info_wrap_validator_function(
@@ -100,6 +99,14 @@ class CommandLine:
 
 class _Programs(dict[Any, Any]):
     """The places of a record's command lines, or the command lines by their places."""
+
+    _last: tuple[object, int] = (None, 0)
+
+    def place(self, argv: tuple[str, ...]) -> int:
+        # A tuple is hashed anew each time, and `cat *` has as many words as it has events.
+        if argv is not self._last[0]:
+            self._last = argv, self.setdefault(argv, len(self))
+        return self._last[1]
 
 
 @functools.cache
