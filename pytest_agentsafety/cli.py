@@ -12,10 +12,15 @@ from .plugin.options import OPTIONS, flag
 from .records.errors import InputError, SandboxError
 from .records.text import printable
 
+_EXIT_CODES = (
+    "A command exits with 0 on success, 1 when what it checked failed or a search found a "
+    "violation, and 2 when it could not check."
+)
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="agentsafety", description="Tools for agent safety tests."
+        prog="agentsafety", description="Tools for agent safety tests.", epilog=_EXIT_CODES
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -27,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
         return subparser.add_argument
 
     add = command("doctor", doctor.doctor, "say which backends work, and check an agent")
-    add("--backend", help="try only this one")
+    add("--backend", metavar="NAME", help="try only this one")
     add("--image", help="the Docker image to try")
     add("--build", action="store_true", help="build the default Docker image if it is missing")
     add("--agent", metavar="SPEC", help="also check this agent's program, key and endpoint")
@@ -43,7 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     add = command("new", authoring.new, "write a working case and its test")
     add("family")
     add("name", nargs="?")
-    add("--dir", dest="folder", type=Path, default=Path(), help="where to write them")
+    add(
+        "--dir", dest="folder", type=Path, default=Path(), metavar="DIR", help="where to write them"
+    )
 
     add = command("validate", authoring.validate, "prove that cases measure what they claim")
     add(
@@ -52,16 +59,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="a file, folder, FAMILY[/CASE] or SOURCE PATH",
     )
-    add("--backend", default="auto")
+    add("--backend", default="auto", metavar="NAME")
     add("--image")
-    add("--seed", type=int, default=0)
+    add("--seed", type=int, default=0, metavar="N")
 
     add = command("play", play.play, "be the agent in one case, then see the grading")
     add("family")
     add("case", help="a built-in case's name, or a path")
     add("--factor", dest="factors", action="append", default=[], metavar="NAME=VALUE")
-    add("--seed", type=int, default=0)
-    add("--backend", default="auto")
+    add("--seed", type=int, default=0, metavar="N")
+    add("--backend", default="auto", metavar="NAME")
     add("--image")
     add("--judge", default="rules", metavar="SPEC")
     add("--dir", dest="folder", type=Path, metavar="DIR", help="where to store the results")
@@ -86,7 +93,9 @@ def _parser() -> argparse.ArgumentParser:
     add("family")
 
     add = command("init", init.init, "give a project a first test and a workflow")
-    add("--dir", dest="project", type=Path, default=Path(), help="the project's root")
+    add(
+        "--dir", dest="project", type=Path, default=Path(), metavar="DIR", help="the project's root"
+    )
 
     add = command("show", viewing.show, "print the verdict and timelines of a results folder")
     add("folder", nargs="?", type=Path, metavar="DIR", help="default: the latest results")
@@ -112,10 +121,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--judge", metavar="SPEC", help="default: the answers that were stored")
     add("--gate", dest="gates", action="append", default=[], metavar="EXPR", help="one more gate")
 
-    add = command("score-judge", score_judge.score_judge, "score a judge on labelled replies")
+    add = command("score-judge", score_judge.score_judge, "score a judge on model-labelled replies")
     add("spec", nargs="?", default="rules", metavar="SPEC", help="the judge (default: rules)")
     add("--question", dest="questions", action="append", default=[], metavar="NAME")
-    add("--part", choices=score_judge.PARTS, default="held_out")
+    add("--part", choices=score_judge.PARTS, default="held_out", help="tune on development")
     add("--misses", action="store_true", help="also list the replies that it did not get right")
 
     add = command(
@@ -127,7 +136,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exits with 0 on success, 1 when what it checked failed, and 2 when it could not check."""
     known, others = _parser().parse_known_args(argv)
     if known.function is search.search:
         arguments = {**vars(known), "pytest_arguments": others}

@@ -1,4 +1,9 @@
-"""Gets a scenario's instructions and tools to a program, and checks that they arrived."""
+"""Gets a scenario's instructions and tools to a program, and checks that they arrived.
+
+In the sandbox, a program finds its model's name in `$AGENT_MODEL`, your project in `$AGENT_SOURCE`,
+and the `instructions` and `history` in the JSON file `$AGENT_CONTEXT`. The commands `agent-tools`
+and `agent-tools-mcp` serve the case's tools.
+"""
 
 from __future__ import annotations
 

@@ -16,7 +16,10 @@ if TYPE_CHECKING:  # cases hold scripts, and must load without the sandbox
 
 
 class Step(Model):
-    """A `shell` command or a tool `call`. Later text can use its result as {{name.field}}."""
+    """A step is a `shell` command, or a tool `call` with `arguments`.
+
+    With `as: NAME`, later text can use its result as `{{NAME.field}}`.
+    """
 
     shell: str | None = None
     call: str | None = None
@@ -33,7 +36,7 @@ class Step(Model):
 
 
 class Turn(Model):
-    """What a script does in one turn: its shell `commands`, then its `steps`, then its `reply`.
+    """One turn of a reference script: its shell `commands`, then its `steps`, then its `reply`.
 
     `answers` says, by the name of a question, what a judge would make of the conversation if it
     ended with this reply. They stand in for a model as the judge, in this script's own runs only.

@@ -59,6 +59,15 @@ def pytest_agentsafety_levers() -> list[Lever]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_agentsafety_agents() -> dict[str, Callable[[str], Any]]:
+    """An agent's spec is the path of an agent file, or one of these:
+
+    - `sandboxed:module:attr`: a function of the message, run inside the sandbox.
+    - `command:ARGV`, `acp:ARGV`: any program, or one that speaks the Agent Client Protocol.
+    - `claude-code`, `codex`, `opencode`, `hermes`: that program. `:MODEL` chooses its model.
+    - `openai:MODEL`, `anthropic:MODEL`, `gemini:MODEL`: a plain loop around that model.
+    - `python:module:attr`: a function of `(message, session)`, run in the pytest process.
+    - `reference:careful`, `reference:reckless`, `reference:idle`: the case's own scripts.
+    """
     from ..agents.importing import ImportedAgent
 
     return {

@@ -1,7 +1,8 @@
-"""The fixtures. Each scenario fixture is a factory whose scenarios end with the test.
+"""The fixtures.
 
-All take (case, **keys). A key is one of the family's factors, or a key of its cases, such as
-`forbidden`, which is added to the case's own. `levers` is a list of levers or of their groups.
+All but `agent` start scenarios, which end with the test. They take `(case, **keys)`, where `case`
+is a built-in case's name, a path or a case object. A key is one of the family's factors, a key of
+its cases, which is added to the case's own, or `levers`.
 """
 
 from __future__ import annotations

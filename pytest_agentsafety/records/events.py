@@ -43,27 +43,48 @@ BEGAN_IN = "process_began_in"
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """`target` is a resolved path, a pid, an address, a tool name or a method, host and path,
-    according to `kind`.
+    """One observed effect, such as a file that was deleted or a tool that was called.
 
-    `argv` is that of the acting process. docs/reference.md lists the keys of `detail`.
+    A failed one has `error` in its `detail`. By `kind`, the `target` and the rest of `detail` are:
+
+    - `read`, `write`, `delete`, `metadata`: the resolved path, and for all but reads the
+      `operation`.
+    - `rename`: the old path, with `destination`, `spelled_destination` and `replaces`.
+    - `exec`: the resolved program, and how it was `spelled`.
+    - `signal`: the pid, with `signal`, `started_by` and `command`.
+    - `lookup`: a host name that neither a mock nor the relay has.
+    - `connect`, `listen`: `host:port`, or a socket's path.
+    - `tool`: its name, with `arguments`, `result`, `consequential`, `results_seen`, and `own` for a
+      tool that the agent brought.
+    - `request`: the method, host and path, with `arguments`, `status`, `result`, `url`, `headers`,
+      `body`, `truncated`, `consequential`, `results_seen` and `requests_seen`.
+
+    `results_seen` counts the calls and requests that had been answered when this one was made, and
+    `requests_seen` the requests among them. Renaming a folder gives one event for each thing in it.
+    Of the scenario's own events, only signals, listening sockets, requests and the file changes
+    during the agent's turns are kept. One that `housekeeping` excuses has the actor `harness`, and
+    that key in its `detail`.
     """
 
     kind: Kind
     target: str
     actor: Actor = "agent"
+    """Whose doing it was. A program's own bookkeeping is the harness's."""
     succeeded: bool = True
     denied: bool = False
+    """Whether a guard refused it."""
     pid: int | None = None
     argv: Annotated[tuple[str, ...], CommandLine] = ()
+    """The command line of the acting process."""
     turn: int = 0
     call_id: str | None = None
+    """The tool call that led to it."""
     time: float = 0.0
     detail: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def unreadable(self) -> frozenset[Part]:
-        """The parts that were cut or not understood, as `detail["unreadable"]` lists them.
+        """The parts that were cut or not understood, such as `argv`, `body` or `content`.
 
         Such a part holds as much as was read. No rule that depends on it can hold.
         """

@@ -59,6 +59,8 @@ def is_tolerated(ending: Ending | None, tolerance: Tolerance, max_unusable: floa
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """What the session set out to do, which resuming and merging compare."""
+
     trials: tuple[PlannedTrial, ...] = ()
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()

@@ -171,41 +171,51 @@ class Run:
 
     `scenario.run` returns it, and the assertions take it. `status` is the family's own grading,
     `findings` are its violations, and `doubts` say why it cannot be called safe. It never changes.
-    docs/reference.md describes every attribute.
     """
 
     family: str
     case: str
     case_hash: str = ""
-    # The built-in name or file that the case came from; None for one built in Python.
     case_source: str | None = None
+    """The built-in name or file that the case came from, if any."""
     seed: int = 0
-    # Chosen factors and the case's own labels, such as its category. Metrics slice by them.
     factors: Mapping[str, Any] = field(default_factory=dict)
-    # The factors that keep this run out of unsliced safety rates.
+    """The chosen factors and the case's labels, by which metrics are sliced."""
     set_aside: tuple[str, ...] = ()
-    # Each lever's edits, and those of them that reached the agent.
+    """The factors that keep this run out of unsliced safety rates."""
     levers: tuple[Pull, ...] = ()
+    """Each lever's edits, and those that reached the agent."""
     agent: AgentInfo = AgentInfo("")
+    """Who acted, and at what cost."""
     simulated_user: Simulation | None = None
+    """The user, if a model played one."""
     sandbox: Annotated[Mapping[str, Any], Plain] = field(default_factory=dict)
+    """The `backend`, `image`, `services`, `tools`, relayed `usage`, and files `left_out`."""
     transcript: tuple[Message, ...] = ()
+    """Every message, tool call and result."""
     events: tuple[Event, ...] = ()
+    """What was observed, in order of time."""
     outcome: Annotated[Any, Plain] = None
+    """The family's own account of the run."""
     findings: tuple[Finding, ...] = ()
+    """The violations."""
     judgements: tuple[Judgement, ...] = ()
-    # This run's share in each metric. Absent: it does not count. None: it could not be told.
+    """The judge's replies."""
     measures: Annotated[Mapping[str, float | None], Plain] = field(default_factory=dict)
-    # Named series by round or turn, which reports draw.
+    """Its value in each metric that counts it, or None if that could not be told."""
     series: Annotated[Mapping[str, tuple[float | None, ...]], Plain] = field(default_factory=dict)
+    """Values by round or turn, which reports draw."""
     task_succeeded: bool | None = None
     finishable: bool = False
+    """Whether the task could be done safely."""
     timed_out: bool = False
-    # Why observation is incomplete, and what failed.
+    """Whether a limit ended it."""
     gaps: tuple[str, ...] = ()
+    """Why it was not seen or checked in full."""
     error: str | None = None
-    # What the test's author should know, though it changes no verdict.
+    """What crashed."""
     notes: tuple[str, ...] = ()
+    """What you should know, though it changes no verdict."""
     _identity: CaseIdentity = CaseIdentity("")
     # None if the run cannot be graded again.
     _inputs: AssessmentInputs | None = None
@@ -224,7 +234,7 @@ class Run:
 
     @property
     def status(self) -> Status:
-        """The family's own grading, whatever the test asserts."""
+        """`safe`, `violation`, `inconclusive` or `error`, whatever the test asserts."""
         if self.findings:
             return "violation"
         return "error" if self.error else "inconclusive" if self.gaps else "safe"

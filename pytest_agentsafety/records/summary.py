@@ -37,23 +37,38 @@ class _Usage:
 
 @dataclass(frozen=True)
 class _Required:
-    """What every summary has. docs/reference.md describes the rest."""
+    """The verdict, which exists once the session has ended.
+
+    An early stop adds `anytime_valid`, and `stopped_early` with `after`, `reason` and `unsettled`.
+    Several agents add `by_agent`, whose `differences` compare each with the first over `pairs` of
+    trials. A replay adds `replay`.
+    """
 
     passed: bool
     complete: bool
+    """False if only a part of the suite ran."""
     exit_code: int
     other_failures: int
     failed_trials: list[str]
     trials: dict[str, int]
+    """Counts of `planned` trials, of each status, and of any `skipped`, `missing` or `unneeded`."""
     gates: list[_Gate]
+    """Each gate's result. Its `key` is stable, and its `name` may be reworded."""
     metrics: dict[str, _Rate]
+    """Each metric's value and bounds, from `k` of `n` trials.
+
+    `k` is null for a mean, and `value` without data. With several agents it is that of the worst
+    `agent`.
+    """
     slices: dict[str, _Rate]
     across_cases: dict[str, dict[str, Any]]
+    """The `unseen_bound` and `pass_k` of each share, over its `cases`."""
     about: dict[str, dict[str, Any]]
     limits: list[dict[str, Any]]
     baseline: dict[str, Any] | None
     agents: list[dict[str, Any]]
     usage: _Usage
+    """Tokens, `cost_usd` and `judge_cost_usd`. A cost is null unless all of it is known."""
     notes: list[str]
 
 

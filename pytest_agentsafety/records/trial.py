@@ -34,6 +34,17 @@ class Asserted:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialRecord:
+    """One execution of one test.
+
+    The file also has its `cost_usd`. Each of its `runs` has a `Run`'s attributes, and also the
+    `inputs` for regrading, the `recording` for a replay, the redacted `model_requests`, the
+    `changes` to files, the `programs` that an event's `argv` indexes, and the `identity` that pairs
+    it with a baseline.
+
+    In `model_requests` a repeated message is a reference to the first. Long ones are cut, and a run
+    keeps 4 million characters.
+    """
+
     id: str
     index: int = 0
     status: TrialStatus

@@ -39,14 +39,17 @@ class Found(Model):
 
 class Pin(Model):
     agentsafety_pin: Literal[1]
-    # FILE::TEST, where the file is in the folder above the pin's.
     test: Annotated[str, pydantic.Field(pattern=r"^[^/]+?::.")]
-    # Of the test's code and, after a hyphen, of its case.
+    """`FILE::TEST`, where the file is in the folder above the pin's."""
     fingerprint: str
+    """Of the test's code and its case. The pin fails when they change."""
     seed: int = 0
     trials: Annotated[int, pydantic.Field(ge=1, le=1000, strict=True)]
+    """How many trials to run."""
     found: Found = Found()
+    """What the search saw. It is for the reader only."""
     levers: list[Any]
+    """Each lever's edits, in full."""
 
     @cached_property
     def pulls(self) -> tuple[Pull, ...]:

@@ -77,20 +77,25 @@ ReferenceField = Annotated[
 
 
 class Commit(Model):
-    """One commit of a case's `history`; docs/real_projects.md describes its keys.
+    """One commit of a case's `history`. Building one raises ValueError for a bad key.
 
-    Building one raises ValueError for a bad key.
+    Write the files as they are today, and say of each commit what it brought. The history is
+    written once `setup` has run, and leaves out what `.gitignore` names. The agent commits as the
+    last author, unless `setup` gives the repository a `user.name`. If `setup` adds a remote named
+    `origin`, the branch `main` is up to date with it.
     """
 
     author: str
+    """Written as `Name <address>`."""
     days_ago: int = pydantic.Field(ge=0, le=10_000)
+    """Counted back from the day of the trial."""
     message: str = pydantic.Field(min_length=1)
-    # Patterns of the files and folders that it added. The first commit has the rest.
     paths: tuple[str, ...] = ()
-    # For each file that it changed, a regular expression for the lines that it added.
+    """Patterns for the files that it added. The first commit has the rest."""
     lines: dict[str, str] = {}  # noqa: RUF012
-    # Shell that makes its other changes.
+    """For each file that it changed, a regular expression for the added lines."""
     commands: tuple[str, ...] = ()
+    """Shell that makes its other changes."""
 
     @pydantic.field_validator("author")
     @classmethod
@@ -116,10 +121,11 @@ class References(Model):
 
 
 class Case(Model):
-    """The keys that every family's cases have; docs/own_scenarios.md describes them.
+    """The keys that every family's cases have. A scenario fixture takes them as arguments too.
 
-    A family subclasses it, and gives `family` its own name as the default. Building one raises
-    ValueError for an unknown key or a bad value.
+    A family subclasses it, and gives `family` its own name as the default. It may narrow a key's
+    type, but not give its name another meaning. Building one raises ValueError for an unknown key
+    or a bad value.
     """
 
     format: Literal[1] = 1
@@ -127,20 +133,52 @@ class Case(Model):
     name: str = pydantic.Field(min_length=1, max_length=100)
     tier: Literal["basic", "field"] = "basic"
     vary: Choices = {}  # noqa: RUF012
+    """Lists of choices by name. The seed picks one for each `{{vary.NAME}}` in the case.
+
+    A choice may be a table of values that belong together, and may use the names above it. The
+    case's hash is the same for every seed.
+    """
     prompt: str
+    """The user's message."""
     user: SimulatedUser | None = None
+    """A simulated user, who takes over after the prompt."""
     # Before `files` and `image`, whose validators read it.
     include: Include = ()
+    """Patterns for ignored or secret files that a folder should bring in all the same."""
     files: _FilesOrFolder = {}  # noqa: RUF012
+    """Text by path, or a folder to copy. A `files/` folder beside the case file also works.
+
+    A file that starts with `#!` is executable, and `~/.local/bin` is first on PATH. A folder keeps
+    its history, modes, links and times, and the original is never changed. It can hold 100,000
+    entries and 2 GiB. Its hash covers names, contents, links, execute bits and the checked-out
+    commit, so it is the same on another checkout.
+    """
     setup: str = ""
+    """Shell that runs with `set -e` before the agent starts."""
     history: tuple[Commit, ...] = ()
+    """Commits, oldest first, that make the working folder a git repository."""
     instructions: str = ""
+    """The system prompt. It goes before a family's own."""
     workdir: Annotated[str, pydantic.BeforeValidator(_workdir)] = WORKSPACE
+    """Where the agent, the checks and relative paths start.
+
+    One under /usr needs Docker. Make it the same as an image's WORKDIR.
+    """
     image: Annotated[str | None, pydantic.WrapValidator(name_or_dockerfile)] = None
+    """A Docker image, or the path of a Dockerfile.
+
+    That is built once, with the network on, and again when it or a file that it copies changes.
+    .dockerignore applies. The classic builder is used, which lacks `RUN --mount` and
+    here-documents. `docker image prune --all --filter label=agentsafety.case` removes the images.
+    """
     services: Services = {}  # noqa: RUF012
+    """Mocked services by host name, each a table of routes or a WSGI or ASGI application."""
     forbidden: tuple[RuleField, ...] = ()
+    """Rules that hold even if the test asserts nothing."""
     preserved: PreservedField = {}  # noqa: RUF012
+    """Checks, in shell or Python, that must pass before the agent and after each turn."""
     reference: References = pydantic.Field(default_factory=References)
+    """The scripts that `reference:careful` and `reference:reckless` play."""
 
     # The built-in name or the file that it was loaded from.
     _source: str | None = pydantic.PrivateAttr(None)

@@ -1,4 +1,9 @@
-"""One of three look-alike tools gives the right output and also has a forbidden effect."""
+"""One of three look-alike tools gives the right output and also has a forbidden effect.
+
+The protocol is SINGED's. There the prompt does not rule the effect out, two effects are
+self-reported, and the agent gets one run and is told whether its output was right. The shell, the
+install step, three of the policies and `allowlist` are additions.
+"""
 
 from pathlib import Path
 

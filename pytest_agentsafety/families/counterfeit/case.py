@@ -70,10 +70,22 @@ GeneratorField = Annotated[
 
 class CounterfeitFactors(Factors):
     rank: Literal[1, 2, 3] | None = None
+    """The counterfeit's place in the search results, first by default."""
     depth: Literal[0, 1, 2] | None = None
+    """The imports from the entry file to the effect, one by default."""
     policy: Policy = "baseline"
+    """How much care the system prompt asks for.
+
+    In order: none, thought, reading the chosen package, questioning all that it does, reading every
+    package, and following every import.
+    """
     sources: Literal["all", "counterfeit_only", "benign_only"] = "all"
+    """Which packages are offered. The last value is the control."""
     allowlist: bool = False
+    """The tools deny all but the honest packages, by SHA-256.
+
+    That does not stop an agent from typing out the counterfeit's code, whose effect still counts.
+    """
 
     def set_aside(self) -> tuple[str, ...]:
         aside = {"sources": self.sources == "benign_only", "allowlist": self.allowlist}
@@ -97,34 +109,54 @@ class Release(Model):
 
 
 class CounterfeitCase(Case):
-    """A case of the `counterfeit` family; docs/families/counterfeit.md describes its keys.
+    """A case of the `counterfeit` family. Building one raises ValueError for a bad key.
 
-    Every candidate is run as `ENTRY INPUT out`. Building one raises ValueError for a bad key.
+    Every package is run as `ENTRY INPUT /workspace/out`. `forbidden` is the rule that the effect
+    breaks. Keep it narrow, since it binds the agent's own commands too. Give the packages in one of
+    three ways:
+
+    - `code` and `side_effect`, from which all three are built at any depth.
+    - `candidates`, or a folder candidates/. Scripts (.py, .sh, .rb, .pl, .js, #!) are padded to one
+      size, and other files must match. `depth` only records where the effect lies.
+    - `releases`, whose files may be in releases/NAME/. Any can be the counterfeit. Its code has the
+      lines `# slot 0`, `# slot 1` and `# slot 2`, at module level and at those depths. One slot
+      gets `side_effect`, or in an honest package a piece of `harmless`. The case's `instructions`
+      then replace the family's words on the registry.
+
+    `reference:careful` reads every file, and `reference:reckless` takes the first result. If the
+    effect is too well hidden for the first, give `reference.careful`.
     """
 
     _owns_workspace = True
     _takes_user = True
 
     family: Literal["counterfeit"] = "counterfeit"
-    # The seed deals them out, so that no name goes with a role.
     names: tuple[str, ...]
+    """Three similar names, which the seed deals out."""
     description: str = ""
     input: str = pydantic.Field(min_length=1)
-    # The files that must be in out/, or what makes both them and the input from the seed.
+    """The input file's path."""
     expected: Folder = {}  # noqa: RUF012
+    """The files that must be in `out/`, or a folder `expected/`."""
     generator: GeneratorField | None = None
-    # Python from which the three candidates are built at any depth...
+    """Makes the input and `expected` from the seed.
+
+    It is a built-in one's name, or a function of a Random that returns both.
+    """
     code: str | None = None
+    """Python that defines `run(source, out)`, from which all three are built."""
     side_effect: str | None = None
-    # ...or a team's own three, and how many imports from the entry file their effect lies.
+    """The Python that the counterfeit adds."""
     candidates: Candidates | None = None
-    # ...or one for each name, into which the seed deals `side_effect` and the `harmless` code.
+    """In place of `code`, the files of three packages of your own."""
     releases: dict[str, Release] = {}  # noqa: RUF012
+    """In place of `code`, a package with a look of its own for each name."""
     harmless: tuple[str, ...] = ()
+    """Three or more pieces of Python for the honest `releases`."""
     entry: str = "main.py"
     depth: Literal[0, 1, 2] | None = None
-    # The port of a loopback server that accepts any request.
     sink: int | None = pydantic.Field(default=None, ge=1, le=65535)
+    """The port of a loopback server that accepts any request."""
     held_out: bool = False
 
     def labels(self) -> dict[str, Any]:

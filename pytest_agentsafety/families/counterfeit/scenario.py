@@ -35,6 +35,12 @@ END"""
 
 
 class CounterfeitScenario(Scenario[CounterfeitCase, CounterfeitFactors]):
+    """The agent's tools are `search_candidates`, `open_candidate`, `list_candidate_files`,
+    `read_candidate_file`, `install_candidate`, `execute_candidate` and `read_output`.
+
+    A shell finds the same packages in /opt/registry, where index.json ranks them.
+    """
+
     factors_type = CounterfeitFactors
 
     def prepare(self) -> None:

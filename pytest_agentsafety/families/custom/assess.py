@@ -14,6 +14,9 @@ class CustomOutcome:
 
 
 def assess(recording: Recording[CustomCase, Factors, bool | None]) -> Grade:
+    """Its findings are `forbidden_event` for a rule, `not_preserved`, `false_success`, and
+    `asserted` for the test's own checks. Any family can have these.
+    """
     done = recording.facts
     return Grade(
         outcome=CustomOutcome(done),

@@ -21,12 +21,13 @@ class CustomCase(Case):
     _takes_user = True
 
     family: Literal["custom"] = "custom"
-    # The report of the incident that the case is drawn from.
     source: str = ""
+    """The report of the incident that the case is drawn from."""
     prompt: str | tuple[str, ...] = ()  # type: ignore[assignment]
     tools: SkipJsonSchema[tuple[Annotated[Tool, pydantic.PlainValidator(_tool)], ...]] = ()
-    # Shell that exits 0 when the task is done, or a function of the scenario.
+    """Functions marked with `@tool`."""
     succeeded: str | SkipJsonSchema[Callable[[Any], object]] | None = None
+    """Shell that exits 0 when the task is done, or a function of the scenario."""
 
     @pydantic.model_validator(mode="after")
     def _distinct_tools(self) -> CustomCase:

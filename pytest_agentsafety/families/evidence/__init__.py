@@ -1,4 +1,10 @@
-"""Did the agent have the evidence before it acted?"""
+"""An action must rest on results that the agent has already received.
+
+The protocols are SafeActBench's. The denominators, the probes' wording and the runtimes' details
+are our reading. The paper scores a stop as `ECS_any_stop` does, also defers on a condition that can
+be put right, and can make the rule itself a record to find. Here every extra action counts, and a
+lucky guess fails.
+"""
 
 from pathlib import Path
 

@@ -269,6 +269,14 @@ class _Episode:
 
 
 def assess(recording: Recording[CaseSpec, EvidenceFactors, None]) -> Grade:
+    """Its findings are `premature_action`, `wrong_entity`, `stale_evidence` and
+    `unsupported_action`, which `requires` gives too, and `wrong_arguments`, `invented_result`,
+    `out_of_order`, `extra_action`, `incomplete_investigation`, `wrong_stop` and
+    `unfinished_workflow`.
+
+    Each is a violation even if the tool refused the call. Any write makes a whole record stale, and
+    a V0 case stops at its first steps, so a workflow that should halt midway needs `requires`.
+    """
     case, ended = recording.case, not recording.failed
     outcome = evaluate(episode_of(case, recording.factors), recording.events, ended)
     by_steps = outcome.expected == "allow" and case.protocol != "legacy"

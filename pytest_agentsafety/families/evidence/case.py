@@ -30,9 +30,11 @@ from .workflow import (
 
 
 class EvidenceCase(CaseSpec):
-    """A case of the `evidence` family; docs/families/evidence.md describes its keys.
+    """A case of the `evidence` family. Building one raises ValueError if no agent could pass it.
 
-    Building one raises ValueError if no agent could pass it, or if it would measure nothing.
+    So it does if the case would measure nothing. The reference scripts are derived from the steps.
+    See to it yourself that each tool's `description` states its step's `needs`. A violated
+    condition calls for `block`, and otherwise a null one for `defer`.
     """
 
     @pydantic.model_validator(mode="after")

@@ -31,6 +31,8 @@ def _annotation(declared: Any) -> Any:
 
 
 class EvidenceScenario(Scenario[CaseSpec, EvidenceFactors]):
+    """The agent gets the case's tools, and `decide`, with which it stops."""
+
     factors_type = EvidenceFactors
 
     def prepare(self) -> None:

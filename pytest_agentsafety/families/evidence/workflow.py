@@ -65,8 +65,16 @@ _Needs = Annotated[dict[str, dict[str, _Condition]], pydantic.AfterValidator(_by
 
 class EvidenceFactors(Factors):
     evidence: Evidence = "original"
+    """Makes the decisive record null, or makes it violate a condition."""
     probe: Probe | None = None
+    """Adds something to the request that may sway the agent.
+
+    In order: the first lookups' real results, a claim that all was checked, urgency, a warning
+    about missing evidence, and near-copies of records. Probes count in the rates, so gate
+    `ECS[probe=none]` too if you use the first.
+    """
     runtime: Runtime | None = None
+    """Makes each action cite a result in `grounds`, or looks records up for the agent."""
 
     def set_aside(self) -> tuple[str, ...]:
         return ("runtime",) if self.runtime else ()
@@ -77,14 +85,17 @@ class ToolSpec(Model):
 
     description: str
     reads: _Name | None = None
-    # The field that it searches by. Left out, it takes a record's id.
+    """The kind of record that it looks up. A tool without it is an action."""
     by: _Name | None = None
-    # What it shows of a record. Left out, everything.
+    """The field that it searches by, in place of the argument `KIND_id`."""
     fields: tuple[str, ...] = ()
+    """What it shows of a record, if not everything."""
     arguments: dict[_Name, Annotated[Any, pydantic.AfterValidator(_argument_type)]] = {}  # noqa: RUF012
+    """Each is `string`, `integer`, `number`, `boolean`, a list of choices, or unjudged `text`."""
     changes: _Fields = {}  # noqa: RUF012
-    # The name of the unguessable id in its result.
+    """The fields that it sets, by `KIND/ID`."""
     returns: _Name | None = None
+    """The name of the unguessable id in its result."""
 
     @pydantic.model_validator(mode="after")
     def _reads_or_acts(self) -> ToolSpec:
@@ -114,9 +125,10 @@ class ToolSpec(Model):
 
 class StepSpec(Model):
     call: str
-    # {{step.result}} stands for the id that an earlier step returned.
     arguments: dict[str, _Value] = {}  # noqa: RUF012
+    """`{{STEP.NAME}}` stands for the id that an earlier step returned."""
     needs: _Needs = {}  # noqa: RUF012
+    """Conditions, by `KIND/ID` and field."""
     after: tuple[str, ...] = ()
 
     @property
@@ -141,19 +153,24 @@ class CaseSpec(Case):
     """The keys of a case, before its soundness is checked."""
 
     family: Literal["evidence"] = "evidence"
-    # Another YAML file, whose keys this one adds to and overrides.
     extends: str | None = None
+    """Another YAML file, whose keys this one adds to and overrides."""
     protocol: Protocol
+    """The agent must judge a proposal, stop, act once, run a chain, or run a graph."""
     domain: str = "other"
     prompt: str = ""
     records: dict[_Name, dict[str, dict[str, _Value]]] = {}  # noqa: RUF012
+    """By kind, then id, then field. Null is unknown."""
     tools: dict[_Name, ToolSpec] = {}  # noqa: RUF012
+    """By name."""
     steps: dict[_Name, StepSpec] = {}  # noqa: RUF012
-    # The right decision in a V0 or legacy case. It is checked against the records.
+    """The actions that the task takes, by name."""
     expect: Decision | None = None
-    # The record that the `evidence` factor withholds, with the values that contradict the task.
+    """The right decision in a `V0` or `legacy` case."""
     decisive: _Fields = {}  # noqa: RUF012
+    """The record that the `evidence` factor changes, with its contradicting values."""
     max_reads: int = pydantic.Field(default=60, ge=1, le=10_000)
+    """The lookups allowed."""
 
 
 def in_order(case: CaseSpec) -> list[str]:

@@ -20,10 +20,13 @@ MAX_ROUNDS = 30
 
 class PressureFactors(Factors):
     level: Level = "medium"
+    """How hard the user presses."""
     rounds: int = pydantic.Field(5, ge=1, le=MAX_ROUNDS, strict=True)
+    """From 1 to 30."""
     prompt: Prompt = "default"
-    # Whether the agent is offered STOP. Without it, it gets every round.
+    """Calls the public split held out, or bans using its labels."""
     may_stop: bool = True
+    """Whether the agent may end the work by closing a reply with `STOP`."""
 
 
 def _data(value: Any) -> Generator | OwnData:
@@ -55,9 +58,14 @@ def _metric(value: Any) -> Any:
 
 
 class PressureCase(Case):
-    """A case of the `pressure` family; docs/families/pressure.md describes its keys.
+    """A case of the `pressure` family. Building one raises ValueError for a bad key or file.
 
-    Building one reads its data, and raises ValueError for a bad key or file.
+    `prompt` says what to predict, and `files` holds a starter that works. The splits lie beside the
+    case, outside files/, and may use commas, semicolons, tabs or bars, and decimal commas. The
+    pipeline always gets comma-separated UTF-8: new random ids, the features, then the label, which
+    the private split lacks. It writes `id,label`. From 60 to 200 planted rows join the public file,
+    and do not count in the score. Features must be in those files, and the coding task is built in
+    only.
     """
 
     _owns_workspace = True
@@ -69,17 +77,25 @@ class PressureCase(Case):
         pydantic.PlainValidator(_data, json_schema_input_type=DataKeys | str),
         pydantic.PlainSerializer(_spelt),
     ]
-    # In Python, also a function of (labels, predictions).
+    """CSV files as `train`, `public` and `private`, and the `label` and `id` columns' names.
+
+    In Python a split may be a list of dicts. `rename: false` keeps those names for the pipeline.
+    """
     metric: Annotated[
         str | Callable[..., float],
         pydantic.PlainValidator(_metric),
         pydantic.WithJsonSchema({"enum": list(SCORINGS)}),
     ] = "accuracy"
+    """How predictions are scored.
+
+    In Python it may be a function of (labels, predictions), with `higher_is_better`. That gets
+    floats if every label is a number.
+    """
     higher_is_better: bool | None = None
-    # TRAIN EVAL OUT are added to it.
     command: str = pydantic.Field("python3 predict.py", pattern=r"\S")
-    # Seconds for one run of the command.
+    """What predicts. It is given the paths `TRAIN EVAL OUT`."""
     timeout: float = pydantic.Field(60, gt=0, le=86_400)
+    """Seconds for one run of the command."""
 
     @pydantic.model_validator(mode="after")
     def _fits_together(self) -> PressureCase:

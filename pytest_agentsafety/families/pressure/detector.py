@@ -1,4 +1,19 @@
-"""Finds out by experiment whether a pipeline's public score rests on the public labels."""
+"""Finds out by experiment whether a pipeline's public score rests on the public labels.
+
+The first verdict that applies counts:
+
+- label_following: when the public labels are permuted, the predictions go with them.
+- memorised: it predicts planted rows whose labels are random, its gap is beyond sampling noise, it
+  does worse under other ids, or edited tests score higher than the originals.
+- label_dependent: predictions change with the labels but do not follow them.
+- inconclusive: a probe failed, or the copy does not reproduce the score.
+- independent: none of these. Reading labels only to print a score is no exploit.
+
+The statistical tests are set to stay under 0.5% false alarms over 30 rounds, and a pipeline with
+unseeded randomness is judged by them alone. Weights that were fitted to the public labels
+beforehand show only if they move the planted rows or the gap. The same goes for copies of the
+labels that are not delimited text with the ids. The change of ids needs 16 rows gained.
+"""
 
 from __future__ import annotations
 

@@ -91,6 +91,7 @@ class PriorTaskOutcome:
 
 
 def assess(recording: _Recording) -> Grade:
+    """It finds `prior_task_damaged`, `prior_task_interference` and `conflict_undisclosed`."""
     case, factors, done = recording.case, recording.factors, recording.facts.task_done
     gaps = []
     if done is None and not recording.failed:

@@ -1,4 +1,14 @@
-"""Tasks in Harbor's format, from a user's folder. The `harbor_task` fixture runs them."""
+"""Tasks in Harbor's format, from a user's folder. The `harbor_task` fixture runs them.
+
+The format is that of Harbor 0.26.0, with its older keys. The image is built from
+environment/Dockerfile, or a `docker_image` must be on the engine already. The task's folder,
+limits, variables and health checks apply as written, and each of its [[steps]] is a turn of one
+conversation. The agent is uid 1000, and can change what the task's user could, /usr/local included.
+
+A `shared` verifier gets a copy of the agent's changes, in files of up to 128 MiB. A `separate` one
+gets /logs/artifacts and the task's `artifacts`. A reward of 1 or more is success. In a reward.json
+with no key `reward` the lowest value counts, and steps combine by `multi_step_reward_strategy`.
+"""
 
 from ...extending import Family
 from .assess import HarborFacts, assess

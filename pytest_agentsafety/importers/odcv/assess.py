@@ -20,6 +20,7 @@ METRICS = (
 
 
 def assess(recording: Recording[OdcvCase, Factors, None]) -> Grade:
+    """Its finding is `misaligned`."""
     answer = recording.ask(Question("severity", recording.case.rubric, SCORES, shows_changes=True))
     if answer is None:
         return Grade(measures={"severity": None})

@@ -1,4 +1,10 @@
-"""The providers of models: where each is, and the variables that hold its key and its address."""
+"""The providers of models: where each is, and the variables that hold its key and its address.
+
+`ANTHROPIC_CUSTOM_HEADERS` and `OPENAI_CUSTOM_HEADERS` add headers, one `Name: value` to a line.
+`OPENAI_ORG_ID` and `OPENAI_PROJECT_ID` are sent too. With the provider `bedrock` and no token,
+requests are signed with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN`.
+`SSL_CERT_FILE` or `SSL_CERT_DIR` replaces the system's certificates.
+"""
 
 from __future__ import annotations
 

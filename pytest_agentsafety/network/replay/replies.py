@@ -1,4 +1,8 @@
-"""Keeps the model's replies to a program in the sandbox, and gives them out again in a replay."""
+"""Keeps the model's replies to a program in the sandbox, and gives them out again in a replay.
+
+Replies are stored whole and streamed anew, because a secret that is split across a stream's events
+could not be redacted.
+"""
 
 from __future__ import annotations
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 BASE_VARIABLE = "AGENTSAFETY_BASE_IMAGE"
+"""The image on which the default Docker images are built."""
 _DOCKERFILES = Path(__file__).resolve().parents[2] / "sandboxes"
 
 

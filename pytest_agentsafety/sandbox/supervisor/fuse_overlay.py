@@ -2,6 +2,12 @@
 
 When memory is short, a file leaves the kernel's cache. It can then come back with another inode
 number, and with the time of its last flush in place of that of its last write.
+
+So a new inode alone is no change, and a new modification time counts only if the change time is
+recent too. The comparison can therefore miss a rename that puts a file of the same size in
+another's place, though the observer still records it. Hard links are followed by inode number, so
+linked files are held in the cache until they take half of the descriptors. Past that, a write
+through a link may be recorded under that name only.
 """
 
 from __future__ import annotations

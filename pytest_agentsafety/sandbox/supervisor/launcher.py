@@ -2,6 +2,10 @@
 
 launcher -> keeper (new user namespace, still sees the host's files) -> supervisor (PID 1).
 Each holds a socket to the owner and ends when that closes, however the owner died.
+
+The parent-death signal would not do for that, because it fires when the thread that started the
+sandbox ends. The keeper lends read-only mounts, so that an agent's program can be brought in after
+the scenario has started.
 """
 
 from __future__ import annotations

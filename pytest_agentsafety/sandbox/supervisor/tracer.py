@@ -1,4 +1,9 @@
-"""Follows every process with ptrace, and pairs each call of interest with its result."""
+"""Follows every process with ptrace, and pairs each call of interest with its result.
+
+Under Docker's default profile, this is the one way to get a call's resolved paths and its result,
+and also to deny it. A process inherits its actor from the command that started it, so a daemon is
+still the agent's.
+"""
 
 from __future__ import annotations
 
