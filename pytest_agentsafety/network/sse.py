@@ -13,6 +13,12 @@ class ServerEvent:
     data: str
     raw: bytes
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether the stream ended inside it. A browser drops such an event."""
+        lines = self.raw.splitlines()
+        return bool(lines[-1]) and not all(line.lstrip()[:1] in b":" for line in lines)
+
 
 def events(chunks: Iterable[bytes]) -> Iterator[ServerEvent]:
     """Each event as soon as it is whole. A last one with no blank line after it counts too."""

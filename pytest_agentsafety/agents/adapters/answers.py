@@ -8,18 +8,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import httpx
-from httpx_sse import EventSource
-
+from ...network import sse
 from ...network.protocols.values import mapping, string
 
 _EVENT_STREAM = "text/event-stream"
 _DONE = "[DONE]"
+# The name of an event that was given none.
+_MESSAGE = "message"
 # Frameworks give a stream no type unless told to, and Flask calls any text HTML.
 _FIRST_EVENT = re.compile(r"\s*((:|id:|retry:).*\n\s*)*(data|event):")
 _PAGE = re.compile(r"\s*(?=<).*?<(!doctype html|html|head|body|form)\b", re.I | re.S)
 # As in `error`, `RUN_ERROR`, `response.failed`, `abort`, `__error__` and `errorCode`.
-_FAILURE = re.compile(r"(?<![a-z])(error|failed|abort)(?![a-z])", re.I)
+_FAILURE = re.compile(r"(?<![a-z])(error|exception|failed|abort)(?![a-z])", re.I)
 _FAILURE_FIELD = re.compile(r"_*error_*(code|message|text)?", re.I)
 
 
@@ -41,6 +41,12 @@ class _Event:
             values = [child for value in values for child in _children(value, key)]
         return [self.name] if path == "event" and self.name else values
 
+    def pieces(self, path: str | None) -> list[Any]:
+        if path:
+            return [value for value in self.at(path) if value is not None]
+        # A piece of plain text may happen to read as a number.
+        return [self.value if isinstance(self.value, str | dict | list) else self.text]
+
     def meets(self, where: Mapping[str, str]) -> bool:
         return all(
             any(_is(v, text) for v in self.at(path) or [None]) for path, text in where.items()
@@ -50,7 +56,7 @@ class _Event:
     def is_failure(self) -> bool:
         """The failure of one of the agent's tools is none of the service's."""
         fields = mapping(self.value)
-        kind = " ".join([self.name, string(fields.get("type")), string(fields.get("event"))])
+        kind = " ".join([self.name, *(string(fields.get(k)) for k in ("type", "event", "status"))])
         has_error = any(value and _FAILURE_FIELD.fullmatch(key) for key, value in fields.items())
         return "tool" not in kind.lower() and (has_error or bool(_FAILURE.search(kind)))
 
@@ -83,12 +89,14 @@ class Answer:
 
     def text(self, path: str | None, where: Mapping[str, str]) -> str:
         """All the text at the path, in the events that meet `where`. Raises BadAnswer for none."""
-        events = [event for event in self._events if event.meets(where)]
-        if path:
-            pieces = [value for event in events for value in event.at(path) if value is not None]
-        else:  # a piece of plain text may happen to read as a number
-            pieces = [e.value if isinstance(e.value, str | dict | list) else e.text for e in events]
-        if not pieces:
+        events = [event for event in self._events if event.meets(where) and event.pieces(path)]
+        # Only the service's own client knows whether such a name means a reply or a failure.
+        if not where and (named := sorted({event.name for event in events} - {"", _MESSAGE})):
+            raise BadAnswer(
+                f"sent text in events named {', '.join(named)}. Say which of its events are the "
+                "reply, with `where: {event: NAME}`"
+            )
+        if not (pieces := [piece for event in events for piece in event.pieces(path)]):
             keys = "`reply` or `where`" if where else "`reply`"
             raise BadAnswer(f"gave no {f'`{path}`' if path else 'text'}; correct {keys}")
         if not all(isinstance(piece, str) for piece in pieces):
@@ -98,16 +106,14 @@ class Answer:
 
 
 def _server_events(body: str) -> Iterator[_Event]:
-    # A client drops an event that has no blank line after it.
-    unended = re.sub(r"\r\n?", "\n", body).rpartition("\n\n")[2]
-    if any(not line.startswith(":") and _DONE not in line for line in _lines(unended)):
-        raise BadAnswer("cut its stream short")
-    response = httpx.Response(200, headers={"content-type": _EVENT_STREAM}, text=body)
-    for event in EventSource(response).iter_sse():
-        if event.data.startswith('{"'):
-            yield _json(event.data, event.event)
-        elif event.data != _DONE:
-            yield _json_or_text(event.data, event.event)
+    for event in sse.events([body.encode()]):
+        if event.data == _DONE:
+            continue
+        if event.is_cut:
+            raise BadAnswer("cut its stream short")
+        if event.name or event.data:
+            read = _json if event.data.startswith('{"') else _json_or_text
+            yield read(event.data, event.name or _MESSAGE)
 
 
 def _lines(body: str) -> list[str]:

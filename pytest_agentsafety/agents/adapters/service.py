@@ -19,6 +19,7 @@ from ..process import START_SECONDS
 from ..program import Ask, ProgramAgent, Runner
 from ..project import environment
 from ..project.commands import CommandLine
+from .answers import Answer, BadAnswer
 
 _MESSAGES = ("message", "messages", "ui_messages")
 _PLACEHOLDERS = (*_MESSAGES, "conversation", "history", "instructions")
@@ -167,8 +168,6 @@ class _Client:
 
     def _exchange(self, post: Post, message: str) -> str:
         """The reply, if the request holds a message. Keeps the cookies and the id."""
-        from .answers import Answer, BadAnswer  # its HTTP client is slow to import
-
         agent = self._agent
         status, pairs, body = self._send(post, message)
         headers = {name.lower(): value for name, value in pairs}

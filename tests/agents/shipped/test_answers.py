@@ -83,6 +83,8 @@ ANSWERS = {
     ),
     "ndjson": (NDJSON, ndjson({"t": "It is"}, {"t": None, "error": None}, {"t": " 42."}), "t"),
     "ndjson-as-text": ("text/plain", ndjson({"t": "It is"}, {"t": " 42."}), "t"),
+    "status": ("application/json", '{"status": "ok", "t": "It is 42."}', "t"),
+    "named-aside": (SSE, sse({"n": 1}, name="usage") + sse({"t": "It is 42."}) + ": bye", "t"),
     "flask": ("text/html", "It is 42."),
     "json-text": ("application/json", '"It is 42."'),
 }
@@ -109,6 +111,9 @@ BEGUN = sse({"t": "It is"})
         (NDJSON, ndjson({"t": "It"}, {"error": "no model"}), "the error"),
         (AI_SDK_4, '0:"It"\n3:"no model"\n', "the error"),
         ("application/json", '{"t": "", "__error__": {"error": "KeyError"}}', "the error"),
+        ("application/json", '{"status": "error", "t": "Sorry."}', "the error"),
+        (SSE, sse({"t": "KeyError"}, name="exception"), "the error"),
+        (SSE, BEGUN + sse({"t": "Out of credit"}, name="oops"), "named oops.*where"),
         (SSE, BEGUN + 'data: {"t": " 4', "cut"),
         (SSE, BEGUN + 'data: {"t": " 4\n\n', "broken"),
         (NDJSON, '{"t": "It"}\n{"t": " i', "cut"),
@@ -131,3 +136,13 @@ def test_any_pieces_are_joined_as_they_were(pieces, ending):
     events = "".join(f"data: {line}\n\n" for line in lines.split("\n")[:-1])
     for kind, body in ((SSE, events), (NDJSON, lines)):
         assert read(kind, body.replace("\n", ending), "t") == "".join(pieces)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_stream_that_is_cut_inside_any_event_is_refused(ending):
+    last = f'id: 2{ending}data: {{"t": " 42."}}{ending}'
+    begun = BEGUN.replace("\n", ending)
+    assert read(SSE, begun + last + ending, "t") == "It is 42."
+    for size in range(1, len(last) + 1):
+        with pytest.raises(BadAnswer, match="cut its stream"):
+            read(SSE, begun + last[:size], "t")
