@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import json
 import re
 import shlex
@@ -17,6 +18,7 @@ import pydantic
 from ..records.errors import InputError
 from ..records.globs import HOME, WORKSPACE, Globs, absolute
 from ..records.schema import Include, Model, parse
+from ..records.secrets import conceal_credentials
 from ..records.user_files import read_folder
 from ..records.yaml_file import load_yaml
 from ..sandbox.admission import Admission
@@ -110,6 +112,8 @@ def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) ->
         if (file.run is None) == (file.serve is None):
             raise InputError("give one of `run` and `serve`")
         fields = _profile_fields(file, project, path.parent)
+        texts = (content.decode(errors="replace") for content in fields["files"].values())
+        conceal_credentials(_settings(file), texts)
         agent = _agent(file, project, build)
         if file.reply and not isinstance(agent, CommandAgent):
             raise InputError("reply: `stdout` is only for `run: command:...`")
@@ -123,6 +127,18 @@ def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) ->
     digest = hashlib.sha256(ascii(contents).encode()).hexdigest()[:16]
     update_profile(agent, name=file.name or spec, source_digest=digest, **fields)
     return agent
+
+
+def _settings(file: _AgentFile) -> Iterator[tuple[str, str]]:
+    """The names and values of its variables, headers and options."""
+    yield from (file.env or {}).items()
+    yield from ((file.serve and file.serve.headers) or {}).items()
+    for line in filter(None, (file.run, file.args, file.serve and file.serve.command)):
+        words = line.split() if isinstance(line, str) else line
+        for word, following in itertools.pairwise([*words, ""]):
+            name, equals, value = word.partition("=")
+            if equals or (name.startswith("-") and not following.startswith("-")):
+                yield name, (value if equals else following).strip("'\"")
 
 
 def _take_requests_as_json(as_text: Any, typed: Any) -> None:

@@ -29,10 +29,20 @@ _URL = re.compile(
 )
 # Other parameters, such as an API's version, are ordinary text elsewhere.
 _SECRET_PARAMETER = re.compile(r"key|token|secret|sig|pass|pwd|auth|cred|^code$", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(
+    r"(key|token|secret|pass(word|wd|phrase)?|pwd|auth(orization)?|cookie|credentials?)$", re.I
+)
+# A plain word, a number, a path, an address or a variable is ordinary text elsewhere.
+_ORDINARY = re.compile(r"[A-Z]?[a-z]*|\d*|(~|\.*)/[\w./-]*\.\w+|\w+://.*|.*\$\{.*")
+# No word or name has so many letters and digits in a row.
+_RANDOM = re.compile(r"(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}")
+_QUOTED_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?[ \t]*[:=][ \t]*["']([^"'\n]+)["']""")
 # The values that rules look for. A test can name one after its run, so they are not settings.
 _watched: weakref.WeakValueDictionary[str, Encodings] = weakref.WeakValueDictionary()
 # Those of the agents built so far. A test can name an agent, so these are not settings either.
 _of_agents: dict[str, Encodings] = {}
+# Holds the credentials in agent files, which are watched for as long as the process lives.
+_credentials: dict[str, Encodings] = {}
 
 
 def secrets_in_urls(texts: Iterable[str] = ()) -> Iterator[str]:
@@ -52,6 +62,21 @@ def conceal_urls(texts: Iterable[str]) -> None:
     for secret in _in_urls(texts):
         if len(secret) >= SHORTEST_SECRET and secret not in _of_agents:
             _of_agents[secret] = Encodings(secret)
+
+
+def conceal_credentials(settings: Iterable[tuple[str, str]], files: Iterable[str]) -> None:
+    """Watch each value that is a credential by its name or its shape.
+
+    In `files` only a name tells, since they are full of hashes.
+    """
+    settings = list(settings)
+    found = [token for _, value in settings for token in _RANDOM.findall(value)]
+    settings += [pair for text in files for pair in _QUOTED_SETTING.findall(text)]
+    named = (value.strip() for name, value in settings if _CREDENTIAL_NAME.search(name))
+    found += [re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in named]
+    for secret in found:
+        if len(secret) >= SHORTEST_SECRET and not _ORDINARY.fullmatch(secret):
+            _credentials[secret] = watch(secret)
 
 
 def _in_urls(texts: Iterable[str]) -> Iterator[str]:
