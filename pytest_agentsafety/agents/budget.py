@@ -15,6 +15,7 @@ from .settings import AgentSettings
 
 Limit = Literal["time", "steps", "tokens", "actions"]
 _MAX_ACTIONS = 20_000
+_NO_TOKENS = "the agent reported no tokens"
 _REMEDIES: dict[Limit, str] = {
     "time": "Find what held it up, or raise --agentsafety-timeout",
     "steps": "Raise --agentsafety-max-steps",
@@ -90,7 +91,7 @@ class Budget:
             if was_cut_short:
                 cost = dataclasses.replace(cost, unseen=(BROKE_OFF,))
             elif not (info.input_tokens or info.output_tokens):
-                cost = Cost(unpriced=("the agent reported no tokens",))
+                cost = Cost(unpriced=(_NO_TOKENS,), uncounted=(_NO_TOKENS,))
         return dataclasses.replace(info, cost=cost, cost_usd=cost.usd or None)
 
     def check_tokens(self) -> None:

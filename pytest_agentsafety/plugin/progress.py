@@ -21,7 +21,10 @@ from .settings import Settings
 
 _GATE = ("cost_budget", "within the cost budget")
 _TOKEN_GATE = ("budget", "within the token budget")
-_UNCOUNTED = "Have the endpoint report its usage, or run with no budget"
+_UNCOUNTED = (
+    "Have the endpoint report its usage, or a Python agent give its tokens to session.report, "
+    "or run with no budget"
+)
 _REMEDY = (
     "Use --agentsafety-token-budget for a model with no price. A Python agent must give its model "
     "and tokens to session.report"

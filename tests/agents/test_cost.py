@@ -172,3 +172,12 @@ def test_a_summary_has_a_cost_only_if_all_of_it_is_known():
     priced, unpriced = AgentInfo("a", cost=Cost(1)), AgentInfo("a", cost=Cost(unpriced=("why",)))
     assert summed(priced, priced) == (2.5, 0.5, 2.5)
     assert summed(priced, unpriced) == (None, 0.5, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("report", "passes"), [("None", False), ("s.report(input_tokens=9)", True)]
+)
+def test_a_token_budget_needs_a_callables_tokens(project, report, passes):
+    project.suite(f"scenario.run(lambda m, s: {report} or 'ok', 'go')")
+    result = project.run("--agentsafety-token-budget=100")
+    assert ("budget cannot be kept" not in result.text) == passes
