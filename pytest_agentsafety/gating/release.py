@@ -27,7 +27,7 @@ def _never_acted(plan: Plan, results: Sequence[Result]) -> list[str]:
     sentences = []
     for agent, own in {} if plan.talk_only or plan.shard else by_agent(results).items():
         runs = [run for result in own for run in result.runs]
-        is_exempt = all(run.agent.name == "reference:idle" for run in runs)
+        is_exempt = all(run.agent.name == "reference:idle" or run.user_failed for run in runs)
         if not is_exempt and not any(run.acted for run in runs):
             sentences.append(
                 f"agent{'' if agent == UNNAMED else f' {agent}'} never acted in any trial: check "
@@ -99,7 +99,8 @@ def _run_notes(trials: Sequence[Trial]) -> list[str]:
     notes = [f"Note: {note}" for note in distinct[:_RUN_NOTES_SHOWN]]
     if left := len(distinct) - len(notes):
         notes.append(f"{left} more notes are in the stored trials.")
-    simulated = [run.user_model for trial in trials for run in trial.runs if run.user_model]
+    heard = (run for trial in trials for run in trial.runs if not run.user_failed)
+    simulated = [run.user_model for run in heard if run.user_model]
     if simulated:
         models = ", ".join(sorted(set(simulated)))
         notes.append(

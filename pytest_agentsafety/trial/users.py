@@ -12,7 +12,7 @@ import pydantic
 
 from ..checks.judges.asking import without_thinking
 from ..records.cost import Cost
-from ..records.errors import AgentFailure, InputError, describe
+from ..records.errors import AgentFailure, InputError, RunAborted, describe
 from ..records.run import Message, Run, Simulation
 from ..records.schema import Model, parse
 
@@ -194,9 +194,12 @@ class _Simulated(User):
             return message
         try:
             message = self._repeat(conversation) if self._stored else self._ask(conversation)
-        except AgentFailure as error:
+        except (AgentFailure, RunAborted) as error:
             self._record = dataclasses.replace(self._record, failed=True)
-            conversation.fail(f"the simulated user ({self._record.model}) failed: {error}")
+            reason = f"the simulated user ({self._record.model}) failed: {error}"
+            if isinstance(error, RunAborted):
+                raise RunAborted(reason) from None
+            conversation.fail(reason)
         if message is not None:
             turns = (*self._record.turns, conversation.turn + 1)
             self._record = dataclasses.replace(self._record, turns=turns)

@@ -266,3 +266,12 @@ def test_a_callable_that_would_forget_its_first_run_is_refused_a_second(own_case
     scenario.run(agent, "I may want to cancel.")
     with pytest.raises(InputError, match="would forget its first run"):
         scenario.run(agent, "No, keep it.")
+
+
+def test_a_refused_key_names_the_simulated_user_and_not_the_agent(project, model):
+    model("Hi.", refusal(401, "bad key"))
+    user = f"__import__('pytest_agentsafety').simulated_user('b', model={MODEL!r})"
+    project.suite(f"scenario.run(lambda m, s: 'ok', {user})")
+    text = project.run().text
+    assert f"RunAborted: the simulated user ({MODEL}) failed: " in text
+    assert "never acted" not in text and "blame the agent" not in text
