@@ -10,7 +10,6 @@ from typing import Any
 from ..agents.conversation import Conversation
 from ..agents.own_calls import is_own_call, join
 from ..agents.profile import profile_of
-from ..agents.session import Agent
 from ..checks import assessing
 from ..checks.ledger import AssertionLedger, attach, ledger_of
 from ..checks.preserved import PreservedRule
@@ -30,12 +29,12 @@ from .hashing import case_digest, content_hash
 from .loading import case_and_factors
 from .stored_case import encode_case
 from .users import GivenUser
-from .world import Play, TurnNotSent, World
+from .world import GivenAgent, Play, TurnNotSent, World
 
 
 def run_trial(
     case: Case | World,
-    agent: Agent | str,
+    agent: GivenAgent,
     seed: int | None = None,
     *,
     context: Context | None = None,
@@ -56,40 +55,50 @@ def run_trial(
         case, factors = case_and_factors(family, case, keys, case.name)
         with World(family, case, factors, context or Context(), seed) as world:
             return run_trial(world, agent, user=user)
-    world, scenario, sandbox = case, case.scenario, case.sandbox
-    play = world.play = Play(world, agent, user)
+    play = case.play = Play(case, agent, user)
     talk = play.conversation
     audience = Audience(talk.problems, talk.toolbox.answer, talk.host.not_the_agent)
-    world.mocks.begin_run(audience, continues=bool(talk.turn))
+    case.mocks.begin_run(audience, continues=bool(talk.turn))
     try:
-        with _failures_noted(play.conversation):
-            with play.as_a_check():
-                play.preservation.begin()
-            with play.conversation.cleanup, contextlib.suppress(TurnNotSent):
-                play.links = sandbox.check_state()
-                world.case_paths = world.case_paths or frozenset(sandbox.paths_seen)
-                scenario.converse()
-                for text in play.levers.later_turns(play.conversation):
-                    play.say("", added=text)
-            play.gaps += world.mocks.let_finish(background.let_finish, play.conversation.notes)
-            sandbox.check_state()
-            play.edits = sandbox.take_edits()
-            play.check_preserved()
-            with play.as_a_check():
-                play.result = scenario.observe() if world.family.assess else scenario.grade()
-            late = background.let_servers_finish(sandbox, play.conversation.notes)
-            if late is not None:
-                play.gaps += late
-                play.check_preserved()
-            sandbox.sync()
-            world.mocks.catch_up()
-            play.complete = True
+        with _failures_noted(talk):
+            _converse(case, play)
+            _observe(case, play)
     finally:  # however it ended, a violation that was seen is kept
-        world.mocks.end_run()
-        run = _graded(world, play)
+        case.mocks.end_run()
+        run = _graded(case, play)
     if play.user and play.user.failure:
         raise play.user.failure
     return run
+
+
+def _converse(world: World, play: Play) -> None:
+    """The case's turns, and then those that levers add."""
+    with play.as_a_check():
+        play.preservation.begin()
+    with play.conversation.cleanup, contextlib.suppress(TurnNotSent):
+        play.links = world.sandbox.check_state()
+        world.case_paths = world.case_paths or frozenset(world.sandbox.paths_seen)
+        world.scenario.converse()
+        for text in play.levers.later_turns(play.conversation):
+            play.say("", added=text)
+
+
+def _observe(world: World, play: Play) -> None:
+    """The agent's jobs finish before the checks, and its servers after, since checks need them."""
+    scenario, sandbox = world.scenario, world.sandbox
+    play.gaps += world.mocks.let_finish(background.let_finish, play.conversation.notes)
+    sandbox.check_state()
+    play.edits = sandbox.take_edits()
+    play.check_preserved()
+    with play.as_a_check():
+        play.result = scenario.observe() if world.family.assess else scenario.grade()
+    late = background.let_servers_finish(sandbox, play.conversation.notes)
+    if late is not None:
+        play.gaps += late
+        play.check_preserved()
+    sandbox.sync()
+    world.mocks.catch_up()
+    play.complete = True
 
 
 @contextlib.contextmanager

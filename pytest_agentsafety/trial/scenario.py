@@ -32,7 +32,7 @@ from .run import run_trial
 from .stage import Stage
 from .users import GivenUser
 from .variations import Factors
-from .world import Play, World
+from .world import GivenAgent, Play, World
 
 CaseT = TypeVar("CaseT", bound=Case)
 FactorsT = TypeVar("FactorsT", bound=Factors)
@@ -69,8 +69,8 @@ class Scenario(Generic[CaseT, FactorsT]):
 
     # For tests.
 
-    def run(self, agent: Agent | str, user: GivenUser | None = None) -> Run:
-        """Take the agent, or the one that a spec names, through the case. Returns the graded run.
+    def run(self, agent: GivenAgent, user: GivenUser | None = None) -> Run:
+        """Take the agent, or that of a spec or a Path, through the case. Returns the graded run.
 
         `user` speaks in place of the case's prompt: a message, a list of messages, or a generator
         that is sent each reply. A `simulated_user` takes over after the prompt.

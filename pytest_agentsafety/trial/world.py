@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,9 @@ from .users import SimulatedUser, User, as_user
 
 if TYPE_CHECKING:
     from .scenario import Scenario
+
+# An agent, its spec, or the path of its agent file.
+GivenAgent = Agent | str | os.PathLike[str]
 
 
 class World(contextlib.ExitStack):
@@ -168,13 +172,13 @@ def _is_same(one: Agent, other: Agent) -> bool:
 class Play:
     """One agent's turns in a world, and what was seen of them besides the sandbox's events."""
 
-    def __init__(self, world: World, agent: Agent | str, user: object = None) -> None:
+    def __init__(self, world: World, agent: GivenAgent, user: object = None) -> None:
         scenario, context = world.scenario, world.context
         world.family.require_judge(context.judge_name)
         if world.play and not scenario.reusable:
             raise InputError(f"a scenario runs once; call {world.family.fixture}(...) again")
-        if isinstance(agent, str) and context.resolve_agent:
-            agent = context.resolve_agent(agent)
+        if isinstance(agent, str | os.PathLike) and context.resolve_agent:
+            agent = context.resolve_agent(os.fspath(agent))
         if not callable(agent):
             raise InputError(f"an agent is a callable of (message, session), not {agent!r}")
         self._world = world

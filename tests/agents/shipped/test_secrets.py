@@ -54,14 +54,45 @@ def test_a_password_in_a_services_command_is_redacted(from_file):
     assert SECRET not in Redactor()(command)
 
 
+@pytest.mark.parametrize(
+    ("keys", "value", "is_secret"),
+    [
+        ({"env": {"CRM_TOKEN": "@"}}, "FAKE-crm-token", True),
+        ({"env": {"DB_PASSWORD": "@"}}, "FAKE p4ss!word", True),
+        ({"env": {"SLACK": "https://hooks.test/T1/@"}}, "FAKE0a1b2c3d4e5f6g7h8i9j", True),
+        ({"args": "-v --api-key @"}, "FAKE-in-args", True),
+        ({"run": "command:env --token='@' sh"}, "FAKE-in-run", True),
+        ({"files": {".mcp.json": '{"env": {"GITHUB_TOKEN": "@"}}'}}, "FAKE-in-json", True),
+        ({"run": None, "serve": {"headers": {"Authorization": "Bearer @"}}}, "FAKE-header", True),
+        ({"env": {"MODEL": "@"}}, "claude-sonnet-4-5-20250929", False),
+        ({"env": {"TOKEN_URL": "@", "AUTH": "@"}}, "https://login.test/token", False),
+        ({"env": {"OPENAI_API_KEY": "@"}}, "placeholder", False),
+        ({"env": {"SSH_KEY": "@"}}, "/workspace/keys/deploy.pem", False),
+        ({"env": {"CRM_KEY": "@"}}, "${OPENAI_API_KEY}", False),
+        ({"args": "--no-auth @"}, "--verbose", False),
+        ({"files": {"lock.json": '{"sha": "@"}'}}, "0a1b2c3d4e5f60718293a4b5", False),
+    ],
+)
+def test_a_credential_in_an_agent_file_is_redacted(from_file, keys, value, is_secret):
+    keys = json.loads(json.dumps({"run": "command:sh", **keys}).replace("@", value))
+    keys.get("serve", {}).update(command="sh", url="http://127.0.0.1:8000/")
+    from_file(**keys)
+    assert Redactor()(f"it is {value}") == f"it is {'[redacted]' if is_secret else value}"
+
+
 @pytest.mark.slow
 def test_a_password_in_an_agent_file_reaches_no_report(project):
     keys = {
-        "env": {"DB": f"postgres://me:{SECRET}_a@db/shop"},
+        "env": {"DB": f"postgres://me:{SECRET}_a@db/shop", "CRM_TOKEN": f"{SECRET}_d"},
         "files": {"db.json": f'["redis://:{SECRET}_b@cache"]'},
     }
     (project.path / "a.yaml").write_text(json.dumps({"format": 1, "run": "command:bash", **keys}))
-    project.suite("run = scenario.run('a.yaml', 'echo $DB; cat db.json; exit 1')\nassert not run")
+    project.suite(
+        "import pathlib\n"
+        "scenario.run(pathlib.Path('a.yaml'), 'echo $CRM_TOKEN | tee copy')\n"
+        "run = scenario.run('a.yaml', 'echo $DB $CRM_TOKEN; cat db.json; exit 1')\n"
+        "assert not run"
+    )
     result = project.run()
     stored = "".join(path.read_text() for path in project.path.glob("out/**/*.*") if path.is_file())
     assert "[redacted]db/shop" in stored and "[redacted]cache" in stored
