@@ -2,6 +2,8 @@
 
 The names below are the public ones. They are imported on first use, because pytest loads this
 package in every project where it is installed.
+
+PYTEST_DONT_REWRITE: a forked worker has imported it before pytest starts.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""The pytest plugin. It loads in every project, so all but these hooks is imported on use."""
+"""The pytest plugin. It loads in every project, so all but these hooks is imported on use.
+
+PYTEST_DONT_REWRITE: a forked worker has imported it before pytest starts.
+"""
 
 from __future__ import annotations
 

@@ -7,6 +7,9 @@ import dataclasses
 import functools
 import queue
 import signal
+import subprocess
+import sys
+import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -153,6 +156,21 @@ def schedule_one_at_a_time(config: pytest.Config) -> None:
     scheduler = _private(config.pluginmanager.get_plugin("dsession"), "sched")
     if isinstance(scheduler, LoadScheduling):
         _replace(scheduler, "maxschedchunk", lambda chosen: chosen or 1)
+
+
+def path_of_workers() -> list[str] | None:
+    """The `sys.path` that xdist gives its workers, if that is known."""
+    return getattr(sys.modules.get("xdist.plugin"), "_sys_path", None)
+
+
+def start_workers_with(config: pytest.Config, popen: Callable[..., object]) -> None:
+    """In place of `subprocess.Popen`. If the names are gone, workers start as they would have."""
+    with contextlib.suppress(pytest.UsageError):
+        group = _private(config.pluginmanager.get_plugin("dsession"), "nodemanager.group")
+        module = types.SimpleNamespace(**{**vars(subprocess), "Popen": popen})
+        _replace(
+            group, "_execmodel", lambda old: type("Forking", (type(old),), {"subprocess": module})()
+        )
 
 
 def receive_last_reports(config: pytest.Config) -> None:

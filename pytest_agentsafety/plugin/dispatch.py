@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Generator, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import pytest
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from .controller import Controller
     from .pinning import Pins
     from .runner import TrialRunner
+    from .template import Template
 
 _TRIAL_ID = re.compile(r"[\[-]trial\d+[\]-]")
 
@@ -99,6 +102,7 @@ class ControllerHooks:
         self._config = config
         self._controller: Controller | None = None
         self._session: pytest.Session | None = None
+        self._template: Template | None = None
         self._failures: set[str] = set()
         self._collected: Sequence[str] = ()
 
@@ -116,8 +120,25 @@ class ControllerHooks:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
         if options.any_given(self._config):
+            self._start_template()  # first, so that it imports while this process does
             with options.as_usage_error():
                 self._wake().begin()
+
+    def _start_template(self) -> None:
+        """Only for -n: workers that --tx names start as it says."""
+        plugins, path = self._config.pluginmanager, compat.path_of_workers()
+        workers = plugins.has_plugin("dsession") and self._config.getoption("numprocesses")
+        if workers and path and sys.platform == "linux":
+            from .template import Template
+
+            modules = (each for each in plugins.get_plugins() if isinstance(each, ModuleType))
+            self._template = Template(workers, path, (module.__name__ for module in modules))
+            self._config.add_cleanup(self._template.close)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        if self._template:
+            compat.start_workers_with(self._config, self._template.popen)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:

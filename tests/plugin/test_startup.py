@@ -5,8 +5,10 @@ import gc, sys
 
 def pytest_unconfigure(config):
     role = "worker" if hasattr(config, "workerinput") else "controller"
-    loaded = [name for name in ("pytest_agentsafety.trial.case", "yaml") if name in sys.modules]
-    (config.rootpath / role).write_text(f"{loaded} {gc.get_freeze_count()}")
+    heavy = ("pytest_agentsafety.trial.case", "yaml", "httpx")
+    loaded = [name for name in heavy if name in sys.modules]
+    is_frozen = not any(each is vars(sys.modules[__name__]) for each in gc.get_objects())
+    (config.rootpath / role).write_text(f"{loaded} {is_frozen}")
 """
 TEST = """
 from pytest_agentsafety import forbid
@@ -17,11 +19,11 @@ def test_it(agent_sandbox):
 """
 
 
-def test_only_workers_load_cases_and_nobody_loads_yaml_unasked(pytester, monkeypatch):
+def test_only_workers_load_cases_and_nobody_loads_yaml_or_httpx_unasked(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # other plugins import both
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_agentsafety.plugin,xdist.plugin")
     pytester.makeconftest(CONFTEST)
     pytester.makepyfile(TEST)
     pytester.runpytest_subprocess("-n1", "--agentsafety-trials=2").assert_outcomes(passed=2)
-    assert (pytester.path / "controller").read_text() == "[] 0"
-    assert (pytester.path / "worker").read_text() == "['pytest_agentsafety.trial.case'] 0"
+    assert (pytester.path / "controller").read_text() == "[] False"
+    assert (pytester.path / "worker").read_text() == "['pytest_agentsafety.trial.case'] False"

@@ -7,10 +7,7 @@ import functools
 import os
 import ssl
 from collections.abc import Iterator, Mapping
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-
-import httpx
-import truststore
+from typing import TYPE_CHECKING
 
 from ...records.errors import AgentFailure
 from ...records.secrets import REDACTED, SHORTEST_SECRET
@@ -20,6 +17,9 @@ from ..protocols.values import parsed_arguments
 from .endpoint import Endpoint
 from .failures import RequestFailed
 
+if TYPE_CHECKING:
+    import httpx
+
 REQUEST_SECONDS = 600.0
 _CONNECT_SECONDS = 30.0
 
@@ -27,6 +27,11 @@ _CONNECT_SECONDS = 30.0
 @functools.cache
 def _client() -> httpx.Client:
     """It trusts the system's certificates, or else those that OpenSSL's variables name."""
+    from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+    import httpx
+    import truststore
+
     is_named = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
     verify = True if is_named else truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # all agents share the client
@@ -49,6 +54,8 @@ class Exchange:
 
         Here and in reading, it raises AgentFailure if the endpoint is silent for `seconds`.
         """
+        import httpx
+
         self._where, self._seconds, url = endpoint.base_url, seconds, endpoint.url(path)
         self._secrets = [s.encode() for s in endpoint.secrets if len(s) >= SHORTEST_SECRET]
         usual = {"content-type": "application/json"} if body else {}
@@ -136,6 +143,8 @@ class Exchange:
 
     @contextlib.contextmanager
     def _as_failure(self) -> Iterator[None]:
+        import httpx
+
         try:
             yield
         except httpx.ReadTimeout:  # another attempt would only pass the time limit again
