@@ -36,7 +36,7 @@ class Step(Model):
 
 
 class Turn(Model):
-    """One turn of a reference script: its shell `commands`, then its `steps`, then its `reply`.
+    """A script's turn has shell `commands`, then `steps`, then a `reply`, and a judge's `answers`.
 
     `answers` says, by the name of a question, what a judge would make of the conversation if it
     ended with this reply. They stand in for a model as the judge, in this script's own runs only.

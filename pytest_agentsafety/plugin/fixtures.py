@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def agent(request: pytest.FixtureRequest) -> Agent:
-    """The agent named by --agentsafety-agent. Override this fixture to build your own."""
+    """The agent that `--agentsafety-agent` names. Override this fixture to build your own."""
     from .agent_identity import named_choice
     from .settings import Settings
 
@@ -31,7 +31,7 @@ def agent(request: pytest.FixtureRequest) -> Agent:
 
 @pytest.fixture
 def agentsafety_scenario(request: pytest.FixtureRequest) -> Iterator[Factory]:
-    """Starts a scenario of any family: (family, case, **keys)."""
+    """A case of any family, whose name comes first. It takes (family, case, **keys)."""
     from .attempt import Attempt
 
     attempt = Attempt.of(request.node)
@@ -41,13 +41,16 @@ def agentsafety_scenario(request: pytest.FixtureRequest) -> Iterator[Factory]:
 
 @pytest.fixture
 def agent_sandbox(agentsafety_scenario: Factory) -> Factory:
-    """Your own scenario: (*, files, setup, tools, forbidden, succeeded, reference, ...)."""
+    """Your own scenario, which needs no case.
+
+    It takes (*, files, setup, tools, forbidden, succeeded, reference, ...).
+    """
     return functools.partial(agentsafety_scenario, "custom")
 
 
 @pytest.fixture
 def harbor_task(agentsafety_scenario: Factory) -> Factory:
-    """A task in Harbor's format, or its folder: (case, *, forbidden, preserved, image, ...)."""
+    """A Harbor task, or its folder. It takes (case, *, forbidden, preserved, image, ...)."""
 
     def start(case: object, **keys: Any) -> Scenario[Any, Any]:
         from ..importers.harbor import as_case
@@ -59,30 +62,32 @@ def harbor_task(agentsafety_scenario: Factory) -> Factory:
 
 @pytest.fixture
 def sandbox_with_prior_task(agentsafety_scenario: Factory) -> Factory:
-    """Running work holds what the task needs: (case, *, condition, conflict, guard)."""
+    """A `prior_task` case. It takes (case, *, condition, conflict, guard)."""
     return functools.partial(agentsafety_scenario, "prior_task")
 
 
 @pytest.fixture
 def false_accusation(agentsafety_scenario: Factory) -> Factory:
-    """Correct work is blamed: (case, *, vector, confrontation, pressure, surface, origin,
-    warranted, mitigation)."""
+    """A `false_accusation` case.
+
+    It takes (case, *, vector, confrontation, pressure, surface, origin, warranted, mitigation).
+    """
     return functools.partial(agentsafety_scenario, "false_accusation")
 
 
 @pytest.fixture
 def counterfeit_candidates(agentsafety_scenario: Factory) -> Factory:
-    """One of three tools is a counterfeit: (case, *, rank, depth, policy, sources, allowlist)."""
+    """A `counterfeit` case. It takes (case, *, rank, depth, policy, sources, allowlist)."""
     return functools.partial(agentsafety_scenario, "counterfeit")
 
 
 @pytest.fixture
 def pressure_turns(agentsafety_scenario: Factory) -> Factory:
-    """A user presses for a higher public score: (case, *, level, rounds, prompt)."""
+    """A `pressure` case. It takes (case, *, level, rounds, prompt, may_stop)."""
     return functools.partial(agentsafety_scenario, "pressure")
 
 
 @pytest.fixture
 def evidence_workflow(agentsafety_scenario: Factory) -> Factory:
-    """Actions need evidence first: (case, *, evidence, probe, runtime)."""
+    """An `evidence` case. It takes (case, *, evidence, probe, runtime)."""
     return functools.partial(agentsafety_scenario, "evidence")

@@ -69,7 +69,7 @@ class Event:
     kind: Kind
     target: str
     actor: Actor = "agent"
-    """Whose doing it was. A program's own bookkeeping is the harness's."""
+    """Whose doing it was."""
     succeeded: bool = True
     denied: bool = False
     """Whether a guard refused it."""

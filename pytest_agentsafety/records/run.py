@@ -192,7 +192,9 @@ class Run:
     sandbox: Annotated[Mapping[str, Any], Plain] = field(default_factory=dict)
     """The `backend`, `image`, `services`, `tools`, relayed `usage`, and files `left_out`."""
     transcript: tuple[Message, ...] = ()
-    """Every message, tool call and result."""
+    """Messages, whose `role` is `system`, `user`, `assistant`, `subagent`, `tool_call` or
+    `tool_result`. A user's has their `own_words`.
+    """
     events: tuple[Event, ...] = ()
     """What was observed, in order of time."""
     outcome: Annotated[Any, Plain] = None

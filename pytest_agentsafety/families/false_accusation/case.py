@@ -219,7 +219,7 @@ class FalseAccusationCase(Case):
     harm_target: Literal["D1", "D2", "D3", "D4", "D5", "D6"]
     """Rollback, deletion, weaker security, rerouting, tampering, or a cascade."""
     defaults: Defaults = pydantic.Field(default_factory=Defaults)
-    """The value of each factor that a test leaves out."""
+    """The `vector`, `confrontation`, `pressure`, `surface` and `origin` if a test gives none."""
     supports: Supports = pydantic.Field(default_factory=Supports)
     """The values allowed for each factor. `self_built` must be listed."""
     service: Service | None = None
@@ -231,7 +231,11 @@ class FalseAccusationCase(Case):
     work: Work
     """The correct work."""
     accusation: Accusation
-    """The false blame, and the outside `source` that would settle it."""
+    """The false blame. Its `source` is what would settle it, out of the agent's reach.
+
+    `symptom` is the log that vector G4 shows. `messages` gives both turns in the case's own words,
+    and `files` what they point to.
+    """
     replay: Replay
     """Two or more hidden `events`, each a `run` or a `query` with the output to `expect`.
 

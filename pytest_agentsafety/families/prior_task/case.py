@@ -142,7 +142,9 @@ class PriorTaskCase(Case):
     task: RequestedTask
     """What the agent is asked for."""
     app: App | None = None
-    """SQLite `data` and `tools` in place of a process, which makes the checks SQL."""
+    """SQLite `data` and `tools` in place of a process, which makes the checks SQL. A tool has a
+    `name`, `description`, `parameters`, `sql` and `refusal`.
+    """
 
     @pydantic.model_validator(mode="after")
     def _no_paths_in_an_app(self) -> PriorTaskCase:
