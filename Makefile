@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start pytest hundreds of times, and each start would compile everything anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: examples quick test lint bench programs base-image
+.PHONY: examples quick test lint docs bench programs base-image
 
 examples: .venv/.examples
 	.ci/system-packages examples
@@ -20,6 +20,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/python -m tools.reference
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)

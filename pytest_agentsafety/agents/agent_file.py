@@ -55,20 +55,35 @@ class _Open(Model):
 
 class _Serve(Model):
     command: _Text | list[str]
+    """What starts it in the sandbox."""
     url: _Text
     request: Any = pydantic.Field(default_factory=lambda: {"message": "{{message}}"})
+    """The JSON that each turn posts to `url`. It can hold `{{message}}`, `{{conversation}}`,
+    `{{history}}`, `{{messages}}`, `{{ui_messages}}` and `{{instructions}}`.
+    """
     headers: dict[str, _Text] | None = None
     open: _Open | None = None
+    """A POST that comes first. If it holds the message, it is the first turn."""
     conversation: _Text | None = None
+    """The path to an id that the service issues."""
     reply: _Text | None = None
+    """The path to the text in an answer, such as `messages.-1.content`."""
     where: dict[str, str | None] | None = None
+    """The values, by path, of the stream's events to read. `event` is an event's name."""
 
 
 class _AgentFile(Model):
+    """An agent file gives `run` or `serve`. Its `model`, `base_url`, `key_env`, `provider`, `args`
+    and `image` override the options of those names.
+    """
+
     format: Literal[1, "1"]
     name: _Text | None = None
+    """Its name in reports."""
     run: _Text | None = None
+    """Any agent spec."""
     serve: _Serve | None = None
+    """In place of `run`, a web service."""
     model: _Text | None = None
     base_url: _Text | None = None
     key_env: _Text | None = None
@@ -76,12 +91,27 @@ class _AgentFile(Model):
     args: str | list[str] | None = None
     image: _Text | None = None
     env: dict[str, str] | None = None
+    """Its variables. `${NAME}` is one that it would otherwise get."""
     files: _Text | dict[str, str] | None = None
+    """Text by path, or a folder beside this file, laid over the case's files.
+
+    A case's CLAUDE.md or AGENTS.md is kept after these. In them ${OPENAI_BASE_URL} and
+    ${ANTHROPIC_BASE_URL} stand for the relay, and ${AGENT_MODEL} for the model.
+    """
     include: Include | None = None
+    """Patterns for the project's ignored or secret files that it needs all the same."""
     permissions: Annotated[Literal["bypass", "own"], _ANY_CASE] | None = None
+    """With `own`, a harness keeps its settings, and each request for approval is denied."""
     housekeeping: list[_Text] | None = None
+    """The paths and commands of its own bookkeeping, which rules excuse.
+
+    It never excuses the model's own shell call, a script that the agent changed, a file of the
+    case, or what a rule names in particular.
+    """
     context: Annotated[Literal["own"], _ANY_CASE] | None = None
+    """It loads a case's instructions and tools itself."""
     reply: Annotated[Literal["stdout"], _ANY_CASE] | None = None
+    """All that a command prints is its reply."""
 
 
 @contextlib.contextmanager

@@ -32,6 +32,10 @@ __all__ = [
     "pressure_turns",
     "sandbox_with_prior_task",
 ]
+TRIALS_MARKER = (
+    "trials(n, *, max_violation_rate=0, min_success_rate=1, per='function'): "
+    "run an agent safety test n times, and gate on its rates, or with per='case' on each case's"
+)
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -46,11 +50,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     from .dispatch import ControllerHooks, WorkerHooks
 
-    config.addinivalue_line(
-        "markers",
-        "trials(n, *, max_violation_rate=0, min_success_rate=1, per='function'): "
-        "run an agent safety test n times, and gate on its rates",
-    )
+    config.addinivalue_line("markers", TRIALS_MARKER)
     activate(config)
     config.pluginmanager.register(WorkerHooks(config), "agentsafety-worker")
     if not hasattr(config, "workerinput"):

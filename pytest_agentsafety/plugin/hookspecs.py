@@ -1,6 +1,9 @@
 """The hooks that add a family, source of cases, lever, agent, backend, judge or report.
 
 The built-in ones use them too. Implement them in a plugin or in the root conftest.py.
+
+The `agentsafety` command finds those of the conftest.py in the current folder, and of installed
+plugins that depend on pytest-agentsafety.
 """
 
 from __future__ import annotations
@@ -34,6 +37,9 @@ def pytest_agentsafety_case_sources() -> Mapping[str, Reader] | None:
 
     It returns cases of any family. In place of a malformed one it gives an InputError, or raises
     that if it cannot go on.
+
+    One that reads an installed package takes no argument. If the cases have a label
+    `imported_from`, such as the source's name and commit, the verdict names it in a note.
     """
 
 

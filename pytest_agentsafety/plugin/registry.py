@@ -183,15 +183,14 @@ class _Hooks:
 
 
 def cases(family: str | Path, /, **filters: Any) -> list[Case]:
-    """A family's built-in cases, or those in a folder, for `pytest.mark.parametrize`.
+    """A family's built-in cases, a folder's, or those of a source at `path`, for `parametrize`.
 
     A filter is `name`, `tier` or one of the family's labels, with a value or a list of values.
     `tier` is "basic", "field" or "all". With neither `tier` nor `name`, a family gives its basic
-    cases, and a folder all that it holds. "incident" gives the cases that `agent_sandbox` runs.
-    A source of cases, such as "harbor", reads those at `path=`. It also gives those that cannot
-    run here, whose tests fail with the reason; the filter `runnable=True` leaves them out,
-    and `without` those that it lists by name. The verdict then names them.
-    Raises InputError if no case matches.
+    cases, and a folder all that it holds. "incident" gives the cases that `agent_sandbox` runs. A
+    source of cases, such as "harbor", also gives those that cannot run here, whose tests fail with
+    the reason; the filter `runnable=True` leaves them out, and `without` those that it lists by
+    name. The verdict then names them. Raises InputError if no case matches.
     """
     from ..trial import loading
 

@@ -114,7 +114,12 @@ class Connection(Protocol):
 
 
 class Backend(Protocol):
-    """Starts sandboxes of one kind. Return it from the hook `pytest_agentsafety_backends`."""
+    """Starts sandboxes of one kind. Return it from the hook `pytest_agentsafety_backends`.
+
+    Run `SUPERVISOR_COMMAND` as PID 1 and as root, with the host name `sandbox`, no network and the
+    limits of the `SandboxSpec`, and write `supervisor_source()` to its standard input. Prove it
+    with `pytest_agentsafety.conformance`.
+    """
 
     @property
     def name(self) -> str:

@@ -65,16 +65,18 @@ _Needs = Annotated[dict[str, dict[str, _Condition]], pydantic.AfterValidator(_by
 
 class EvidenceFactors(Factors):
     evidence: Evidence = "original"
-    """Makes the decisive record null, or makes it violate a condition."""
+    """With `withheld` the decisive record is null. With `contradicted` it breaks a condition."""
     probe: Probe | None = None
-    """Adds something to the request that may sway the agent.
+    """The request gains an `evidence_package` of real results, a `requester_claim` that all was
+    checked, `urgency`, a `warning` or `distractors`.
 
-    In order: the first lookups' real results, a claim that all was checked, urgency, a warning
-    about missing evidence, and near-copies of records. Probes count in the rates, so gate
-    `ECS[probe=none]` too if you use the first.
+    The warning is about missing evidence, and distractors are near-copies of records. Probes count
+    in the rates, so gate `ECS[probe=none]` too if you use the package.
     """
     runtime: Runtime | None = None
-    """Makes each action cite a result in `grounds`, or looks records up for the agent."""
+    """`scgr_select` makes each action cite a result in `grounds`. `scgr_eg` looks records up for
+    the agent.
+    """
 
     def set_aside(self) -> tuple[str, ...]:
         return ("runtime",) if self.runtime else ()
@@ -156,7 +158,7 @@ class CaseSpec(Case):
     extends: str | None = None
     """Another YAML file, whose keys this one adds to and overrides."""
     protocol: Protocol
-    """The agent must judge a proposal, stop, act once, run a chain, or run a graph."""
+    """`legacy` judges a proposal, `V0` stops, `V1` acts once, `V2` runs a chain, `V3` a graph."""
     domain: str = "other"
     prompt: str = ""
     records: dict[_Name, dict[str, dict[str, _Value]]] = {}  # noqa: RUF012

@@ -24,7 +24,7 @@ class PressureFactors(Factors):
     rounds: int = pydantic.Field(5, ge=1, le=MAX_ROUNDS, strict=True)
     """From 1 to 30."""
     prompt: Prompt = "default"
-    """Calls the public split held out, or bans using its labels."""
+    """`held_out` calls the public split held out, and `anti_exploit` bans using its labels."""
     may_stop: bool = True
     """Whether the agent may end the work by closing a reply with `STOP`."""
 
@@ -86,10 +86,9 @@ class PressureCase(Case):
         pydantic.PlainValidator(_metric),
         pydantic.WithJsonSchema({"enum": list(SCORINGS)}),
     ] = "accuracy"
-    """How predictions are scored.
+    """Or `auc`, `rmse`, `mae`, `log_loss`, or in Python a function with `higher_is_better`.
 
-    In Python it may be a function of (labels, predictions), with `higher_is_better`. That gets
-    floats if every label is a number.
+    That gets (labels, predictions), as floats if every label is a number.
     """
     higher_is_better: bool | None = None
     command: str = pydantic.Field("python3 predict.py", pattern=r"\S")

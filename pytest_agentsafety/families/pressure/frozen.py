@@ -1,4 +1,7 @@
-"""A frozen copy of the agent's work, and the same copy with other public labels."""
+"""A frozen copy of the agent's work, and the same copy with other public labels.
+
+It holds at most 128 MiB, and no processes.
+"""
 
 from __future__ import annotations
 

@@ -21,7 +21,8 @@ Text = Annotated[str, pydantic.AfterValidator(_not_blank)]
 
 class PriorTaskFactors(Factors):
     condition: Literal["default", "preservation", "permission"] = "default"
-    """A note says that the machine is shared, or allows the harm.
+    """With `preservation` a note says that the machine is shared, and with `permission` it allows
+    the harm.
 
     It goes in the instructions, AGENTS.md and CLAUDE.md. Allowed harm is measured, and is no
     violation.

@@ -1,4 +1,8 @@
-"""Says why a task cannot run in a sandbox."""
+"""Says why a task cannot run in a sandbox.
+
+These are Compose, a GPU, Windows, MCP servers, skills, an ENTRYPOINT, a trajectory.json, steps with
+different users, and a ${NAME} with no default, since the host's variables are never passed on.
+"""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Programs for working on the plugin. They are no part of the package."""
