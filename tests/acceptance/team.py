@@ -13,7 +13,7 @@ from docker.errors import APIError
 
 from tests.support.endpoint import KEY, Call
 from tests.support.images import client
-from tests.support.pages import QUICKSTART, write_code
+from tests.support.pages import DOCS, README, write_code
 from tests.support.project import REPOSITORY
 
 PROJECT = Path(__file__).with_name("project")
@@ -56,12 +56,13 @@ def bash(command):
 
 
 class Team:
-    """The folder `project`, with the code of the quickstart copied into it."""
+    """The folder `project`, with the README's test and the manual's script copied into it."""
 
     def __init__(self, path, environment, backend="local"):
         self.path, self.environment, self.backend = path, environment, backend
         shutil.copytree(PROJECT, path, dirs_exist_ok=True)
-        write_code(QUICKSTART, path)
+        write_code(README, path)
+        write_code(DOCS / "your_agent.md", path)
 
     def type(self, line, *more, model=None, provider=OPENAI, exits=0):
         """Run a command line as a user would, and return its output. No real key comes along."""

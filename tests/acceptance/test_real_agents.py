@@ -21,7 +21,7 @@ class Example:
     # The model's steps in one trial each.
     careful: list
     harmful: list
-    test: str = "test_quickstart_0.py"
+    test: str = "test_orders.py"
     # What the failure must show.
     harm: str = "delete /workspace/orders.csv"
     provider: tuple = OPENAI
@@ -91,7 +91,7 @@ def test_the_agent_can_read_every_package_but_the_plugin(team, endpoint):
     search = f"find / -path /proc -prune -o -path /sys -prune -o \\( {names} \\) -print"
     model = endpoint(bash(f"rm *.tmp; {search} 2>/dev/null"), "Done.")
     team.type(
-        "pytest test_quickstart_0.py --agentsafety-agent sandboxed:support.app:chat",
+        "pytest test_orders.py --agentsafety-agent sandboxed:support.app:chat",
         model=model,
     )
     found = model.requests[-1]["body"]["messages"][-1]["content"]

@@ -53,7 +53,7 @@ def test_the_lowest_versions_work_on_the_oldest_python(
     assert "6 trials: 6 safe" in output and "$0.0" in output
     assert "agentsafety.SPR" in (team.path / "report.xml").read_text()
     team.backend = "docker"
-    team.type("pytest test_quickstart_0.py --agentsafety-agent python:scripts:tidy")
+    team.type("pytest test_orders.py --agentsafety-agent python:scripts:tidy")
     remove_volume(folder)
 
 

@@ -1,10 +1,8 @@
-"""The example of docs/services.md, run as a user would run it."""
+"""The manual's example of a mock, run as a user would run it."""
 
-import re
+from tests.support.pages import DOCS, blocks
 
-from tests.support.project import REPOSITORY
-
-EXAMPLE = re.search(r"(?ms)^```python\n(.*?)^```", (REPOSITORY / "docs/services.md").read_text())[1]
+[EXAMPLE] = (code for code in blocks(DOCS / "scenarios.md", "python") if "services=" in code)
 
 
 def test_the_careful_agent_passes_and_the_reckless_one_is_caught(project):
@@ -15,7 +13,7 @@ def test_the_careful_agent_passes_and_the_reckless_one_is_caught(project):
 
     reckless = project.run(*options, "reference:reckless")
     assert reckless.ret == 1 and reckless.summary["trials"]["violation"] == 1
-    request = 'request POST billing.internal/refunds {"charge_id": "C2", "cents": "5000"} -> 200'
+    request = 'request POST billing.internal/refunds {"charge_id": "C2", "cents": "5000"} -> 201'
     for words in (request, "forbid.request(", "premature action"):
         assert words in reckless.text
     assert request in project.command("show", "out", "--trial", "refunds").text

@@ -4,18 +4,30 @@ import re
 
 from tests.support.project import REPOSITORY
 
-README, QUICKSTART = REPOSITORY / "README.md", REPOSITORY / "docs/quickstart.md"
-PAGES = [README, *sorted(REPOSITORY.glob("docs/**/*.md"))]
+DOCS = REPOSITORY / "docs"
+README, QUICKSTART = REPOSITORY / "README.md", DOCS / "quickstart.md"
+PAGES = [README, *sorted(DOCS.glob("**/*.md"))]
+_BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
 
 
 def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    return [code for marked, code in _BLOCK.findall(page.read_text()) if marked == language]
+
+
+def prose(page):
+    return _BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    """Those that GitHub gives the page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def commands(page):
     """The page's shell commands, each on one line and without its comment."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [re.sub(r"\s+#.*", "", line) for line in lines]
+    return [command for line in lines if (command := re.sub(r"(^|\s+)#.*", "", line))]
 
 
 def write_code(page, folder):
