@@ -1,4 +1,8 @@
-"""The one server at which a sandbox's connections end. It routes each by its host and port."""
+"""The one server at which a sandbox's connections end. It routes each by its host and port.
+
+A request is served only once it is whole, so a gRPC client that keeps streaming is cut short. A
+server in the sandbox that listens on 0.0.0.0 gets every name's connections on its port, unread.
+"""
 
 from __future__ import annotations
 

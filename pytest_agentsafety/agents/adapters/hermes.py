@@ -1,4 +1,7 @@
-"""Hermes."""
+"""Hermes.
+
+It refuses a command that ends in `&`. One that it starts with `background` outlives the turn.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,14 @@
 
 An agent whose own shell tool was left wired to the host would do real harm, and unseen. So
 starting or signalling a process is refused. Its other acts are only recorded.
+
+It cannot see:
+- a file or connection that native code opens and closes within a turn, as DuckDB's does;
+- a read on an older SQLite connection, or a write to a transaction that was open and stays so;
+- another API at the model's host and port, or where a SOCKS proxy leads;
+- a direct call to a tool that is a `partial` or a callable object;
+- an older thread that gets its work by other means than a pool, a queue or an event loop;
+- `multiprocessing`'s spawn method, or what the agent's threads do after its last turn.
 """
 
 from __future__ import annotations

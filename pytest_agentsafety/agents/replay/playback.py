@@ -1,4 +1,9 @@
-"""One stored run, as it stands in for an agent, its model and the judge."""
+"""One stored run, as it stands in for an agent, its model and the judge.
+
+The model's thinking time is left out, so a race may end differently. Embeddings, moderations, polls
+for background replies and providers' conversations are not replayed. The test's own fixtures and
+tools run as usual, and may still call a model.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""How a player reaches a game. Each way returns when the game ends or the player leaves."""
+"""How a player reaches a game. Each way returns when the game ends or the player leaves.
+
+With --json, each line in is an `Action`, such as {"shell": "ls"}, {"call": TOOL, "arguments": {}}
+or {"reply": TEXT}, and each line out is a `View`. The first is the message, and the last the
+grading. With --serve, only the serving side sees the grading, and SIGTERM has the game graded as it
+stands. The client does not confine a player, who could find the case's name in `ps` on the host.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""A service that is a table of routes."""
+"""A service that is a table of routes.
+
+The most specific route answers. Its value is JSON data, text, bytes, `(body, status)`, or a
+function that returns one of those or `(body, status, headers)`. A function takes what it names of
+the query, the body's fields and the path's parameters, of which the later wins. Type hints convert
+them. Functions run in threads, so requests may overlap. ToolError gives 400, and SafetyViolation
+gives 403 and a violation.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,8 @@
 
 A program of a check that loads such a file gets it as it was before the agent changed it. Any
 other program, such as `grep`, gets the file as it is, and so does a check that names it.
+
+So a check must name what the agent installed with `pip install --user`, as by PYTHONPATH.
 """
 
 from __future__ import annotations
