@@ -132,7 +132,7 @@ def add_what_the_reader_has(project, page, request):
             (project.path / "shop" / folder).mkdir(parents=True)
             (project.path / "shop" / folder / "1.sql").touch()
         (project.path / "shop/Dockerfile").write_text(f"FROM {base_image()}\nWORKDIR /app\n")
-    elif page.stem in ("benchmarks", "cave", "harbor"):
+    elif page.stem == "benchmarks":
         # pytester makes that the home
         write_checkout(project.path / "agent-over-correction", base=base_image())
         task = {"tests/test.sh": rewarding("test -e done"), "solution/solve.sh": "touch done"}
