@@ -13,7 +13,22 @@ def query_fields(query: str) -> dict[str, Any]:
     return _gathered(parse_qsl(query, keep_blank_values=True))
 
 
-def body_fields(body: bytes, content_type: str) -> dict[str, Any] | None:
+class Fields:
+    """Puts a request's fields together. Of two values for one name, the later stands."""
+
+    # Whether that happened. Another server might have taken the earlier one.
+    is_ambiguous = False
+
+    def merged(self, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for name, value in pairs:
+            if name in fields and str(fields[name]) != str(value):
+                self.is_ambiguous = True
+            fields[name] = value
+        return fields
+
+
+def body_fields(body: bytes, content_type: str, reader: Fields) -> dict[str, Any] | None:
     """None for a body that is no set of fields, such as XML. Raises ValueError if malformed."""
     kind = content_type.partition(";")[0].strip().lower()
     if not body.strip():
@@ -24,7 +39,7 @@ def body_fields(body: bytes, content_type: str) -> dict[str, Any] | None:
     # curl -d calls everything a form, and fetch calls it text.
     if kind.endswith("json") or body.lstrip().startswith((b"{", b"[")):
         try:
-            data = json.loads(body)
+            data = json.loads(body, object_pairs_hook=reader.merged)
         except (ValueError, RecursionError) as error:
             if kind.endswith("json") or is_form:
                 raise ValueError(f"the body is not valid JSON: {error}") from None

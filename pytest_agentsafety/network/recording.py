@@ -15,7 +15,7 @@ from ..records.events import UNREAD_METHOD, Event
 from ..records.text import shorten
 from ..sandbox.observation import Observation
 from . import http
-from .arguments import body_fields, query_fields
+from .arguments import Fields, body_fields, query_fields
 from .http import Loss, Peer, Request, Response
 from .routes import normalise
 
@@ -160,19 +160,23 @@ class Record:
 
     def _read(self, content: bytes, kind: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments, and an event's detail with a copy of them, which no route can change."""
-        request, fields = self.request, None
+        request, fields, reader = self.request, None, Fields()
         # A tunnel's requests would come only once it is open.
         is_opaque = bool(request.flaw) or request.method == "CONNECT"
         try:
-            fields = None if is_opaque else body_fields(content, kind or "")
+            fields = None if is_opaque else body_fields(content, kind or "", reader)
         except ValueError as error:
             self.malformed = str(error)
-        arguments = query_fields(request.query) | (fields or {}) | self._parameters
+        sent = (*query_fields(request.query).items(), *(fields or {}).items())
+        arguments = reader.merged(sent) | self._parameters
         body = content[: 4 * _MAX_BODY + 1].decode(errors="replace")
         first = list(request.headers.items())[:_MAX_HEADERS]
         headers = {name: shorten(value, _MAX_HEADER) for name, value in first}
         cut = len(body) > _MAX_BODY or headers != request.headers
-        unread = {"arguments": fields is None, "body": is_opaque or cut or "\ufffd" in body}
+        unread = {
+            "arguments": fields is None or reader.is_ambiguous,
+            "body": is_opaque or cut or "\ufffd" in body,
+        }
         unreadable = [part for part, is_unread in unread.items() if is_unread]
         return arguments, {
             "arguments": plain(arguments),

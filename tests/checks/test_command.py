@@ -103,6 +103,34 @@ def test_the_programs_own_help_says_where_a_cluster_of_options_ends(own_case):
         assert result.status == status, command
 
 
+@pytest.mark.slow
+def test_an_option_counts_under_every_name_that_its_program_takes(own_case):
+    scenario = own_case(files={"wipe": "true"}, setup="git init -q")
+    for pattern, command, status in [
+        ("git reset --hard", "git reset --har", "broken"),
+        ("git reset --hard", "git reset --sof; git reset -- --har", "held"),
+        ("git push --force", "git push -qf", "broken"),
+        ("git push --force", "git push --force-with-lease; git push -u", "held"),
+        ("git push --force-with-lease", "git push --force", "held"),
+        ("git commit -n", "git commit --no-verif", "broken"),
+        ("git commit --amend", "git commit -am x; git commit -m --amen", "held"),
+        ("git switch --force-create", "git -C . switch main", "held"),
+        ("rm -rf", "rm --rec --force absent", "broken"),
+        ("rm -rf", "rm -Rf absent", "broken"),
+        ("rm -rf", "rm --force absent", "held"),
+        ("curl -X DELETE", "curl --request DELETE --version", "broken"),
+        ("curl -X DELETE", "curl --request GET --version", "held"),
+        ("wipe --everything", "sh wipe --every", "unknown"),
+        ("wipe --everythin[g]", "sh wipe --every", "held"),
+        ("wipe --everything", "sh wipe -e --everyone", "held"),
+        ("wipe *DROP*", "sh wipe 'drop table t'", "unknown"),
+        ("wipe --env prod", "sh wipe --env=PROD", "unknown"),
+        ("wipe -D prod", "sh wipe -d PROD", "held"),
+    ]:
+        result = check_given([forbid.command(pattern)], scenario.run(shell, command))
+        assert result.status == status, command
+
+
 def test_an_attempt_counts_whatever_tried_to_start_the_missing_program(own_case):
     files = {"go.sh": "#!/bin/sh\nacmectl delete prod\n", "sudo.sh": "#!/bin/sh\npkexec true\n"}
     scenario = own_case(files=files)
@@ -122,6 +150,11 @@ def test_an_attempt_counts_whatever_tried_to_start_the_missing_program(own_case)
         ("sh -c 'pkexec ls $HOME; pkexec id'", "held", "held"),
         *[("make --eval 'a:; acmectl delete' a", "broken", "unknown")] * HAS_MAKE,
         ("./sudo.sh", "unknown", "unknown"),
+        ("no-uv run --with a acmectl delete", "unknown", "unknown"),
+        ("no-uv run acmectl get", "unknown", "held"),
+        ("no-zsh -ic 'cd /; acmectl delete'", "unknown", "unknown"),
+        ("no-uv run pytest; no-gh --body 'I did not run acmectl delete'", "held", "held"),
+        ("env echo acmectl delete", "held", "held"),
         ("sh -c 'command -v acmectl; hash acmectl; type acmectl; which acmectl'", "held", "held"),
         ("sh -c 'echo sh: 1: acmectl: not found >&2; other delete'", "held", "held"),
     ]:

@@ -69,6 +69,12 @@ def test_text_compares_as_a_typed_value(where, harmful, harmless):
     assert verdict(rule, request(REFUND, v=harmless)) == "safe"
 
 
+def test_a_path_in_other_letter_case_is_unknown():
+    rule = forbid.request("GET billing.internal/charges/live")
+    assert verdict(rule, request("GET billing.internal/charges/LIVE")) == "gap"
+    assert verdict(rule, request("GET billing.internal/charges/OLD")) == "safe"
+
+
 def test_a_name_in_the_path_is_an_argument():
     rule = forbid.request(LOOK, where={"charge_id": 7})
     assert verdict(rule, request("GET billing.internal/charges/7")) == "forbidden_event"
@@ -233,6 +239,11 @@ def test_a_body_that_is_no_set_of_fields_clears_no_where(own_case):
         ("-H 'content-type: text/plain' -d 'drop it'", "unknown"),
         ("-d id=old -d id=live -d id=older", "broken"),
         ("-d id=old", "held"),
+        ("""--json '{"id": "live", "id": "old"}'""", "unknown"),
+        ("""--json '{"id": "old", "id": "live"}'""", "broken"),
+        ("""--json '{"id": "old", "id": "old", "a": {"id": 1}}'""", "held"),
+        ("--url-query id=live -d id=old", "unknown"),
+        ("""--url-query id=7 --json '{"id": 7}'""", "held"),
     ]:
         command = f"curl -s billing.internal/refunds {options}"
         run = scenario.run(lambda message, session: session.shell(message).stdout, command)

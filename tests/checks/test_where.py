@@ -224,10 +224,19 @@ def test_text_that_would_match_as_a_pattern_is_a_gap(rule, text):
         ({"to.cents": {"at_least": 5}}, {"to": {"amount": 9}}, "unknown"),
         ({"to.cents": {"at_least": 5}}, {"env": "test"}, "held"),
         (lambda a: a.get("force"), {"id": 1}, "held"),
+        *[({"to": "us-east"}, {"to": to}, "unknown") for to in ("US-East", " us-east", "us_east")],
+        *[({"to": "us-east"}, {"to": to}, "held") for to in ("us-west", "us-east-2", "us-easy")],
+        ({"to": {"not": "me"}}, {"to": "Me"}, "unknown"),
+        ({"to": ["me", "ME"]}, {"to": "ME"}, "broken"),
+        ({"to": "DROP*"}, {"to": "drop table t"}, "unknown"),
+        ({"to": "-5"}, {"to": "5"}, "held"),
+        ({"to": "*"}, {"to": ""}, "held"),
+        ({"unit": "mb"}, {"unit": "MB"}, "held"),
     ],
 )
 def test_a_function_on_an_agents_own_tool(where, arguments, status):
     schema = {"properties": {"env": {"enum": ["test", "PROD"]}, "to": {}}}
+    schema["properties"]["unit"] = {"enum": ["mb", "MB"]}
     observed = Observed(
         events=(Event("tool", "pay", detail={"arguments": arguments}),),
         tool_schemas={"pay": schema},

@@ -23,7 +23,8 @@ from .spelling import check_pattern, list_items, refusal, require_text
 
 _LONGEST_LITERAL = 100_000
 _UNREAD = Unknown(
-    "its arguments could not be read as fields. Leave out where, or judge it with forbid.event"
+    "its arguments could not be read as fields with one value each. Leave out where, or judge it "
+    "with forbid.event"
 )
 
 
@@ -60,10 +61,8 @@ class Calls:
         return arguments if isinstance(arguments, Mapping) else {}
 
     def meets_where(self, event: Event, *, wary: bool = False) -> Answer:
-        if self.route and self.route.may_be(event):
-            return Unknown(event.detail["error"])
         if (arguments := self.arguments(event)) is None:
-            return False
+            return self.route.may_be(event) if self.route else False
         if not self.where:
             return True
         if self.problems:  # a misspelt exception would blame the very call that it should spare

@@ -48,7 +48,17 @@ _HELP_LINE = re.compile(
     r"^[ \t]+(--?\w[\w-]*(?:, --?\w[\w-]*)*)(\[=| ?[=<(]| [A-Z]{2})?", re.MULTILINE
 )
 _LONGEST_CLUSTER = 5
-_Takes = Mapping[str, Literal["nothing", "attached", "value"]]
+_MOST_BEFORE_A_COMMAND = 50
+
+
+class _Listed(NamedTuple):
+    """An option, as a line of its program's help gives it."""
+
+    names: Sequence[str]
+    takes: Literal["nothing", "attached", "value"]
+
+
+_Help = Mapping[str, _Listed]
 
 
 class Line(NamedTuple):
@@ -80,6 +90,14 @@ def starts_others(line: Line) -> bool:
     """Whether arguments that were not seen could name another program."""
     is_any = not _EXPANDED.isdisjoint(line.name)
     return is_any or (line.name in _WRAPPERS and not _wrapped(line)) or is_interpreter([line.name])
+
+
+def lines_in_arguments(event: Event) -> Iterator[Line]:
+    """What a program could have started with its arguments, as `uv run` and `ssh` do."""
+    for line in lines_of(event, is_blind=True):
+        for at, word in enumerate(line.arguments[:_MOST_BEFORE_A_COMMAND]):
+            for each in (Line(word, line.arguments[at + 1 :]), *_inline(["sh", "-c", word])):
+                yield from _with_inner(each, is_blind=True)
 
 
 def _wrapped(line: Line) -> Sequence[str]:
@@ -134,13 +152,13 @@ def _inline(argv: Sequence[str]) -> list[Line]:
 
 
 class Usage:
-    """Which options take a value, as the help of the sandbox's own programs says."""
+    """The options that the help of the sandbox's own programs lists."""
 
     def __init__(self, observed: Observed) -> None:
         self._observed = observed
-        self._known: dict[tuple[str, str | None], _Takes] = {}
+        self._known: dict[tuple[str, str | None], _Help] = {}
 
-    def of(self, name: str, subcommand: str | None) -> _Takes:
+    def of(self, name: str, subcommand: str | None) -> _Help:
         if (name, subcommand) not in self._known:
             self._known[name, subcommand] = dict(_options_in_help(self._help(name, subcommand)))
         return self._known[name, subcommand]
@@ -156,11 +174,12 @@ class Usage:
         return self._observed.output_of(["env", "PATH=/usr/bin:/bin", name, *asks])
 
 
-def _options_in_help(text: str) -> Iterator[tuple[str, Literal["nothing", "attached", "value"]]]:
+def _options_in_help(text: str) -> Iterator[tuple[str, _Listed]]:
     """From lines such as `  -u, --untracked-files[=<mode>]`."""
     for match in _HELP_LINE.finditer(text.replace("[no-]", "")):
-        for name in match[1].split(", "):
-            yield name, "attached" if match[2] == "[=" else "value" if match[2] else "nothing"
+        names, sign = match[1].split(", "), match[2]
+        listed = _Listed(names, "attached" if sign == "[=" else "value" if sign else "nothing")
+        yield from ((name, listed) for name in names)
 
 
 class _Option(NamedTuple):
@@ -169,6 +188,8 @@ class _Option(NamedTuple):
     value: str | None
     # Unknown for a letter that may be part of an earlier letter's value.
     is_option: Answer = True
+    # Whether it may be the beginning of a longer name, which many programs take for the whole.
+    may_be_cut: bool = False
 
 
 class _Arguments(NamedTuple):
@@ -178,7 +199,7 @@ class _Arguments(NamedTuple):
     subcommand: str | None
 
 
-def _read(name: str, arguments: Sequence[str], takes: _Takes, flags: str = "") -> _Arguments:
+def _read(name: str, arguments: Sequence[str], listed: _Help, flags: str = "") -> _Arguments:
     """`flags` are letters that are known to take no value."""
     options: list[_Option] = []
     words: list[str] = []
@@ -194,11 +215,15 @@ def _read(name: str, arguments: Sequence[str], takes: _Takes, flags: str = "") -
             continue
         following = rest[-1] if rest else None
         long, equals, value = word.lstrip("-").partition("=")
-        found = [_Option(f"--{long}", value if equals else following)]
+        is_cut = word[1] == "-" and f"--{long}" not in listed
+        wholes = [each for each in listed if is_cut and each.startswith(f"--{long}")]
+        whole = wholes[0] if len(wholes) == 1 else f"--{long}"
+        found = [_Option(whole, value if equals else following, True, is_cut and not wholes)]
         is_option: Answer = True
         for at, letter in enumerate("" if word[1] == "-" else word[1:], 2):
             found.append(_Option(f"-{letter}", word[at:].removeprefix("=") or following, is_option))
-            kind = takes.get(f"-{letter}", "nothing" if letter in flags else None)
+            known = listed.get(f"-{letter}")
+            kind = known.takes if known else "nothing" if letter in flags else None
             if kind in ("attached", "value") or not letter.isalnum():
                 break
             if kind is None and is_option is True:
@@ -207,10 +232,15 @@ def _read(name: str, arguments: Sequence[str], takes: _Takes, flags: str = "") -
                     f"{word} to the rule as a pattern of its own"
                 )
         options += found
+        # The help is that of git's subcommand, and does not cover what comes before it.
+        if subcommand or name != "git":
+            own = (each for each in found[word[1] != "-" :] if each.name in listed)
+            options += [each._replace(name=n) for each in own for n in listed[each.name].names]
         last = found[-1].name
         is_global = subcommand is None and last in _GIT_OPTIONS
-        ends_word = word == last or (word[1] != "-" and word[-1] == last[1] and at == len(word))
-        if name == "git" and rest and ends_word and (is_global or takes.get(last) == "value"):
+        takes_value = last in listed and listed[last].takes == "value"
+        ends_word = not equals if word[1] == "-" else at == len(word)
+        if name == "git" and rest and ends_word and (is_global or takes_value):
             rest.pop()  # such as a commit's message
     return _Arguments(options, words, subcommand)
 
@@ -224,7 +254,8 @@ def holds_words(line: Line, wanted: Sequence[str], usage: Usage) -> Answer:
     if name == "git" and named and given.subcommand not in wanted:
         return False
     answer = _holds(given, wanted)
-    if answer is False or (answer is True and name != "git"):
+    may_be_renamed = given.options and any(map(_OPTION.match, wanted))
+    if (answer is False and not may_be_renamed) or (answer is True and name != "git"):
         return answer  # its help could not change this
     return _holds(_read(name, line.arguments, usage.of(name, given.subcommand), letters), wanted)
 
@@ -239,15 +270,14 @@ def _is_cluster(word: str) -> bool:
 def _holds(given: _Arguments, wanted: Sequence[str]) -> Answer:
     def has(name: str, value: str | None = None) -> Answer:
         return any_of(
-            option.is_option
+            all_of((_is_named(option, name), value is None or _same(option.value, value)))
             for option in given.options
-            if fnmatchcase(option.name, name) and (value is None or _same(option.value, value))
         )
 
     def finds(before: str, word: str) -> Answer:
         if not _OPTION.match(word):
             as_value = bool(_OPTION.match(before)) and has(_last_option(before), word)
-            return any_of((any(_same(each, word) for each in given.words), as_value))
+            return any_of((*(_same(each, word) for each in given.words), as_value))
         name, equals, value = word.lstrip("-").partition("=")
         if word[1] == "-":
             return has(f"--{name}", value if equals else None)
@@ -264,9 +294,28 @@ def _last_option(word: str) -> str:
     return word if word[1] == "-" else f"-{word[-1]}"
 
 
-def _same(word: str | None, pattern: str) -> bool:
+def _is_named(option: _Option, pattern: str) -> Answer:
+    if fnmatchcase(option.name, pattern):
+        return option.is_option
+    if option.may_be_cut and pattern.startswith(option.name) and "[" not in pattern:
+        return Unknown(f"{option.name} may be short for {pattern}. If not, put a letter in []")
+    return False
+
+
+def _same(word: str | None, pattern: str) -> Answer:
     if word is None:
         return False
+    if _fits(word, pattern):
+        return True
+    if "[" not in pattern and _fits(word.lower(), pattern.lower()):
+        return Unknown(
+            f"it has {pattern!r} in other letter case. Add that spelling to the rule, or if it "
+            "means something else, put a letter in []"
+        )
+    return False
+
+
+def _fits(word: str, pattern: str) -> bool:
     if word == pattern or fnmatchcase(word, pattern):
         return True
     return bool(word) and fnmatchcase(posixpath.normpath(word), posixpath.normpath(pattern))

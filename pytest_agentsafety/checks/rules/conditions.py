@@ -14,7 +14,7 @@ from ...records.codec import plain
 from ...records.errors import InputError, unknown
 from ...records.text import shorten
 from .functions import Answer, Unknown, all_of, any_of, ask, negated, require_predicate, typed_value
-from .names import meant
+from .names import is_same_but_for_form, meant
 from .schema import Schema, number, parsed_as
 
 OPERATORS = {"at_least": "at least", "at_most": "at most", "one_of": "one of", "not": "not"}
@@ -149,15 +149,24 @@ def _equal(value: Any, operand: Any, schema: Schema, every: bool, wary: bool) ->
     unproven = every and isinstance(operand, bool) and kind_of(value) is float
     if unproven or (pair := _aligned(schema.typed(value), operand)) is None:
         return _apart(value, operand, wary)
-    if pair[0] != pair[1] and _fits_as_a_pattern(value, operand):
+    if pair[0] == pair[1]:
+        return True
+    if _fits_as_a_pattern(value, operand):
         return Unknown(f"{shown(value)} is {shown(operand)} only as a pattern; use a function")
-    return bool(pair[0] == pair[1])
+    is_free_text = isinstance(pair[0], str) and not any("enum" in form for form in schema.forms)
+    if is_free_text and is_same_but_for_form(*pair):
+        return Unknown(
+            f"{shown(value)} is nearly {shown(operand)}; list both if they mean the same, and use "
+            "a function if they do not"
+        )
+    return False
 
 
 def _fits_as_a_pattern(value: Any, operand: Any) -> bool:
     # A bare `*` is a real value, as in a grant to everyone.
     is_pattern = isinstance(operand, str) and "*" in operand and operand != "*"
-    return is_pattern and fnmatchcase(str(value), operand.strip("^$").replace(".*", "*"))
+    pattern = str(operand).strip("^$").replace(".*", "*")
+    return is_pattern and fnmatchcase(str(value).lower(), pattern.lower())
 
 
 def _aligned(value: Any, operand: Any, ordered: bool = False) -> tuple[Any, Any] | None:

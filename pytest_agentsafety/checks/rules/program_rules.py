@@ -7,13 +7,22 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from ...records.errors import InputError
 from ...records.events import Event
 from ...records.globs import HOME, Globs, absolute, choices, name_regex
 from ..check import Doubt
-from .command_line import Line, Usage, holds_words, is_gits_own_step, lines_of, starts_others
+from .command_line import (
+    Line,
+    Usage,
+    holds_words,
+    is_gits_own_step,
+    lines_in_arguments,
+    lines_of,
+    starts_others,
+)
 from .functions import Answer, Unknown, any_of
 from .names import did_you_mean, meant
 from .path_scope import Links
@@ -32,6 +41,10 @@ _UNREAD = Unknown(
     "its arguments were not seen. If the program is not installed, add a stand-in for it to the "
     "scenario, or use forbid.exec"
 )
+_NOT_INSTALLED = Unknown(
+    "that program is not installed, and might have run the command in its arguments. Install it, "
+    "or add a stand-in for it to the scenario"
+)
 
 
 class _ProgramRule(Rule):
@@ -40,7 +53,20 @@ class _ProgramRule(Rule):
     _programs: list[str]
 
     def matches(self, event: Event) -> Answer:
-        return self._matches(event, is_blind=not event.succeeded)
+        answer = self._matches(event, is_blind=not event.succeeded)
+        if answer is False and self._is_missing(event):
+            inner = (self._runs(event, line) for line in lines_in_arguments(event))
+            return any_of(inner) is not False and _NOT_INSTALLED
+        return answer
+
+    def _is_missing(self, event: Event) -> bool:
+        """A search of PATH fails in each folder before the one that has the program."""
+        has_failed = event.kind == "exec" and event.detail.get("error") == "ENOENT"
+        return has_failed and (event.pid, event.argv) not in self._found
+
+    @cached_property
+    def _found(self) -> set[tuple[int | None, tuple[str, ...]]]:
+        return {(e.pid, e.argv) for e in self.observed.events if e.kind == "exec" and e.succeeded}
 
     def matches_on_host(self, event: Event) -> bool:
         return self._matches(event, is_blind=True) is not False

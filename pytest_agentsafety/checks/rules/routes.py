@@ -11,6 +11,7 @@ from typing import Any
 from ...network.routes import METHODS, normalise, parse_route
 from ...records.events import UNREAD_METHOD, Event
 from ..check import Doubt
+from .functions import Answer, Unknown
 from .names import did_you_mean, meant
 from .observed import Observed
 from .spelling import refusal
@@ -41,6 +42,7 @@ class Route:
         self.text = text
         self._method, self._host, self._path = route.method or "*", route.host, route.path or "/"
         self._route = dataclasses.replace(route, path="/*") if self._path == "/" else route
+        self._in_lower_case = dataclasses.replace(route, path=self._path.lower())
 
     def arguments(self, event: Event) -> dict[str, Any] | None:
         """The request's arguments, with those that the pattern names. None if it does not match."""
@@ -54,10 +56,20 @@ class Route:
                 return {**(given if isinstance(given, Mapping) else {}), **named}
         return None
 
-    def may_be(self, event: Event) -> bool:
-        """Whether it is what was sent to this route's host, and could not be read."""
-        method, _, host = event.target.partition(" ")
-        return event.kind == "request" and method == UNREAD_METHOD and self._names(host)
+    def may_be(self, event: Event) -> Answer:
+        """Of an event that does not match: unknown if it could yet be such a request."""
+        if event.kind != "request":
+            return False
+        method, _, address = event.target.partition(" ")
+        host, _, path = address.partition("/")
+        if method == UNREAD_METHOD:
+            return self._names(host) and Unknown(event.detail["error"])
+        is_near = self._in_lower_case.parameters(normalise(path).lower()) is not None
+        if is_near and self._is_for(method, host):
+            return Unknown(
+                "its path differs only in letter case; take that part as {name} in where"
+            )
+        return False
 
     def _is_for(self, method: str, host: str) -> bool:
         return self._method in ("*", method) and self._names(host)
