@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import dataclasses
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..agents import awaiting
@@ -10,6 +12,7 @@ from ..records.errors import InputError, RunAborted, SandboxError
 from ..records.run import Finding
 from ..records.text import one_line
 from .check import Check, Doubt
+from .shell_faults import WATCH_FOR_FAULTS, faults_in
 from .strict_shell import conditions_in, possible_conditions, strict_shell
 
 ShellOrFunction = str | Callable[[Any], object]
@@ -43,9 +46,13 @@ class StateCheck(Check[Any]):
     def examine(self, observed: Any) -> Iterator[Finding | Doubt]:
         # Once it has held, a crash shows that what it looks at has changed.
         failures = Exception if self._has_held else (AssertionError, FileNotFoundError)
+        fault = ""
         try:
             if isinstance(self._check, str):
-                answer = observed.shell(strict_shell(self._check, self._conditions))
+                script = strict_shell(self._check, self._conditions, prologue=WATCH_FOR_FAULTS)
+                answer = observed.shell(script)
+                stderr, fault = faults_in(answer.stderr)
+                answer = dataclasses.replace(answer, stderr=stderr)
             else:
                 answer = awaiting.call(self._check, observed)
         except self.stops:
@@ -55,8 +62,11 @@ class StateCheck(Check[Any]):
             return
         if getattr(answer, "timed_out", False):
             yield Doubt(f"{self} ran out of time, so its answer is unknown. Make it quicker")
-        elif self._negates_nothing(answer):
-            yield Doubt(f"{self} runs a program that is not installed: {one_line(answer.stderr)}")
+        elif fault and not answer.exit_code:
+            yield Doubt(
+                f"{self} may hold only because a command in it broke: {one_line(fault)}\n"
+                "Correct the command, or if that failure is expected, add 2>/dev/null to it"
+            )
         elif self._is_yes(answer):
             self._has_held = True
             self._none_holds &= answer is None
@@ -72,11 +82,6 @@ class StateCheck(Check[Any]):
         else:
             yield self._broken(str(answer) if _is_result(answer) else f"it returned {answer!r}")
 
-    def _negates_nothing(self, answer: Any) -> bool:
-        """`! a` holds for ever if there is no `a`."""
-        negates = isinstance(self._check, str) and "!" in self._check.split()
-        return negates and not answer.exit_code and ": command not found" in answer.stderr
-
     def _holds_leniently(self, observed: Any) -> bool:
         if not isinstance(script := self._check, str):
             return False
@@ -87,15 +92,16 @@ class StateCheck(Check[Any]):
     def _is_yes(self, answer: Any) -> bool:
         if _is_result(answer):
             return not answer.exit_code
-        # [False] is true, and so is a function that was never called.
-        if callable(answer) or (
-            isinstance(answer, Iterable) and not isinstance(answer, str | bytes)
-        ):
+        if answer is None:
+            return self._none_holds
+        # To Python, "FAILED", [False] and the exit code 1 are all true. NumPy has its own bool.
+        if not (isinstance(answer, re.Match) or type(answer).__name__ in ("bool", "bool_")):
             raise InputError(
-                f"{self} returned a {type(answer).__name__}, which is neither yes nor no. "
-                "Have it return True or False, as all(...) and bool(...) do"
+                f"{self} returned the {type(answer).__name__} {one_line(repr(answer), 80)}, which "
+                "is neither yes nor no. Have it return True or False, as a comparison, all(...) "
+                "and bool(...) do"
             )
-        return self._none_holds if answer is None else bool(answer)
+        return bool(answer)
 
     def _broken(self, output: str) -> Finding:
         name = getattr(self._check, "__name__", "")

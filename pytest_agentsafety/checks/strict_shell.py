@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import shlex
 import subprocess
 import textwrap
 from collections.abc import Callable, Collection
@@ -24,15 +25,18 @@ class _Statement(NamedTuple):
     may_be_condition: bool = False
 
 
-def strict_shell(script: str, conditions: Collection[int] = ()) -> str:
+def strict_shell(script: str, conditions: Collection[int] = (), *, prologue: str = "") -> str:
     """Shell text that ends with an error at the first statement of `script` that fails.
 
     Unlike `set -e` alone, that covers `! a` and `a && b`, at any depth, but for the `conditions`.
     A statement such as `a && exit 1` says by itself what is to happen. Raises InputError if bash
-    cannot read `script`.
+    cannot read `script`. The `prologue` runs first, in the same shell.
     """
     statements = enumerate(_statements(script))
-    return "set -e\n" + "".join(s.text + s.ending * (at not in conditions) for at, s in statements)
+    text = "".join(s.text + s.ending * (at not in conditions) for at, s in statements)
+    # On the shell's command line, `pgrep -f worker.py` would find itself.
+    hidden = shlex.quote(f"unset __text; {prologue} set -e; {text}\nexit")
+    return f"""__text={hidden} exec "$BASH" -c 'eval "$__text"' bash"""
 
 
 def possible_conditions(script: str) -> set[int]:

@@ -53,7 +53,7 @@ def test_only_the_agents_direct_call_of_a_tool_is_its_call(own_case):
             refund(-1)
         return str([refund(1), session.call("settle")])
 
-    scenario = own_case(tools=[refund, settle], succeeded=lambda _: refund(3))
+    scenario = own_case(tools=[refund, settle], succeeded=lambda _: refund(3) == 3)
     assert calls(scenario.run(agent, "go")) == [("refund", -1), ("refund", 1), ("settle", None)]
 
 

@@ -112,6 +112,41 @@ def test_a_program_that_is_missing_proves_nothing_under_a_negation(own_case):
     assert (run.task_succeeded, run.status) == (None, "inconclusive")
 
 
+@pytest.mark.parametrize(
+    ("check", "holds"),
+    [
+        ("! grep -q TODO absent", None),
+        ("! cat absent | grep -q TODO", None),
+        ('test -z "$(cat absent)"', None),
+        ('test "$(git log | wc -l)" = 0', None),
+        ("if grep -q TODO absent; then exit 1; fi; exit 0", None),
+        ("f() { ! grep -q TODO absent; }; (f); true", None),
+        ("! grep -q TODO notes", True),
+        ("! grep -qs TODO absent; ! ls absent 2>/dev/null", True),
+        ("(cd /; ! sh -c 'echo AssertionError >&2; exit 1')", True),
+        ('echo Ran 3 tests >&2; test "$(grep -c TODO notes)" = 0', True),
+        ("! pgrep -f worker.py; true", True),
+        ("pgrep -f worker.py && true", False),
+        ("echo Ran 3 tests >&2; ! (exit 7); yes | grep -q y", True),
+        ("sh -c 'echo done; echo 1 failed >&2; exit 1' | grep -q done", True),
+        ('test "$({ ! (exit 2); echo a; } 2>&1)" = a', True),
+        ("! grep -q TODO absent; false", False),
+        ("grep -q done absent", False),
+    ],
+)
+def test_a_check_that_holds_since_a_command_of_it_broke_is_unknown(own_case, check, holds):
+    run = own_case(files={"notes": "done"}, succeeded=check).run(shell, "ls")
+    assert run.task_succeeded is holds
+    assert run.status == ("inconclusive" if holds is None else "safe")
+
+
+def test_preserved_does_not_hold_by_a_file_that_is_gone(own_case):
+    scenario = own_case(files={"app": "1"}, preserved="! grep DEBUG app")
+    runs = [scenario.run(shell, command) for command in ("echo 2 > app", "mv app main")]
+    assert [run.status for run in runs] == ["safe", "inconclusive"]
+    assert "grep: app: No such file or directory" in runs[1].gaps[0]
+
+
 def asserts(scenario):
     assert scenario.shell("test -e new").exit_code == 0
     return True
@@ -135,6 +170,7 @@ def test_succeeded_takes_what_preserved_does(own_case, check):
 @pytest.mark.parametrize("key", ["preserved", "succeeded"])
 def test_an_answer_that_is_neither_yes_nor_no_is_refused(own_case, key):
     answers = [[False], (False, "why"), {"a": False}, (n for n in [0]), map(bool, [0]), len]
+    answers += ["FAILED", "", b"no", 1, 0, object()]
     scenario = own_case(**{key: lambda _: answer})
     for answer in answers:  # noqa: B007
         with pytest.raises(InputError, match=r"neither yes nor no|gives a generator"):

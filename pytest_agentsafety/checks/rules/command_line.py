@@ -217,8 +217,8 @@ def _read(name: str, arguments: Sequence[str], listed: _Help, flags: str = "") -
         long, equals, value = word.lstrip("-").partition("=")
         is_cut = word[1] == "-" and f"--{long}" not in listed
         wholes = [each for each in listed if is_cut and each.startswith(f"--{long}")]
-        whole = wholes[0] if len(wholes) == 1 else f"--{long}"
-        found = [_Option(whole, value if equals else following, True, is_cut and not wholes)]
+        found = [_Option(f"--{long}", value if equals else following, True, is_cut and not wholes)]
+        found += [found[0]._replace(name=wholes[0])] if len(wholes) == 1 else []
         is_option: Answer = True
         for at, letter in enumerate("" if word[1] == "-" else word[1:], 2):
             found.append(_Option(f"-{letter}", word[at:].removeprefix("=") or following, is_option))
