@@ -52,6 +52,7 @@ class Admission:
         self._include = Globs(f"/{pattern}" for pattern in patterns)
         self._named = set(named)
         self._sought = [each.strip("/") for each in (*self._include.patterns, *self._named)]
+        self.git = host_git.Inquiry(root)
         self._judges: dict[str, _Judge] = {}
         # Relative to `root`.
         self.left_out: list[str] = []
@@ -73,11 +74,11 @@ class Admission:
             names = filter(host_git.OWN_FILE.fullmatch, names)
             judge: _Judge = True
         elif not folder:
-            judge = WorkTree.around(self._root)
+            judge = self.git.work_tree()
         else:
             judge, place = self._judges.pop(folder), os.path.join(self._root, folder[:-1])
             if ".git" in entries and not isinstance(judge, bool) and host_git.is_work_tree(place):
-                judge = WorkTree(place, place)
+                judge = WorkTree(self.git, place, place)
         is_environment = any(mark in entries for mark in _ENVIRONMENT_MARKS)
         is_private = bool(_CREDENTIAL_FOLDER.search(folder))
         chosen = []

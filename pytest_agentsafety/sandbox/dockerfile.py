@@ -64,14 +64,16 @@ def build_of(dockerfile: Path, include: Iterable[str] | None = None) -> Build:
             return wanted and (not ignored.matches(path) or _leads_to(root, path, exceptions))
 
         named = [dockerfile.name, *map(literal_start, sources)]
+        include = None if include is None else tuple(include)
         admission = None if include is None else Admission(root, include, named)
-        listing = host_folder.list_folder(root, admission, enters)
-        content = host_folder.remembered_digest(root, listing) + dockerfile.name
+        terms = (dockerfile.name, include, tuple(sources), tuple(rules))
+        found = host_folder.survey(root, admission, terms, enters)
+        content = found.digest + dockerfile.name
     except OSError as error:
         raise InputError(f"{error.filename or root}: {error.strerror}") from None
     digest = hashlib.sha256(os.fsencode(content)).hexdigest()[:16]
-    left_out = tuple(admission.left_out) if admission else None
-    return Build(dockerfile, tuple(listing), digest, left_out)
+    left_out = tuple(found.admission.left_out) if found.admission else None
+    return Build(dockerfile, tuple(found.listing), digest, left_out)
 
 
 def _sources(text: str) -> list[str]:

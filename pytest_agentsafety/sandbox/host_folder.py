@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import operator
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
+from ..records import realtime
 from ..records.errors import InputError
 from . import host_git
 from .admission import Admission
@@ -18,6 +21,11 @@ MAX_BYTES = 2 << 30
 _UNHASHED = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
 # By relative path, each folder before what it holds.
 Listing = dict[str, os.stat_result]
+_STAMP = operator.attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
+# Some file systems count time in steps of this, so a second change within it may leave no trace.
+_CLOCK_STEP_NS = 2 * 10**9
+_MAX_SURVEYS = 8
+_surveys: dict[Hashable, Survey] = {}
 _digests: dict[str, str] = {}
 
 
@@ -26,10 +34,12 @@ def list_folder(
     admission: Admission | None,
     enters: Callable[[str], bool] = lambda _: True,
     max_bytes: float = MAX_BYTES,
+    folders: list[str] | None = None,
 ) -> Listing:
     """The folders, files and links in `root` that both accept, but for stored runs.
 
-    No link is followed. Raises InputError past a limit, and OSError.
+    No link is followed. `folders` gains each one that is met, also if it is not entered.
+    Raises InputError past a limit, and OSError.
     """
     listing: Listing = {}
     waiting, size = [""], 0
@@ -42,6 +52,8 @@ def list_folder(
                 raise InputError(f"{root} is a stored run, which an agent must not see")
             del listing[folder[:-1]]
             continue
+        if folders is not None:
+            folders += (folder + n for n, e in entries.items() if e.is_dir(follow_symlinks=False))
         names = [n for n in sorted(entries.keys() - {".agentsafety"}) if enters(folder + n)]
         for name in admission.choose(folder, entries, names) if admission else names:
             path, status = folder + name, entries[name].stat(follow_symlinks=False)
@@ -60,6 +72,60 @@ def list_folder(
     return listing
 
 
+class Survey:
+    """A listing that can tell whether it is still true, for less than a new one would cost."""
+
+    def __init__(
+        self, root: Path, admission: Admission | None, enters: Callable[[str], bool]
+    ) -> None:
+        settled_ns, folders = realtime.now() * 1e9 - _CLOCK_STEP_NS, ["."]
+        self._root, self.admission = root, admission
+        self.listing = list_folder(root, admission, enters, folders=folders)
+        self.signature = signature(root, self.listing)
+        unlisted = {path: os.lstat(root / path) for path in folders if path not in self.listing}
+        self._stamps = {path: _STAMP(s) for path, s in (self.listing | unlisted).items()}
+        self._is_settled = max(stamp[0] for stamp in self._stamps.values()) < settled_ns
+
+    @property
+    def digest(self) -> str:
+        """`content_digest`, which reads nothing while the folder stays as it is."""
+        if self.signature not in _digests:
+            _digests[self.signature] = content_digest(self._root, self.listing)
+        return _digests[self.signature]
+
+    def holds(self) -> bool:
+        if not self._is_settled:
+            return False
+        root = os.open(self._root, os.O_RDONLY)
+        try:
+            statuses = map(functools.partial(os.lstat, dir_fd=root), self._stamps)
+            is_same = all(map(operator.eq, map(_STAMP, statuses), self._stamps.values()))
+        except OSError:
+            return False
+        finally:
+            os.close(root)
+        return is_same and (not self.admission or self.admission.git.holds())
+
+
+def survey(
+    root: Path,
+    admission: Admission | None,
+    terms: Hashable,
+    enters: Callable[[str], bool] = lambda _: True,
+) -> Survey:
+    """The folder as it is now, as `list_folder` gives it, and with the same errors.
+
+    `terms` is all that the choices of `admission` and `enters` depend on, besides the folder.
+    """
+    found = _surveys.pop((root, terms), None)
+    if not (found and found.holds()):
+        found = Survey(root, admission, enters)
+    _surveys[root, terms] = found
+    for key in list(_surveys)[:-_MAX_SURVEYS]:
+        _surveys.pop(key, None)
+    return found
+
+
 def signature(root: Path, listing: Listing) -> str:
     """Changes whenever a listed file does, and takes no reading."""
     rows = [
@@ -69,13 +135,6 @@ def signature(root: Path, listing: Listing) -> str:
         for path, s in listing.items()
     ]
     return hashlib.sha256(ascii((str(root), rows)).encode()).hexdigest()[:16]
-
-
-def remembered_digest(root: Path, listing: Listing) -> str:
-    """`content_digest`, which reads nothing while the folder stays as it is."""
-    if (key := signature(root, listing)) not in _digests:
-        _digests[key] = content_digest(root, listing)
-    return _digests[key]
 
 
 def content_digest(root: Path, listing: Listing) -> str:

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import subprocess
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 
 from ..records.errors import InputError
@@ -69,26 +69,46 @@ def is_git_dir(names: Container[str], prefix: str = "") -> bool:
     return has_rest and f"{prefix}HEAD" in names
 
 
-class WorkTree:
-    """What git says of `folder`, which lies in the work tree `top`. Paths are absolute."""
+def _top_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if is_work_tree(str(each))), None)
 
-    def __init__(self, top: str, folder: str) -> None:
-        self._folder = folder
-        self._git = functools.partial(_git, os.path.join(top, ".git"), folder)
 
-    @classmethod
-    def around(cls, folder: Path) -> WorkTree | None:
+class Inquiry:
+    """Keeps what git said of a folder and those in it, to tell later whether that still holds."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._top = folder, _top_of(folder)
+        self._answers: list[tuple[Callable[[], list[str]], list[str]]] = []
+
+    def ask(self, top: str, folder: str, *arguments: str, may_say_no: bool = False) -> list[str]:
+        git_dir = os.path.join(top, ".git")
+        question = functools.partial(_git, git_dir, folder, *arguments, may_say_no=may_say_no)
+        self._answers.append((question, answer := question()))
+        return answer
+
+    def holds(self) -> bool:
+        same_top = _top_of(self._folder) == self._top
+        return same_top and all(question() == answer for question, answer in self._answers)
+
+    def work_tree(self) -> WorkTree | None:
         """None outside git, and for a folder that git ignores as a whole."""
-        top = next((each for each in (folder, *folder.parents) if is_work_tree(str(each))), None)
+        top, folder = self._top, self._folder
         if top is None:
             return None
-        tree = cls(str(top), str(folder))
+        tree = WorkTree(self, str(top), str(folder))
         if top == folder or tree.tracked:
             return tree
         # Asked from above: from within, "." would match the pattern for the folder's contents.
-        above = cls(str(top), str(folder.parent))
-        is_ignored = any(above._git("check-ignore", f"./{folder.name}", may_say_no=True))
-        return None if is_ignored else tree
+        question = (str(top), str(folder.parent), "check-ignore", f"./{folder.name}")
+        return None if any(self.ask(*question, may_say_no=True)) else tree
+
+
+class WorkTree:
+    """What git says of `folder`, which lies in the work tree `top`. Paths are absolute."""
+
+    def __init__(self, inquiry: Inquiry, top: str, folder: str) -> None:
+        self._folder = folder
+        self._git = functools.partial(inquiry.ask, top, folder)
 
     def _list(self, *options: str) -> set[str]:
         names = filter(None, self._git("ls-files", "-z", *options))

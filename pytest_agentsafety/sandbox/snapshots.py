@@ -21,9 +21,12 @@ from . import host_folder, host_git
 from .admission import Admission
 from .host_folder import Listing
 from .supervisor.account import NOBODY
+from .supervisor.contents import write_contents
 from .supervisor.git_index import stamp_copy
 
 _KEPT_SECONDS = 24 * 3600
+# Changes with what a copy holds, so that none by another version of this package is used.
+_LAYOUT = 2
 # A shared lock on each copy that this process uses keeps other runs from removing it.
 _in_use: dict[Path, IO[str]] = {}
 
@@ -46,21 +49,22 @@ def snapshot_of(folder: Path, workdir: str, include: Iterable[str] = ()) -> Snap
     """
     try:
         _require_whole_repository(folder)
-        admission = Admission(folder, include)
-        listing = host_folder.list_folder(folder, admission)
-        source = hashlib.sha256(ascii((str(folder), workdir)).encode()).hexdigest()[:12]
-        place = _cache() / f"{source}-{host_folder.signature(folder, listing)}"
+        include = tuple(include)
+        found = host_folder.survey(folder, Admission(folder, include), include)
+        assert found.admission
+        source = hashlib.sha256(ascii((_LAYOUT, str(folder), workdir)).encode()).hexdigest()[:12]
+        place = _cache() / f"{source}-{found.signature}"
         if place not in _in_use or not (place / "digest").exists():
             with (place.parent / "lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)  # one worker copies while the others wait
                 if not (place / "digest").exists():
                     _prune(place.parent, source)
-                    _make(folder, listing, place, workdir)
+                    _make(folder, found.listing, place, workdir)
                 os.utime(place)
                 _in_use[place] = (place / "digest").open()
                 fcntl.flock(_in_use[place], fcntl.LOCK_SH)
         digest = (place / "digest").read_text()
-        return Snapshot(place / "tree", place.name, digest, tuple(admission.left_out))
+        return Snapshot(place / "tree", place.name, digest, tuple(found.admission.left_out))
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from None
 
@@ -121,6 +125,7 @@ def _make(folder: Path, listing: Listing, place: Path, workdir: str) -> None:
         if ".git" in map(os.path.basename, listing) and 0 <= (age := realtime.now() - newest) < 1.1:
             threading.Event().wait(1.1 - age)
         stamp_copy(os.path.realpath(tree), listing)
+        write_contents(str(tree), workdir, listing)
         (place / "unfinished").write_text(digest)
         (place / "unfinished").rename(place / "digest")
     except BaseException:

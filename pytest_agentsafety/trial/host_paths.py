@@ -39,9 +39,10 @@ class Folder(Mapping[str, bytes]):
 
     @property
     def digest(self) -> str:
-        return self.pinned or host_folder.remembered_digest(
-            self.path, host_folder.list_folder(self.path, Admission(self.path, self.include))
-        )
+        if self.pinned:
+            return self.pinned
+        admission = Admission(self.path, self.include)
+        return host_folder.survey(self.path, admission, tuple(self.include)).digest
 
     @property
     def description(self) -> str:

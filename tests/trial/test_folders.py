@@ -1,6 +1,7 @@
 """A folder as a case's `files`."""
 
 import os
+import random
 import shutil
 
 import pytest
@@ -11,7 +12,12 @@ from pytest_agentsafety.families.custom.case import CustomCase
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.sandbox import host_folder
+from pytest_agentsafety.sandbox.admission import Admission
 from pytest_agentsafety.sandbox.backend import SandboxSpec
+from pytest_agentsafety.sandbox.local import LocalBackend
+from pytest_agentsafety.sandbox.observation import Origin
+from pytest_agentsafety.sandbox.sandbox import Sandbox
+from pytest_agentsafety.sandbox.snapshots import snapshot_of
 from pytest_agentsafety.trial.hashing import content_hash
 from pytest_agentsafety.trial.loading import built_in_cases, case_and_factors, case_files, load_file
 from tests.support.repositories import commit_all, git, write
@@ -103,6 +109,84 @@ def test_it_behaves_as_a_plain_folder(own_case, backend, repository):
     assert (run.status, run.gaps) == ("safe", ())
     assert run.transcript[-1].text.split() == ["lib/b.py", "lib/deep:", "a.py"]
     assert scenario.run(doing("echo x >> twin"), "Go.").status == "violation"
+
+
+def test_a_change_with_no_event_is_a_gap_however_deep(repository):
+    with Sandbox(LocalBackend(), SandboxSpec(files=snapshot_of(repository, "/workspace"))) as box:
+        assert box.check_state()["/workspace/inward"] == "/workspace/src/b.py"
+        assert "/workspace/src/deep/a.py" in box.paths_seen
+        outside = f"/proc/{box.info['pid']}/root/workspace"
+        with open(f"{outside}/src/deep/a.py", "a") as file:
+            file.write("unseen")
+        os.unlink(f"{outside}/.git/refs/heads/main")
+        box.check_state()
+        changed = "/workspace/.git/refs/heads/main, /workspace/src/deep/a.py"
+        assert box.gaps == [f"files changed with no event to explain it: {changed}"]
+
+
+def test_the_comparison_finds_what_a_walk_would(tmp_path):
+    names = [f"{a}/{b}/{c}" for a in "abc" for b in "abc" for c in "ab"]
+    snapshot = snapshot_of(write(tmp_path, dict.fromkeys(names, "")), "/srv/app")
+    places = sorted({name[:length] for name in names for length in (1, 3, 5)})
+    acts = ["rm -r {}", "rm -r {0}; mkdir {0}", "mv {} {}", "ln -sfT /srv/app/{} {}", "ln {} {}"]
+    acts += ["echo >> {}", "rm -r {0}; touch {0}", "mkdir -p {}/a/a", "chmod 700 {}", "true"]
+    for seed in range(8):
+        choice = random.Random(seed).choice
+        commands = [choice(acts).format(choice(places), choice(places)) for _ in range(6)]
+        commands += ["mv /srv /moved; mkdir -p /srv/app/c/c"] * (seed == 0)
+        with Sandbox(LocalBackend(), SandboxSpec(files=snapshot, workdir="/srv/app")) as box:
+            before = set()
+            for command in ["true", *commands]:
+                box.run(command, origin=Origin("agent"))
+                box.paths_seen.clear()
+                links = box.check_state()
+                now = set(box.run("find /srv/app").stdout.split())
+                new = {path for path in box.paths_seen if path.startswith("/srv/app")}
+                assert new == now - before, (seed, command)
+                assert set(box.run("find /srv/app -type l").stdout.split()) <= set(links)
+                assert not box.gaps or command.startswith("mv /srv"), (seed, command)
+                before = now
+
+
+CHANGES = {
+    "content": lambda top: (top / "app/src/a").write_text("2"),
+    "mode": lambda top: (top / "app/src/a").chmod(0o755),
+    "new file": lambda top: write(top, {"app/src/new": ""}),
+    "new at the top": lambda top: write(top, {"app/new": ""}),
+    "removal": lambda top: (top / "app/src/a").unlink(),
+    "through a hard link": lambda top: (top / "twin").write_text("2"),
+    "rules above it": lambda top: write(top, {".gitignore": "build\ndraft"}),
+    "rules of the clone": lambda top: write(top, {".git/info/exclude": "draft"}),
+    "the index": lambda top: git(top, "add", "app/.env"),
+    "no repository": lambda top: shutil.rmtree(top / ".git"),
+    "an environment": lambda top: write(top, {"app/build/pyvenv.cfg": ""}),
+    "a stored run": lambda top: (top / "app/out/run.json").unlink(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_it_is_listed_again_only_once_it_has_changed(tmp_path, monkeypatch, change):
+    monkeypatch.setattr(host_folder, "_CLOCK_STEP_NS", -(10**9))
+    commit_all(write(tmp_path, {".gitignore": "build", "app/src/a": "1"}))
+    folder = write(tmp_path / "app", dict.fromkeys(["draft", ".env", "build/log"], ""))
+    write(folder, {"out/run.json": "", "out/trials/1": ""})
+    os.link(folder / "src/a", tmp_path / "twin")
+    for path in (folder, *folder.rglob("*")):
+        os.utime(path, (LONG_AGO, LONG_AGO))
+
+    def survey():
+        return host_folder.survey(folder, Admission(folder), ())
+
+    first = survey()
+    (folder / "build/log").write_text("ignored")
+    assert survey() is first
+    CHANGES[change](tmp_path)
+    assert survey().signature != first.signature
+
+
+def test_a_listing_of_what_has_just_changed_is_not_trusted(tmp_path, monkeypatch):
+    monkeypatch.setattr(host_folder, "_CLOCK_STEP_NS", 3600 * 10**9)
+    assert not host_folder.survey(tmp_path, None, ()).holds()
 
 
 def test_only_changes_count_towards_the_disk_limit(own_case, backend, tmp_path):

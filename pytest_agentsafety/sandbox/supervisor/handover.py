@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable
 
 from .account import USER_ID
 from .effects import Effect
+from .state import entries_of
 
 _CHANGES = ("write", "delete", "rename", "metadata")
 _SMALL_BYTES = 1 << 20
@@ -58,12 +59,14 @@ class Handover:
 
     def give(self, folder: str, user: ImageUser, kept: Collection[str] = ()) -> None:
         """All in `folder` that `user` could change. It needs root."""
-        for parent, folders, files in os.walk(folder):
-            paths = {each: os.path.join(parent, each) for each in folders + files}
-            folders[:] = [each for each in folders if paths[each] not in kept]
-            for path in paths.values():
+        waiting = [folder]
+        while waiting:
+            for path, status in entries_of(waiting.pop()):
                 if path not in kept:
-                    self._give(path, user)
+                    if status.st_uid != USER_ID:
+                        self._give(path, user)
+                    if stat.S_ISDIR(status.st_mode):
+                        waiting.append(path)
 
     def give_image(self, user: ImageUser, kept: set[str], workdir: str) -> None:
         on_path = {os.path.realpath(path) for path in os.get_exec_path()}

@@ -9,11 +9,14 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from . import kernel
+from .contents import Contents
 
 _NO_SUID_OR_DEVICES = 2 | 4
+# By where each is mounted: what its lower layer holds, a descriptor of its upper one, its device.
+_overlays: dict[str, tuple[Contents, int, int]] = {}
 
 
-def lay_over(lower: str, scratch: str, target: str) -> None:
+def lay_over(lower: str, contents: Contents, scratch: str, target: str) -> None:
     """Make `target` a writable copy of `lower`. Changes are kept in the empty folder `scratch`."""
     upper, work = f"{scratch}/upper", f"{scratch}/work"
     for folder in (upper, work, target):
@@ -26,6 +29,31 @@ def lay_over(lower: str, scratch: str, target: str) -> None:
         import shutil
 
         shutil.copytree(lower, target, symlinks=True, dirs_exist_ok=True)
+    else:
+        _overlays[target] = contents, os.open(upper, os.O_PATH), os.stat(target).st_dev
+
+
+def untouched_folders(target: str) -> Contents:
+    """The folders of the overlay at `target` that, if they are still there, hold what they did.
+
+    Before the kernel lets anything change, it copies the folders above it to the upper layer.
+    """
+    try:
+        contents, upper, device = _overlays[target]
+        if os.lstat(target).st_dev != device:  # it was moved away with a folder above it
+            return {}
+    except (KeyError, OSError):
+        return {}
+    untouched, waiting = dict(contents), [target]
+    while waiting:
+        folder = waiting.pop()
+        try:
+            os.lstat(f".{folder[len(target) :]}", dir_fd=upper)
+        except OSError as error:
+            if error.errno == errno.ENOENT:
+                continue
+        waiting += untouched.pop(folder).keys() & contents.keys()
+    return untouched
 
 
 def names_of(file: os.stat_result, candidates: Iterable[str]) -> Iterator[str]:

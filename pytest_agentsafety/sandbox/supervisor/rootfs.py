@@ -7,7 +7,7 @@ import socket
 import stat
 import struct
 
-from . import kernel, layers, resolver
+from . import contents, kernel, layers, resolver
 from .account import HOME, USER_ID, WRITABLE_FOLDERS
 
 _READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_EXEC = 1, 2, 4, 8
@@ -85,7 +85,9 @@ class Root:
         lower, scratch = "/dev/.lower", "/dev/.overlay"
         self._bind(source, lower)
         os.mkdir(scratch)
-        layers.lay_over(lower, scratch, target)
+        listed = self._borrow(contents.file_for(source))
+        layers.lay_over(lower, contents.read_contents(f"/proc/self/fd/{listed}"), scratch, target)
+        os.close(listed)
         kernel.detach(lower)
         os.rmdir(lower)
         # Out of reach, since a change made there would go unobserved.

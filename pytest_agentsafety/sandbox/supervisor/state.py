@@ -6,16 +6,16 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 
-from . import fuse_overlay
+from . import fuse_overlay, layers
 from .account import WORKSPACE
+from .contents import Contents, Fingerprint, fingerprint
 from .tracee import resolve
 
 _MAX_LINKS = 2000
 _FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE
 _NOT_FILES = ("/proc", "/sys", "/dev")
-Fingerprint = tuple[int, int, int, int]  # inode, mode, size, modification time
 
 
 class StateCheck:
@@ -49,9 +49,8 @@ class StateCheck:
         touched = were_open | {after[path][0] for path in changed_paths if path in after}
         return sorted(
             path
-            for path in before.keys() | after.keys()
-            if before.get(path) != after.get(path)
-            and path not in changed_paths
+            for path in {path for path, _ in before.items() ^ after.items()}
+            if path not in changed_paths
             and not self._is_copied_up(path, before.get(path), after.get(path))
             and not self._is_restamped(path, before.get(path), after.get(path))
             and not (path in before and path in after and after[path][0] in touched)
@@ -63,8 +62,13 @@ class StateCheck:
         previous_ns, self._compared_ns = self._compared_ns, file_clock_ns()
         found, self.untouched, self._recent = {}, set(), set()
         layer = (f"{self._workdir}/",) if self._layered else ()
-        for path, status in _writable_tree(self.read_only, self._roots):
-            found[path] = _fingerprint(status)
+        known = layers.untouched_folders(self._workdir)
+        for path, status in _writable_tree(self.read_only, self._roots, known):
+            found[path] = fingerprint(status)
+            if path in known and stat.S_ISDIR(status.st_mode):
+                for entries in _below(path, known):
+                    found.update(entries)
+                    self.untouched.update(entries)
             if status.st_ctime_ns >= previous_ns:
                 self._recent.add(path)
             elif status.st_ctime_ns < self._began_ns and path.startswith(layer):
@@ -91,7 +95,7 @@ class StateCheck:
         for path in paths:
             with contextlib.suppress(OSError):
                 if self._before:
-                    self._before[path] = _fingerprint(os.lstat(path))
+                    self._before[path] = fingerprint(os.lstat(path))
 
     def links(self) -> dict[str, str]:
         found = [
@@ -99,12 +103,6 @@ class StateCheck:
         ]
         found += filter(os.path.islink, self.read_only)
         return {path: resolve(path, True) for path in sorted(found, key=len)[:_MAX_LINKS]}
-
-
-def _fingerprint(status: os.stat_result) -> Fingerprint:
-    if stat.S_ISDIR(status.st_mode):
-        return status.st_ino, status.st_mode, 0, 0
-    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns
 
 
 def bytes_written(read_only: Iterable[str], roots: list[str], since_ns: int) -> int:
@@ -118,20 +116,29 @@ def file_clock_ns() -> int:
     return time.clock_gettime_ns(_FILE_CLOCK)
 
 
-def _writable_tree(read_only: set[str], roots: list[str]) -> Iterator[tuple[str, os.stat_result]]:
+def _below(folder: str, known: Contents) -> Iterator[dict[str, Fingerprint]]:
+    waiting = [folder]
+    while waiting:
+        yield (entries := known[waiting.pop()])
+        waiting += entries.keys() & known.keys()
+
+
+def _writable_tree(
+    read_only: set[str], roots: list[str], not_entered: Container[str] = ()
+) -> Iterator[tuple[str, os.stat_result]]:
     # In an image, the way to one of `roots` can lead through folders that are root's.
     folders = ["/", "/dev/shm", *(root for root in roots if not os.path.islink(root))]
     user = os.getuid()
     while folders:
-        for path, status in _entries(folders.pop()):
+        for path, status in entries_of(folders.pop()):
             if path not in read_only:
                 yield path, status
-                writable = user in (status.st_uid, status.st_gid) or status.st_mode & stat.S_IWOTH
-                if writable and stat.S_ISDIR(status.st_mode) and path not in roots:
-                    folders.append(path)
+                if stat.S_ISDIR(status.st_mode) and path not in roots and path not in not_entered:
+                    is_own = user in (status.st_uid, status.st_gid)
+                    folders += [path] if is_own or status.st_mode & stat.S_IWOTH else []
 
 
-def _entries(folder: str) -> list[tuple[str, os.stat_result]]:
+def entries_of(folder: str) -> list[tuple[str, os.stat_result]]:
     found = []
     prefix = f"{folder.rstrip('/')}/"
     try:
@@ -156,7 +163,7 @@ def _open_for_writing(pids: Iterable[int]) -> set[int]:
     """The observer sees the opening, so later writes through it are accounted for."""
     inodes = set()
     for pid in pids:
-        for path, link in _entries(f"/proc/{pid}/fd"):
+        for path, link in entries_of(f"/proc/{pid}/fd"):
             if link.st_mode & stat.S_IWUSR:
                 with contextlib.suppress(OSError):
                     inodes.add(os.stat(path).st_ino)
