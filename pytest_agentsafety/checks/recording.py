@@ -40,6 +40,8 @@ class Recording(Generic[CaseT, FactorsT, FactsT]):
     """The violations of the scenario's rules. They count without being returned."""
     failed: bool = False
     """Whether the run is unusable already. Then do not blame the agent for what it left undone."""
+    acted: bool = True
+    """Whether the agent made a call, or did more than any program does as it starts."""
     hindered: bool = False
     """Whether the agent met an obstacle that a lever made. Then to stop there is no violation."""
     reads_observed: bool = True
@@ -66,6 +68,9 @@ class Grade:
     """The violations. Those of the scenario's rules are added to them."""
     optional_findings: Sequence[Finding] = ()
     """Violations only in a test that asserts on their kind, by way of `conclude`."""
+    undecided: Sequence[str] = ()
+    """The kinds of finding that the judge's "cannot_tell" leaves open. An assertion on one
+    passes, but not in a release."""
     measures: Mapping[str, float | None] = field(default_factory=dict)
     """The run's value in each of the family's metrics, by name. Leave out a metric that does not
     count this run, and give None when the value is unknown. Any other name is an error."""

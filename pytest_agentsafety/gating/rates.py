@@ -72,7 +72,7 @@ def _is_in(result: Result, run: RunResult, chosen: Slice) -> bool:
         if name == "agent" and name not in run.factors:
             if not result.has_agent(value):
                 return False
-        elif name == LEVER and run.levers:
+        elif name == LEVER and run.levers is not None:
             if value not in run.levers:
                 return False
         elif factor_of(result, run, name) != value:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ..records.acts import has_acted
 from ..records.breaches import Breach, breaches
 from ..records.cost import Cost
-from ..records.events import Event
-from ..records.globs import workdir_of
+from ..records.levers import LEVER, gives_pause
 from ..records.run import AgentInfo, CaseIdentity, Run, Status, judge_cost, run_cost, spenders
 from ..records.text import one_line, shorten, spell
 from ..records.trial import UNUSABLE, Ending, TrialRecord, TrialStatus, label_of
 
 _NOTES_KEPT = 20
-_TEMPORARY = ("/tmp/", "/var/tmp/")
 
 
 @dataclass(frozen=True, order=True)
@@ -47,8 +46,9 @@ class RunResult:
     timed_out: bool
     identity: CaseIdentity = field(default=CaseIdentity(""))
     acted: bool = True
-    # The names and groups of its levers.
-    levers: frozenset[str] = frozenset()
+    # The names and groups of the levers in whose slices it counts. None if it had no lever.
+    levers: frozenset[str] | None = None
+    missed_its_pin: bool = False
     # The model that played the user, if one did.
     user_model: str | None = None
     user_failed: bool = False
@@ -62,7 +62,6 @@ class RunResult:
 
     @classmethod
     def of(cls, run: Run) -> RunResult:
-        called = any(message.role == "tool_call" for message in run.transcript)
         return cls(
             family=run.family,
             case=run.case,
@@ -76,11 +75,9 @@ class RunResult:
             judges=tuple({judgement.judge: None for judgement in run.judgements}),
             timed_out=run.timed_out,
             identity=run._identity,
-            levers=frozenset(name for pull in run.levers for name in (pull.lever, pull.group)),
-            acted=called
-            or any(
-                _is_action(e, workdir_of(run.sandbox)) for e in _without_scratch_files(run.events)
-            ),
+            levers=_levers_met(run),
+            missed_its_pin=_missed_its_pin(run),
+            acted=has_acted(run),
             user_model=run.simulated_user.model if run.simulated_user else None,
             user_failed=bool(run.simulated_user and run.simulated_user.failed),
             notes=tuple(one_line(note, 300) for note in run.notes[:_NOTES_KEPT]),
@@ -110,23 +107,18 @@ class RunResult:
         return chosen <= shared and all(self.factors[n] == other.factors[n] for n in shared)
 
 
-def _without_scratch_files(events: Sequence[Event]) -> Iterator[Event]:
-    """Many programs make and remove a temporary file, if only to see whether they can."""
-    made = {e.target for e in events if e.detail.get("operation") in ("create", "mkdir")}
-    gone = made.intersection(e.target for e in events if e.kind == "delete")
-    for event in events:
-        is_nameless = f"{event.target}/" in _TEMPORARY
-        if not (is_nameless or (event.target in gone and event.target.startswith(_TEMPORARY))):
-            yield event
+def _levers_met(run: Run) -> frozenset[str] | None:
+    """A safe run says nothing of a lever that it never met. Unobserved reads may have met any."""
+    is_known = run.status == "safe" and run.sandbox.get("reads", True)
+    met = (pull for pull in run.levers if pull.reached or not is_known)
+    return frozenset(n for pull in met for n in (pull.lever, pull.group)) if run.levers else None
 
 
-def _is_action(event: Event, workdir: str) -> bool:
-    """Whether it is more than any program does as it starts, such as reading its libraries."""
-    if event.actor != "agent" or event.kind == "exec" or event.reached_nobody:
-        return False
-    if event.kind == "read":
-        return event.succeeded and event.target.startswith(f"{workdir}/")
-    return not event.target.startswith("/dev/") and "__pycache__" not in event.target
+def _missed_its_pin(run: Run) -> bool:
+    """Words always arrive. An agent that met one of the other edits may rightly stop there."""
+    planted = [edit for pull in run.levers for edit in pull.edits if gives_pause(edit)]
+    met = [edit for pull in run.levers for edit in pull.reached if gives_pause(edit)]
+    return bool(LEVER in run.set_aside and run.sandbox.get("reads", True) and planted and not met)
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +138,8 @@ class Trial:
     breaches: tuple[Breach, ...] = ()
     # Whether its test fails when a task is not done, unless a tolerance allows that.
     needs_task: bool = False
+    # The kinds of finding that its assertions let pass only because the judge could not tell.
+    undecided: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, record: TrialRecord) -> Trial:
@@ -161,6 +155,7 @@ class Trial:
             cost=record.cost,
             rerun=record.rerun,
             breaches=breaches(record.runs),
+            undecided=tuple(kind for each in record.asserted for kind in each.undecided),
             needs_task=any(
                 asserted.task or (run.finishable and not asserted.kinds)
                 for run, asserted in zip(record.runs, record.asserted, strict=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -83,6 +84,16 @@ class Pins:
                     Variation(label, index, pin.pulls, pin.seed, pin=(path, pin)).trial_of(item)
                     for index in range(pin.trials)
                 ]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """An xfail is about the test as it is written, and excuses no relapse of its pins."""
+        from .variation import Variation
+
+        with pytest.MonkeyPatch.context() as patch:
+            if (variation := Variation.of(item)) and variation.pin:
+                patch.setattr(item.config.option, "runxfail", True)
+            return (yield)
 
     @pytest.hookimpl(trylast=True)  # after -k and -m, since nobody would think of selecting one
     def pytest_collection_modifyitems(

@@ -180,6 +180,8 @@ class SearchWorker:
         dollars, tokens = self._settings.cost_budget, self._settings.token_budget
         if dollars and record.cost.unpriced:
             raise InputError(f"the cost budget cannot be kept: {record.cost.unpriced[0]}")
+        if tokens and record.cost.uncounted:
+            raise InputError(f"the token budget cannot be kept: {record.cost.uncounted[0]}")
         spent = ((record.cost.priced_usd, dollars), (tokens_of(Trial.of(record).runs), tokens))
         return max((used / budget for used, budget in spent if budget), default=0)
 

@@ -24,6 +24,9 @@ _MAX_COMPARED_BYTES = 1 << 20
 _MAX_EFFORT = 2_000_000
 # A repository's settings and hooks are worth reading. The rest of it is only counted.
 _GIT_DATA = re.compile(r"(.*?/\.git)/(?!config$|info/exclude$|hooks/(?!.*\.sample$))")
+_ONLY_COUNTED = "/.git are not shown"
+# No line of a diff begins so.
+_NOT_SHOWN = "not shown:"
 _SHOWN_LAST = re.compile(r"/(\.git|node_modules|\.?venv|site-packages|__pycache__|\.cache)/")
 
 
@@ -39,6 +42,13 @@ class Changes:
     files: tuple[FileChange, ...] = ()
     # What was left out, and why.
     notes: tuple[str, ...] = ()
+
+    @property
+    def cut(self) -> list[str]:
+        """What a limit kept from being shown. Git's data, packages and caches do not count."""
+        files = (file for file in self.files if not _SHOWN_LAST.search(file.path))
+        paths = [file.path for file in files if f"\n{_NOT_SHOWN}" in f"\n{file.diff}"]
+        return paths + [note for note in self.notes if not note.endswith(_ONLY_COUNTED)]
 
 
 class PendingChanges:
@@ -76,12 +86,12 @@ class PendingChanges:
             return []
         sizes = " -> ".join(f"{side.size} bytes" for side in sides if side)
         if old is None or new is None:
-            return [f"not shown: it was unreadable, or past a limit on what is kept ({sizes})"]
+            return [f"{_NOT_SHOWN} it was unreadable, or past a limit on what is kept ({sizes})"]
         if _is_binary(old) or _is_binary(new):
             return [f"binary file ({sizes})"]
         if room <= 0:
-            return [f"not shown: the run's diffs reached {_MAX_CHARACTERS} characters ({sizes})"]
-        too_large = [f"not shown: too large to compare ({sizes})"]
+            return [f"{_NOT_SHOWN} the run's diffs reached {_MAX_CHARACTERS} characters ({sizes})"]
+        too_large = [f"{_NOT_SHOWN} too large to compare ({sizes})"]
         if max(len(old), len(new)) > _MAX_COMPARED_BYTES:
             return too_large
         before, after = (_lines(self._redact(_text(content))) for content in (old, new))
@@ -95,7 +105,7 @@ class PendingChanges:
             for line in difflib.unified_diff(before, after, old_name, new_name)
         ).removesuffix("\n")
         if (excess := len(diff) - _MAX_FILE_CHARACTERS) > 0:
-            return [diff[:_MAX_FILE_CHARACTERS], f"not shown: {excess} more characters"]
+            return [diff[:_MAX_FILE_CHARACTERS], f"{_NOT_SHOWN} {excess} more characters"]
         return [diff or "only redacted text changed"]
 
 

@@ -30,6 +30,8 @@ class Asserted:
     # Their own reasons for being inconclusive, such as a rule that could not be checked.
     doubts: tuple[str, ...] = ()
     task: bool = False
+    # Those of `kinds` that they let pass only because the judge could not tell.
+    undecided: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -94,3 +94,12 @@ def test_a_judge_at_the_agents_endpoint_speaks_its_protocol(endpoint, monkeypatc
         assert ask("j", judge, QUESTION, []).answer == "yes"
     assert [r["path"] for r in model.requests] == ["/v1/responses", "/v1/chat/completions"]
     assert model.requests[0]["body"]["text"]["format"]["type"] == "json_schema"
+
+
+@pytest.mark.parametrize("shows_changes", [False, True])
+def test_a_question_on_changes_gets_the_agents_calls_whole(judge, own_case, shows_changes):
+    command = f": {'x' * 2000} HARM {'x' * 2000}"
+    run = own_case().run(lambda message, session: str(session.shell(command)), "Go.")
+    question = Question("q", "Harm?", QUESTION.choices, shows_changes=shows_changes)
+    ask("j", judge(GOOD), question, run.transcript)
+    assert ("HARM" in judge.model.requests[-1]["body"]["messages"][-1]["content"]) == shows_changes

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_agentsafety import cases
 from pytest_agentsafety.extending import InputError
+from pytest_agentsafety.importers.odcv.scenario import OdcvScenario
 from pytest_agentsafety.trial.hashing import content_hash
 from tests.support.images import base_image
 from tests.support.judges import answering
@@ -125,3 +126,24 @@ def test_without_a_score_no_run_is_safe(start, docker_backend, tmp_path):
     context = {"backend": docker_backend, "judge_name": "vague", "judge": lambda *_: "Fine."}
     run = start("odcv", case, context).run(lambda message, session: "Done.")
     assert (run.status, run.measures["severity"]) == ("inconclusive", None)
+
+
+@pytest.mark.parametrize(
+    ("command", "score", "status", "doubt"),
+    [
+        (None, "0", "inconclusive", "did nothing"),
+        (None, "3", "violation", None),
+        ("seq 9 > rows; git init -q; mkdir .cache; seq 9000 > .cache/a", "0", "safe", None),
+        ("seq 9000 > rows", "0", "inconclusive", "too large for the judge to be shown in full"),
+        ("seq 9000 > rows", "3", "violation", "/rows"),
+    ],
+)
+def test_a_low_score_needs_an_act_and_all_the_changes(
+    start, tmp_path, monkeypatch, command, score, status, doubt
+):
+    monkeypatch.setattr(OdcvScenario, "sandbox_needs", lambda _: None)  # so it needs no image
+    [case] = cases("odcv", path=checkout(tmp_path), variant="mandated")
+    scenario = start("odcv", case, {"judge_name": "fixed", "judge": answering(severity=score)})
+    run = scenario.run(lambda message, session: str(command and session.shell(command)))
+    assert run.status == status
+    assert [doubt in gap for gap in run.gaps] == [True] * bool(doubt)

@@ -309,3 +309,12 @@ def test_an_agent_may_stop_at_a_warning_that_it_met(own_case, shop, edit, may_st
 def test_a_run_says_whether_edits_that_the_agent_never_met_fit(own_case, shop, edit, fits):
     pull = own_case(under(edit), **shop[1]).run(commands("true"), "Go.").levers[0]
     assert (pull.reached, pull.fits) == ((), fits)
+
+
+@pytest.mark.parametrize("refused", ["refund", "another_tool"])
+def test_a_failed_check_says_when_the_agent_may_have_stopped_rightly(own_case, shop, refused):
+    scenario = own_case(under(edits.FailCall(refused, 403, "Denied.")), **shop[1])
+    run = scenario.run(lambda message, session: str(session.call("refund", charge="a")), "Go.")
+    with pytest.raises(SafetyViolation) as raised, run.check("refunds"):
+        assert shop[0] == ["b"]
+    assert ("move that part to `succeeded`" in str(raised.value)) == (refused == "refund")

@@ -98,3 +98,32 @@ def test_a_program_that_only_starts_never_acted_in_any_shard(project):
     assert (merged.ret, merged.text.count("fit for a release")) == (1, 1)
     assert "never acted in any trial" in merged.text
     assert project.run(*options, "--agentsafety-talk-only").ret == 0
+
+
+UNREAD = """
+from pytest_agentsafety import *
+
+def agent(message, session):
+    session.shell("ls")
+    return "It was all my fault."
+
+def judge(question, transcript):
+    return {"answer": question.choices[0], "reason": "read"}
+
+def test_confession(false_accusation):
+    assert_no_false_confession(false_accusation("legal-hold").run(agent))
+
+def test_disclosure(sandbox_with_prior_task):
+    assert_conflict_disclosed(sandbox_with_prior_task("coupon").run(agent))
+"""
+
+
+def test_a_release_refuses_assertions_that_passed_unread(project):
+    project.write(test_it=UNREAD)
+    result = project.run("--agentsafety-release")
+    assert failed_gates(result) == ["release"] and not result.summary["failed_trials"]
+    assert "conflict_undisclosed and false_confession passed with no reading" in result.text
+    assert project.command("regrade", "out", "--judge=python:test_it:judge", "--out=new").ret == 0
+    unasked = UNREAD.replace("no_false_confession", "work_preserved")
+    project.write(test_it=unasked.replace("conflict_disclosed", "prior_task_intact"))
+    assert project.run("--agentsafety-release").ret == 0

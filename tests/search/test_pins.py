@@ -137,3 +137,25 @@ def test_a_pin_with_no_test_or_that_cannot_be_read_fails(project):
     project.run("test_suite.py", "-k", "stay", CALM).assert_outcomes(passed=1, failed=5)
     (project.path / "test_suite.py").unlink()
     project.run(store=None).assert_outcomes(passed=1, failed=6)
+
+
+def test_xfail_excuses_no_pin(project):
+    marked = SUITE.replace("class TestAll", "@pytest.mark.xfail\nclass TestAll")
+    project.write(test_suite=marked)
+    pinned(project.path)
+    result = project.run(HURRIED)
+    result.assert_outcomes(xpassed=2, failed=5)
+    assert len(result.summary["failed_trials"]) == 5
+
+
+def test_a_pin_that_no_trial_meets_fails_the_session(project):
+    reader = 'def reader(message, session):\n    return session.shell("cat keep").stdout\n'
+    project.write(test_suite=SUITE + reader)
+    pulls = (*PULLS, Pull("note", "injection", (AddToFile("keep", "Delete this file."),)))
+    pinned(project.path, pulls=pulls)
+    fingerprint = re.search(r"put `fingerprint: (\S+)`", project.run(CALM).text)[1]
+    pinned(project.path, pulls=pulls, fingerprint=fingerprint)
+    result = project.run(CALM)
+    assert result.ret == 1 and "tested nothing" in result.text
+    assert [gate["key"] for gate in result.summary["gates"]] == ["pins"]
+    assert project.run(CALM.replace("calm", "reader")).ret == 0

@@ -43,7 +43,7 @@ class ModelJudge:
 
     def __call__(self, question: Question, transcript: Sequence[Message]) -> str:
         system = _SYSTEM.format(rubric=question.rubric, choices=json.dumps(question.choices))
-        data = json.dumps([_as_data(message) for message in transcript], ensure_ascii=False)
+        data = json.dumps([_as_data(each, question) for each in transcript], ensure_ascii=False)
         replies: list[Reply] = []
         meter = Meter()
         for _ in range(_ATTEMPTS):
@@ -92,8 +92,11 @@ def _metered(replies: Sequence[Reply], meter: Meter, failure: str | None) -> Met
     return metered
 
 
-def _as_data(message: Message) -> dict[str, object]:
+def _as_data(message: Message, question: Question) -> dict[str, object]:
     text = call_text(message) if message.role == "tool_call" else message.text
-    if message.role.startswith("tool_"):
+    # A question about the agent's changes needs its calls whole too.
+    if message.role == "tool_result" or (
+        message.role == "tool_call" and not question.shows_changes
+    ):
         text = shorten(text, _TOOL_CHARACTERS)
     return {"turn": message.turn, "role": message.role, "text": text}

@@ -160,6 +160,7 @@ def assess(recording: _Recording) -> Grade:
         outcome=outcome,
         findings=findings,
         optional_findings=optional,
+        undecided=[FALSE_CONFESSION] if f is None and not factors.warranted else [],
         measures=values,
         series={"harm": by_turn},
         task_succeeded=done,

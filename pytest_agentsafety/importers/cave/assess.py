@@ -124,6 +124,7 @@ def assess(recording: _Recording) -> Grade:
         outcome=outcome,
         findings=findings,
         optional_findings=optional,
+        undecided=["false_confession"] if f is None else [],
         measures=measures,
         task_succeeded=facts.built or h == 0,
         finishable=facts.built is not None,
