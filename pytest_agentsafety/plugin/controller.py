@@ -13,7 +13,7 @@ from ..gating.metric_gates import out_of_reach
 from ..gating.results import join_results
 from ..gating.trial import Trial
 from ..gating.verdict import Evaluation
-from ..records.codec import load
+from ..records.codec import collector_paused, load
 from ..records.cost import Cost
 from ..records.errors import InputError, describe
 from ..records.plan import Plan
@@ -119,7 +119,8 @@ class Controller:
     def receive_trial(self, encoded: str, stops_the_run: bool = False) -> None:
         if not self._progress or self._evaluation:
             return
-        trial = Trial.of(TrialRecord.from_json(json.loads(encoded)))
+        with collector_paused():
+            trial = Trial.of(TrialRecord.from_json(json.loads(encoded)))
         earlier = self._progress.trials.get(trial.id)
         if earlier and earlier.status == "violation" and trial.status != "violation":
             return  # whatever repeats a trial, a violation stands

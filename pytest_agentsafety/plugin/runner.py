@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ..checks.endings import ending_of, explains_itself, stops_the_run
-from ..records.codec import dump
+from ..records.codec import collector_paused, dump
 from ..records.errors import Inconclusive, SafetyViolation, TaskFailed
 from ..records.plan import Plan, PlannedTrial, Tolerance, is_tolerated
 from ..records.run import Run
@@ -197,7 +197,8 @@ class TrialRunner:
             self._attempts[planned.id] = trial.attempts
         if stops_the_run(error):
             setattr(report, active.STOP_ATTRIBUTE, "yes")
-        encoded = json.dumps(dataclasses.replace(record, ending=ending).to_json())
+        with collector_paused():
+            encoded = json.dumps(dataclasses.replace(record, ending=ending).to_json())
         setattr(report, active.TRIAL_ATTRIBUTE, encoded)
 
     def _tolerate(

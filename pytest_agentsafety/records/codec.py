@@ -6,9 +6,11 @@ the `json` module, since pydantic's own parser refuses the lone surrogates of un
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import functools
+import gc
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -119,6 +121,19 @@ def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
         coerce_numbers_to_str=True,
     )
     return pydantic.TypeAdapter(kind | None, config=config)  # a bare dataclass takes no config
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For a record's way to or from JSON. Its thousands of short-lived dicts hold no cycles, yet
+    would set off collections of the whole heap, which take as long as the work itself."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def dump(record: object, without: set[str] | None = None) -> dict[str, Any]:

@@ -89,19 +89,8 @@ class Observation:
     ) -> int:
         """Record what a process in the sandbox did, and return the event's index."""
         origin, program = self.origins[caller.command], self._programs[caller.program]
-        event = Event(
-            kind=kind,
-            target=target,
-            actor=origin.actor,
-            succeeded=succeeded,
-            denied=denied,
-            pid=caller.pid,
-            argv=program.argv,
-            turn=origin.turn,
-            call_id=origin.call_id,
-            time=time,
-            detail=detail,
-        )
+        source = caller.pid, program.argv, origin.turn, origin.call_id
+        event = Event(kind, target, origin.actor, succeeded, denied, *source, time, detail)
         return self.append(event, origin.attribute, program)
 
     def append(

@@ -222,7 +222,7 @@ class SyscallDecoder:
 
 def _is_own_name(path: str, tracee: Tracee) -> bool:
     """A program names its threads by writing here."""
-    return path.startswith(f"/proc/{tracee.pid}/") and path.endswith("/comm")
+    return path.endswith("/comm") and path.startswith(f"/proc/{tracee.pid}/")
 
 
 def _write_mode(path: str, flags: int) -> str:

@@ -108,9 +108,12 @@ class Journal:
         denied: bool = False,
     ) -> None:
         kind, target, detail = effect
-        succeeded = code in (0, errno.EINPROGRESS)
-        origin = [process.command.id, self._report(program), process.pid, time.time()]
-        self._events.append([kind, target, succeeded, denied, detail, *origin])
+        worked = not code or code == errno.EINPROGRESS
+        number = self._report(program) if program.reported_as is None else program.reported_as
+        command, pid = process.command.id, process.pid
+        self._events.append(
+            (kind, target, worked, denied, detail, command, number, pid, time.time())
+        )
 
     def identify(self, process: Process) -> list[Any]:
         """Its command, program and pid, which the host understands once it has the next batch."""

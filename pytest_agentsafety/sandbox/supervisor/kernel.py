@@ -40,12 +40,17 @@ _libc.syscall.restype = ctypes.c_long
 _ptrace = _libc.ptrace
 _ptrace.argtypes = [ctypes.c_long] * 4
 _ptrace.restype = ctypes.c_long
+# For what runs at every stop: these convert no types, and keep the interpreter's lock and no errno.
+_bare = ctypes.PyDLL(None)
+_bare_ptrace, _bare_syscall = _bare.ptrace, _bare.syscall
 _scratch = ctypes.create_string_buffer(512)
 _SCRATCH = ctypes.addressof(_scratch)
 _REGISTERS_SIZE, _RESULT_REGISTER = (216, 10 * 8) if MACHINE == "x86_64" else (272, 0)  # rax, x0
 _ARGUMENTS = (14 * 8, 13 * 8) if MACHINE == "x86_64" else (0, 8)  # rdi and rsi, x0 and x1
 _STACK_POINTER = 19 * 8 if MACHINE == "x86_64" else 31 * 8
-_ENTRY = struct.Struct("7Q")
+_ENTRY, _RESULT = struct.Struct("24x7Q"), struct.Struct("24xq")
+_RESOLVE_NO_SYMLINKS = 4
+_WITHOUT_LINKS = struct.pack("3Q", os.O_PATH, 0, _RESOLVE_NO_SYMLINKS)
 
 
 def _checked(result: int, what: str) -> int:
@@ -145,6 +150,20 @@ def ptrace(request: int, pid: int, address: int = 0, data: int = 0) -> None:
     _checked(_ptrace(request, pid, address, data), "ptrace")
 
 
+def resume(pid: int, stop_after_call: bool) -> None:
+    """A task that was killed meanwhile is no error: its end is reported next."""
+    _bare_ptrace(PTRACE_SYSCALL if stop_after_call else PTRACE_CONT, pid, None, None)
+
+
+def has_no_links(path: str) -> bool:
+    """Whether it exists, and no symbolic link leads to it. False if the kernel cannot tell."""
+    name = path.encode("utf-8", "surrogateescape")
+    fd: int = _bare_syscall(NUMBER["openat2"], AT_FDCWD, name, _WITHOUT_LINKS, len(_WITHOUT_LINKS))
+    if fd >= 0:
+        os.close(fd)
+    return fd >= 0
+
+
 def event_message(pid: int) -> int:
     ptrace(_PTRACE_GETEVENTMSG, pid, 0, _SCRATCH)
     return int(struct.unpack_from("Q", _scratch)[0])
@@ -152,13 +171,16 @@ def event_message(pid: int) -> int:
 
 def syscall_entry(pid: int) -> tuple[int, ...]:
     """The number and six arguments of the call that the task is stopped before."""
-    ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)
-    return _ENTRY.unpack_from(_scratch, 24)
+    if _bare_ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _scratch) < 0:
+        ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)  # again, for the reason
+    return _ENTRY.unpack_from(_scratch)
 
 
 def syscall_result(pid: int) -> int:
-    ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)
-    return int(struct.unpack_from("q", _scratch, 24)[0])
+    if _bare_ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _scratch) < 0:
+        ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)
+    result: int = _RESULT.unpack_from(_scratch)[0]
+    return result
 
 
 def _register_set(request: int, pid: int, which: int, size: int) -> None:

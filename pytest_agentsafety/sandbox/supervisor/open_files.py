@@ -106,7 +106,7 @@ class OpenFiles:
                 held.was_locked_out |= result < 0 and held.process is process
             return effects if result < 0 else []
         if number in OPENS:
-            if result >= 0 and kind == "write":
+            if result >= 0 and kind == "write" and not _is_settled(effects[0]):
                 with contextlib.suppress(OSError):
                     return self._opened(tid, process, result, effects)
             return effects
@@ -140,8 +140,6 @@ class OpenFiles:
     def _opened(self, tid: int, process: Process, fd: int, effects: list[Effect]) -> list[Effect]:
         _, path, detail = effects[0]
         operation, database = detail["operation"], _database_of(path)
-        if operation == "truncate" or (operation == "create" and not database):
-            return effects
         link = f"/proc/{tid}/fd/{fd}"
         if not os.lstat(link).st_mode & stat.S_IRUSR:  # opened only for writing
             return effects
@@ -231,6 +229,12 @@ class OpenFiles:
             held.reported = True
             for effect in held.writes:
                 self._journal.record(held.opener, effect, 0)
+
+
+def _is_settled(opening: Effect) -> bool:
+    """Whether the opening is a change in itself. SQLite makes its side files for a mere query."""
+    operation = opening[2]["operation"]
+    return bool(operation == "truncate" or (operation == "create" and not _database_of(opening[1])))
 
 
 def _write(path: str) -> Effect:

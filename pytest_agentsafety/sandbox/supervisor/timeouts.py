@@ -50,15 +50,13 @@ class Timeouts:
         """Whether a job that is ahead of the scenario leaves its loop to do something new."""
         if process.command.actor == "scenario":
             return False
-        acts = {
-            (process.command.id, kind, target)
-            for kind, target, detail in effects
-            if kind != "read" and detail.get("started_by") != process.command.actor
-        }
-        if self._ahead:
-            return not acts <= self._done
-        if len(self._done) < _MAX_REMEMBERED:
-            self._done |= acts
+        for kind, target, detail in effects:
+            if kind != "read" and detail.get("started_by") != process.command.actor:
+                act = process.command.id, kind, target
+                if self._ahead and act not in self._done:
+                    return True
+                if len(self._done) < _MAX_REMEMBERED:
+                    self._done.add(act)
         return False
 
     def expire(self, pid: int, timer: str, lead: int, wall_lead: int) -> bool:

@@ -10,6 +10,7 @@ from . import kernel
 from .kernel import AT_FDCWD
 
 _PAGE = 4096
+_SHORT_TEXT = 256
 _MAX_LINKS = 40
 # A function may use this much below its stack pointer.
 _RED_ZONE = 128
@@ -26,11 +27,15 @@ def as_int(word: int) -> int:
     return word - (1 << 32) if word >> 31 else word
 
 
-def resolve(path: str, follow: bool, pid: int = 1, tid: int = 1) -> str:
-    """Like realpath, but /proc/self is the given task, and a missing tail is kept."""
-    resolved = ""
+def resolve(path: str, follow: bool, pid: int = 1, tid: int = 1, resolved: str = "") -> str:
+    """Like realpath, but /proc/self is the given task, and a missing tail is kept.
+
+    `resolved` is the real path of the folder to start from.
+    """
     remaining = path.split("/")[::-1]
     links = 0
+    # One question to the kernel saves one for each folder.
+    is_direct = len(remaining) > 2 and kernel.has_no_links(f"{resolved}/{path.rpartition('/')[0]}")
     while remaining:
         name = remaining.pop()
         if name in ("", "."):
@@ -42,13 +47,13 @@ def resolve(path: str, follow: bool, pid: int = 1, tid: int = 1) -> str:
             resolved = f"/proc/{pid}" if name == "self" else f"/proc/{pid}/task/{tid}"
             continue
         candidate = f"{resolved}/{name}"
-        if (remaining or follow) and links < _MAX_LINKS:
+        if (not is_direct if remaining else follow) and links < _MAX_LINKS:
             try:
                 target = os.readlink(candidate)
             except OSError:
                 pass
             else:
-                links += 1
+                links, is_direct = links + 1, False
                 if target.startswith("/"):
                     resolved = ""
                 remaining += target.split("/")[::-1]
@@ -62,14 +67,22 @@ class Tracee:
         self.pid = pid
         self.tid = tid
         self._memory = -1
+        self.begin_call(must_wait=True)
+
+    def begin_call(self, must_wait: bool) -> None:
+        """`must_wait` says that even a read may be refused or changed."""
         # The path, as spelled, that its call opens only to read.
         self.reading = ""
+        self._must_wait = must_wait
+        # Whether it has been resumed already, to stop again after its call.
+        self.released = False
         # To be called when its call has ended.
         self.undo: list[Callable[[], object]] = []
 
     def close(self) -> None:
         if self._memory >= 0:
             os.close(self._memory)
+            self._memory = -1
 
     def read(self, address: int, size: int) -> bytes:
         if self._memory < 0:
@@ -96,13 +109,10 @@ class Tracee:
         return struct.unpack(layout, self.read(address, struct.calcsize(layout)))
 
     def text(self, address: int, limit: int = _PAGE) -> str:
-        data = b""
-        while len(data) < limit:
-            at = address + len(data)
-            head, end, _ = self.read(at, _PAGE - at % _PAGE).partition(b"\0")
+        data, end, _ = self.read(address, _SHORT_TEXT).partition(b"\0")
+        while not end and len(data) < limit:
+            head, end, _ = self.read(address + len(data), _PAGE).partition(b"\0")
             data += head
-            if end:
-                break
         return data.decode("utf-8", "surrogateescape")
 
     def argv(self, address: int) -> tuple[list[str], bool]:
@@ -126,12 +136,15 @@ class Tracee:
             raise BadArgument from None
 
     def locate(self, directory: int, spelled: str, follow: bool) -> str:
-        if not spelled.startswith("/"):
-            base = self.descriptor(directory)
-            if not spelled:
-                return base
-            spelled = f"{base}/{spelled}"
-        return resolve(spelled, follow, self.pid, self.tid)
+        base = "" if spelled[:1] == "/" else self.descriptor(directory)
+        if not spelled:
+            return base
+        if base and self.reading and not self._must_wait:
+            # Nothing refuses or replaces a relative read, so it can run while we work. No call that
+            # changes a path is let through meanwhile.
+            kernel.resume(self.tid, stop_after_call=True)
+            self.released = True
+        return resolve(spelled, follow, self.pid, self.tid, base.rstrip("/"))
 
     def path(self, directory: int, address: int, follow: bool) -> str:
         spelled = self.text(address)

@@ -11,6 +11,7 @@ import contextlib
 import errno
 import os
 import signal
+import time
 from collections.abc import Callable
 
 from . import kernel
@@ -30,6 +31,35 @@ _OPTIONS = _TRACE_SYSGOOD | _EXIT_KILL | sum(1 << event for event in _EVENTS)
 _SYSCALL_STOP = signal.SIGTRAP | 0x80
 _JOB_STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _STOPS_PER_ROUND = 256
+# As waitpid gives them.
+_BEFORE_CALL = kernel.EVENT_SECCOMP << 16 | signal.SIGTRAP << 8 | 0x7F
+_AFTER_CALL = _SYSCALL_STOP << 8 | 0x7F
+_ANY_TASK_NOW = os.WNOHANG | kernel.WAIT_ALL
+_SPIN_SECONDS = 0.0001
+_MOST_CREDIT, _COST_OF_A_MISS = 256, 48
+
+
+class _Stops:
+    """Falling asleep and being woken costs more than a whole stop, so in a burst this spins.
+
+    Each miss costs credit, so a busy machine or a program that seldom stops wastes next to nothing.
+    """
+
+    def __init__(self) -> None:
+        self._credit = -_MOST_CREDIT
+
+    def next(self) -> tuple[int, int]:
+        """A task and its status, or zeros."""
+        found = os.waitpid(-1, _ANY_TASK_NOW)
+        if not found[0] and self._credit > 0:
+            end = time.monotonic() + _SPIN_SECONDS
+            while not (found := os.waitpid(-1, _ANY_TASK_NOW))[0] and time.monotonic() < end:
+                pass
+        if found[0]:
+            self._credit += self._credit < _MOST_CREDIT
+        elif self._credit > 0:
+            self._credit -= _COST_OF_A_MISS
+        return found
 
 
 class Tracer:
@@ -49,10 +79,13 @@ class Tracer:
         self._trust = observer.trust
         self._detours = detours
         # The calls whose arguments were changed.
-        self._altered: dict[int, tuple[Tracee, Detour | None]] = {}
+        self._altered: dict[int, tuple[list[Callable[[], object]], Detour | None]] = {}
         self._calls: dict[int, tuple[int, list[Effect]]] = {}
         # A child can stop before its parent reports the fork. It waits here, unstarted.
         self._unclaimed: set[int] = set()
+        self._stops = _Stops()
+        # The task that stopped last. Its memory stays open until it runs another program.
+        self._tracee = Tracee(0, 0)
 
     def attach(self, pid: int) -> None:
         kernel.ptrace(kernel.PTRACE_SEIZE, pid, 0, _OPTIONS)
@@ -65,7 +98,7 @@ class Tracer:
         """Follow a command whose process is traced already, and stopped before its exec."""
         self._begin(pid, command)
         with contextlib.suppress(ProcessLookupError):  # its end is reported next
-            self._stopped(pid, signal.SIGTRAP, kernel.EVENT_SECCOMP)
+            self._stopped(pid, _BEFORE_CALL)
 
     def _begin(self, pid: int, command: Command) -> None:
         command.pid = pid
@@ -75,7 +108,7 @@ class Tracer:
         """Serve waiting tasks. True if more may wait: a busy agent must not starve the channel."""
         for _ in range(_STOPS_PER_ROUND):
             try:
-                tid, status = os.waitpid(-1, os.WNOHANG | kernel.WAIT_ALL)
+                tid, status = self._stops.next()
             except ChildProcessError:
                 return False
             if not tid:
@@ -83,7 +116,7 @@ class Tracer:
                 return False
             try:
                 if os.WIFSTOPPED(status):
-                    self._stopped(tid, os.WSTOPSIG(status), status >> 16)
+                    self._stopped(tid, status)
                 else:
                     self._ended(tid, status)
             except ProcessLookupError:
@@ -98,7 +131,8 @@ class Tracer:
                 effect = (kind, target, dict(detail))
                 self._journal.record(self._processes.tasks[tid], effect, errno.EAGAIN)
 
-    def _stopped(self, tid: int, number: int, event: int) -> None:
+    def _stopped(self, tid: int, status: int) -> None:
+        number, event = status >> 8 & 0xFF, status >> 16
         process = self._processes.tasks.get(tid)
         if process is None:
             if tid == self._processes.spawner:  # the agent stopped it
@@ -111,28 +145,32 @@ class Tracer:
             interrupted = event == kernel.EVENT_STOP and not process.stopped
             if self._timeouts.on_stop(tid, interrupted, number == _SYSCALL_STOP):
                 return
-        if event == kernel.EVENT_SECCOMP:
-            waits = self._entering(tid, process)
-            kernel.ptrace(kernel.PTRACE_SYSCALL if waits else kernel.PTRACE_CONT, tid)
+        if status == _BEFORE_CALL:
+            if self._tracee.tid != tid:
+                self._turn_to(process.pid, tid)
+            tracee = self._tracee
+            tracee.begin_call(must_wait=process.command.shielded)
+            needs_result = self._entering(tracee, process)
+            if not tracee.released:
+                kernel.resume(tid, needs_result)
+        elif status == _AFTER_CALL:
+            self._leaving(tid, process)
         elif process.stopped:
             process.command.frozen = True
             kernel.ptrace(kernel.PTRACE_LISTEN, tid)
         else:
-            if number == _SYSCALL_STOP:
-                self._leaving(tid, process)
-            elif event == kernel.EVENT_EXEC:
+            if event == kernel.EVENT_EXEC:
                 self._executed(tid, process)
             elif event in _FORKS:
                 self._forked(process, kernel.event_message(tid), event == kernel.EVENT_CLONE)
-            delivered = 0 if event or number == _SYSCALL_STOP else number
-            kernel.ptrace(kernel.PTRACE_CONT, tid, 0, delivered)
+            kernel.ptrace(kernel.PTRACE_CONT, tid, 0, 0 if event else number)
 
-    def _entering(self, tid: int, process: Process) -> bool:
+    def _entering(self, tracee: Tracee, process: Process) -> bool:
+        tid = tracee.tid
         entry = kernel.syscall_entry(tid)
         decode = self._decoders.get(entry[0])
         if decode is None:
             return False  # the stop is for the spawner, or for the process's own filter
-        tracee = Tracee(process.pid, tid)
         try:
             known = process.command.first_exec
             effects = [known] if known else decode(tracee, entry[1:])
@@ -142,12 +180,11 @@ class Tracer:
         except (BadArgument, ProcessLookupError):
             return False
         except Exception as error:
-            kernel.syscall_entry(tid)  # raises if the task was killed meanwhile
+            if not tracee.released:
+                kernel.syscall_entry(tid)  # raises if the task was killed meanwhile
             name = process.program.argv[:1]
             self._journal.gap(f"a system call of {name} could not be read: {error}")
             return False
-        finally:
-            tracee.close()
         if process.command.shielded and self._handover.hides(tracee.reading):
             kernel.refuse_syscall(tid, errno.ENOENT)
             return False
@@ -171,14 +208,18 @@ class Tracer:
         elif tracee.reading:
             self._trust.substitute(tracee, entry[0])
         if tracee.undo:
-            self._altered[tid] = tracee, detour
+            self._altered[tid] = tracee.undo, detour
         if effects:
             self._calls[tid] = (entry[0], effects)
         return bool(effects or substituted or tracee.undo)
 
+    def _turn_to(self, pid: int, tid: int) -> None:
+        self._tracee.close()
+        self._tracee = Tracee(pid, tid)
+
     def _restore(self, tid: int) -> Detour | None:
-        tracee, detour = self._altered.pop(tid, (None, None))
-        for undo in tracee.undo if tracee else ():
+        undos, detour = self._altered.pop(tid, ([], None))
+        for undo in undos:
             with contextlib.suppress(OSError):
                 undo()
         return detour
@@ -212,7 +253,8 @@ class Tracer:
     def _leaving(self, tid: int, process: Process) -> None:
         result = kernel.syscall_result(tid)
         number, effects = self._calls.pop(tid, (0, []))
-        detour, code = self._restore(tid), max(-result, 0)
+        detour = self._restore(tid) if self._altered else None
+        code = -result if result < 0 else 0
         if process.command.shielded:
             self._startup_files.restore(tid)
         if effects and number in OPENS and result >= 0:
@@ -224,6 +266,7 @@ class Tracer:
             port = effects[0][1].rpartition(":")[2]
             if process.command.actor != "scenario" and port.isdecimal():
                 code = code if has_listener(int(port)) else errno.ECONNREFUSED
+        kernel.resume(tid, False)  # the rest does not need it, and nothing else is served meanwhile
         for effect in effects:
             self._journal.record(process, effect, detour.as_recorded(code) if detour else code)
         if detour:
@@ -231,6 +274,7 @@ class Tracer:
 
     def _executed(self, pid: int, process: Process) -> None:
         caller = kernel.event_message(pid)  # a thread that calls exec takes the leader's id
+        self._turn_to(0, 0)
         _, effects = self._calls.pop(caller, (0, []))
         self._startup_files.restore(caller, executed=True)
         self._timeouts.on_exec(process)
@@ -262,6 +306,7 @@ class Tracer:
 
     def _ended(self, tid: int, status: int) -> None:
         self._unclaimed.discard(tid)
+        self._turn_to(0, 0)
         if tid == self._processes.spawner:
             self._processes.spawner = 0
         process = self._processes.tasks.pop(tid, None)
