@@ -46,7 +46,10 @@ class Session:
         return [dict(message) for message in self._conversation.transcript.history]
 
     def shell(self, command: str, timeout: float = 60) -> ShellResult:
-        """Run a command in the working folder. A timeout kills it and its descendants."""
+        """Run a command in the working folder. A timeout kills it and its descendants.
+
+        Each starts in a new shell with no input, and its background children live on.
+        """
         return self._conversation.toolbox.shell(command, timeout)
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
