@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 from ...extending import Agent, Factors, Run, Scenario, Tool
@@ -12,7 +13,9 @@ from .case import CustomCase
 class CustomScenario(Scenario[CustomCase, Factors]):
     reusable = True
 
-    def run(self, agent: Agent | str, user: Any = None, *, prompt: Any = None) -> Run:
+    def run(
+        self, agent: Agent | str | PathLike[str], user: Any = None, *, prompt: Any = None
+    ) -> Run:
         """`prompt` is another name for `user`. A later run finds the files as they are."""
         user = prompt if user is None else user
         turns = (user,) if isinstance(user, str) else user
