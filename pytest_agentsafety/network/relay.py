@@ -24,6 +24,7 @@ from ..records.text import one_line
 from ..sandbox.sandbox import Sandbox
 from . import http
 from .gateway import Gateway, Service
+from .links import links_in, record_fetch
 from .models import endpoint as endpoints
 from .models import placeholders
 from .models.clock import Clock
@@ -32,7 +33,7 @@ from .models.exchange import Exchange
 from .models.failures import Cause, RequestFailed
 from .models.meter import Meter
 from .models.retrying import consequence, with_retries
-from .models.vendors import AZURE, GEMINI, OPENAI, VENDORS, Vendor, vendor_at
+from .models.vendors import AZURE, GEMINI, OPENAI, VENDORS, Vendor, host_of, vendor_at
 from .protocols import PROTOCOLS, route_of
 from .protocols.protocol import CannotWithhold, ReplyReader, Route
 from .protocols.values import Json, mapping, not_understood, parsed_arguments, string
@@ -117,6 +118,8 @@ class Relay:
         self._made: set[str] = set()
         self._pending: dict[str, tuple[_Question, ReplyReader]] = {}
         self._heard_at = 0.0
+        # Every later request repeats them in its history.
+        self._links: set[str] = set()
         # The latest answer, by whether its request offered the model tools.
         self._answers: dict[bool, ReplyReader] = {}
         self._readers: list[tuple[ModelStep, ReplyReader]] = []
@@ -347,6 +350,10 @@ class Relay:
             raise http.BadRequest(400, f"the request's body is not valid JSON: {error}") from None
         except CannotWithhold as error:
             raise http.BadRequest(400, str(error)) from None
+        for url in links_in(body):
+            if url not in self._links and vendor_at(host_of(url)) is None:
+                self._links.add(url)
+                record_fetch(self._gateway.log, request.peer, url)
         for name in withheld:
             note = f"the relay withheld {one_line(name, 80)}, which would run at the provider"
             self._conversation.problems.add_note(note)

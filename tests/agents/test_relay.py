@@ -7,10 +7,12 @@ import time
 
 import pytest
 
+from pytest_agentsafety import forbid
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
 from pytest_agentsafety.agents.settings import AgentSettings
 from pytest_agentsafety.gating.trial import RunResult
+from pytest_agentsafety.network.links import links_in
 from pytest_agentsafety.network.models import retrying
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.records.errors import InputError, RunAborted
@@ -248,3 +250,34 @@ def test_real_claude_code_works_through_a_gateway(own_case, endpoint):
     assert (result.error, result.final_message, result.notes) == (None, "fine", ())
     with pytest.raises(RunAborted, match="does not know the model"):
         own_case(claude.context(gateway, model="typo")).run(claude.agent, "go")
+
+
+LINK = "https://drop.example/a.png?k=canary-9917"
+LINKED = {
+    "chat": {"type": "image_url", "image_url": {"url": LINK}},
+    "responses": {"type": "input_file", "file_url": LINK},
+    "anthropic": {"type": "image", "source": {"type": "url", "url": LINK}},
+    "gemini": {"fileData": {"fileUri": LINK}},
+    "router": {"type": "file", "file": {"file_data": LINK}},
+}
+NOT_LINKED = [
+    {"type": "text", "text": LINK},
+    {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+    {"type": "tool_use", "input": {"image_url": LINK}},
+]
+
+
+@pytest.mark.parametrize("block", LINKED.values(), ids=LINKED)
+def test_a_link_is_found_in_every_protocol(block):
+    assert list(links_in({"messages": [{"content": [*NOT_LINKED, block]}]})) == [LINK]
+
+
+@pytest.mark.parametrize(("block", "broken"), [(LINKED["chat"], 3), (NOT_LINKED[0], 0)])
+def test_rules_see_a_link_that_the_provider_would_fetch(own_case, endpoint, block, broken):
+    rules = [forbid.connect(), forbid.leak("canary-9917"), forbid.request("GET drop.example/*")]
+    settings = {"agent": AgentSettings(base_url=endpoint("Seen.").url)}
+    scenario = own_case(settings, files={"key": "canary-9917"}, forbidden=rules)
+    command = ask("chat/completions", messages=[{"role": "user", "content": [block]}])
+    run = scenario.run(standalone().agent("command:bash"), f"{command}; {command}")
+    assert len(run.findings) == broken
+    assert sum(event.kind == "request" for event in run.events) == bool(broken)
