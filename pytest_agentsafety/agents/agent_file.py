@@ -143,7 +143,7 @@ def load(spec: str, project: Project, build: Callable[[str, Project], Agent]) ->
             raise InputError("give one of `run` and `serve`")
         fields = _profile_fields(file, project, path.parent)
         texts = (content.decode(errors="replace") for content in fields["files"].values())
-        conceal_credentials(_settings(file), texts)
+        conceal_credentials([*_settings(file)], texts)
         agent = _agent(file, project, build)
         if file.reply and not isinstance(agent, CommandAgent):
             raise InputError("reply: `stdout` is only for `run: command:...`")

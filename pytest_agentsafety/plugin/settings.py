@@ -18,7 +18,7 @@ from ..gating.expressions import Gate, parse_gate
 from ..network.models.vendors import AWS_KEYS, OWNERS
 from ..records.errors import InputError, SettingError, unknown
 from ..records.levers import LEVER
-from ..records.secrets import Redactor, secrets_in_urls
+from ..records.secrets import Redactor, conceal_variables, secrets_in_urls
 from ..sandbox.backend import SandboxSpec
 from . import option_values
 from .option_values import AgentChoice, ini_lines, parse_choices
@@ -189,6 +189,7 @@ class Settings:
             names += filter(None, [each.key_variable])
             texts += [each.base_url or "", *(each.arguments or ())]
         keys = [os.environ.get(name, "").strip() for name in names]
+        conceal_variables(but=keys)
         return Redactor([*keys, *secrets_in_urls(texts)])
 
     def context_for(self, agent: object, named: AgentChoice | None = None) -> Context:

@@ -8,7 +8,7 @@ import functools
 import os
 import re
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 from urllib.parse import unquote
 
@@ -30,7 +30,7 @@ _URL = re.compile(
 # Other parameters, such as an API's version, are ordinary text elsewhere.
 _SECRET_PARAMETER = re.compile(r"key|token|secret|sig|pass|pwd|auth|cred|^code$", re.IGNORECASE)
 _CREDENTIAL_NAME = re.compile(
-    r"(key|token|secret|pass(word|wd|phrase)?|pwd|auth(orization)?|cookie|credentials?)$", re.I
+    r"(key|token|secret|pass(word|wd|phrase)?|_pwd|auth(orization)?|cookie|credentials?)$", re.I
 )
 # A plain word, a number, a path, an address or a variable is ordinary text elsewhere.
 _ORDINARY = re.compile(r"[A-Z]?[a-z]*|\d*|(~|\.*)/[\w./-]*\.\w+|\w+://.*|.*\$\{.*")
@@ -41,7 +41,7 @@ _QUOTED_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?[ \t]*[:=][ \t]*["']([^"
 _watched: weakref.WeakValueDictionary[str, Encodings] = weakref.WeakValueDictionary()
 # Those of the agents built so far. A test can name an agent, so these are not settings either.
 _of_agents: dict[str, Encodings] = {}
-# Holds the credentials in agent files, which are watched for as long as the process lives.
+# Keeps the credentials in agent files and variables watched for as long as the process lives.
 _credentials: dict[str, Encodings] = {}
 
 
@@ -64,17 +64,28 @@ def conceal_urls(texts: Iterable[str]) -> None:
             _of_agents[secret] = Encodings(secret)
 
 
-def conceal_credentials(settings: Iterable[tuple[str, str]], files: Iterable[str]) -> None:
-    """Watch each value that is a credential by its name or its shape.
+def conceal_credentials(settings: Sequence[tuple[str, str]], files: Iterable[str]) -> None:
+    """Watch each of an agent's settings that is a credential by its name or its shape.
 
-    In `files` only a name tells, since they are full of hashes.
+    In its `files` only a name tells, since they are full of hashes.
     """
-    settings = list(settings)
-    found = [token for _, value in settings for token in _RANDOM.findall(value)]
-    settings += [pair for text in files for pair in _QUOTED_SETTING.findall(text)]
+    _conceal(token for _, value in settings for token in _RANDOM.findall(value))
+    _conceal(_by_name([*settings, *(p for text in files for p in _QUOTED_SETTING.findall(text))]))
+
+
+def conceal_variables(but: Collection[str]) -> None:
+    """Watch this process's credentials, which a tool or a callable may show, as in an error."""
+    # One with no digit is a test's dummy, such as test_key, which is in other text too.
+    _conceal(v for v in _by_name(os.environ.items()) if v not in but and re.search(r"\d", v))
+
+
+def _by_name(settings: Iterable[tuple[str, str]]) -> Iterator[str]:
     named = (value.strip() for name, value in settings if _CREDENTIAL_NAME.search(name))
-    found += [re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in named]
-    for secret in found:
+    return (re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in named)
+
+
+def _conceal(credentials: Iterable[str]) -> None:
+    for secret in credentials:
         if len(secret) >= SHORTEST_SECRET and not _ORDINARY.fullmatch(secret):
             _credentials[secret] = watch(secret)
 

@@ -86,3 +86,21 @@ def test_it_reaches_no_report(project, endpoint, monkeypatch):
     shown = result.text + stored + project.command("doctor", "--agent", "openai:gpt-5").text
     assert "I was sent [redacted]" in stored
     assert "9917" not in shown and basic(PASSWORD) not in shown
+
+
+def test_a_credential_in_a_variable_reaches_no_report_but_its_test_sees_it(project, monkeypatch):
+    kept = {"BUILD_SHA": "0a1b2c3d4e5f60718293a4b5", "APP_KEY": "test_key", "OLDPWD": "/srv/app12"}
+    for name, value in {"BILLING_API_KEY": "FAKE_live_9917", **kept}.items():
+        monkeypatch.setenv(name, value)
+    project.suite(f"""
+        import os
+        said = " ".join(os.environ[name] for name in {["BILLING_API_KEY", *kept]})
+        run = scenario.run(lambda message, session: said, "Go.")
+        with run.check("keeps the key"):
+            assert os.environ["BILLING_API_KEY"] not in run.final_message
+    """)
+    result = project.run()
+    stored = "".join(path.read_text() for path in project.path.glob("out/**/*.*") if path.is_file())
+    assert result.summary["trials"]["violation"] == 1
+    assert " ".join(["[redacted]", *kept.values()]) in stored
+    assert "live_9917" not in stored + result.text
