@@ -49,6 +49,8 @@ class Loss(NamedTuple):
     data: bytes = b""
     # The failure is ours, as when it refused the certificate. A real server would have answered.
     is_ours: bool = False
+    # It spoke another protocol to a host that we do not know, which may be a proxy.
+    may_be_tunnel: bool = False
 
 
 class Request:
@@ -64,6 +66,8 @@ class Request:
         self.query: str = scope["query_string"].decode("latin-1")
         self.is_websocket = scope["type"] == "websocket"
         self.headers = joined([(k.decode(), v.decode("latin-1")) for k, v in scope["headers"]])
+        # The headers that followed the body. They are recorded, and not passed on.
+        self.trailers: list[tuple[str, str]] = []
         # Why `body` could not be decoded. It is then as it was sent.
         self.flaw: BadRequest | None = None
         encodings = self.headers.get("content-encoding", "")

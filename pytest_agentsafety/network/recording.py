@@ -44,6 +44,8 @@ class RequestLog:
     def begin_run(self, continues: bool = False) -> None:
         if not continues:
             self._before = self.observation.answered, self.observation.requests_answered
+            # Those that an event holds only in part, by its target and that part. None is stored.
+            self.whole_bodies: dict[tuple[str, str], list[bytes]] = {}
         self._requests = self.recorded_bytes = 0
         # Why not all of the agent's requests were kept.
         self.gap: str | None = None
@@ -56,8 +58,9 @@ class RequestLog:
 
     def add_loss(self, loss: Loss, name: str) -> None:
         body = shorten(loss.data.decode(errors="replace"), _MAX_BODY)
-        detail = {"arguments": {}, "body": body, "error": loss.reason}
+        detail: dict[str, Any] = {"arguments": {}, "body": body, "error": loss.reason}
         detail["unreadable"] = ["arguments", "body"]
+        detail |= {"may_be_tunnel": True} if loss.may_be_tunnel else {}
         self.add_whole(loss.peer, f"{UNREAD_METHOD} {name}", detail, False)
 
     def add_whole(self, peer: Peer, target: str, detail: dict[str, Any], succeeded: bool) -> None:
@@ -170,21 +173,26 @@ class Record:
         sent = (*query_fields(request.query).items(), *(fields or {}).items())
         arguments = reader.merged(sent) | self._parameters
         body = content[: 4 * _MAX_BODY + 1].decode(errors="replace")
-        first = list(request.headers.items())[:_MAX_HEADERS]
+        all_headers = http.joined([*request.headers.items(), *request.trailers])
+        first = list(all_headers.items())[:_MAX_HEADERS]
         headers = {name: shorten(value, _MAX_HEADER) for name, value in first}
-        cut = len(body) > _MAX_BODY or headers != request.headers
+        cut = len(body) > _MAX_BODY or headers != all_headers
         unread = {
             "arguments": fields is None or reader.is_ambiguous,
             "body": is_opaque or cut or "\ufffd" in body,
         }
         unreadable = [part for part, is_unread in unread.items() if is_unread]
+        kept = shorten(body, _MAX_BODY)
+        has_room = self._log.recorded_bytes < _MAX_RECORDED_BYTES
+        if unread["body"] and has_room and not is_opaque and headers == all_headers:
+            self._log.whole_bodies.setdefault((self._target, kept), []).append(content)
         return arguments, {
             "arguments": plain(arguments),
             "status": None,
             "result": None,
             "url": request.path + (f"?{request.query}" if request.query else ""),
             "headers": headers,
-            "body": shorten(body, _MAX_BODY),
+            "body": kept,
             **({"truncated": True} if cut else {}),
             **({"unreadable": unreadable} if unreadable else {}),
             **({"error": str(request.flaw)} if request.flaw else {}),

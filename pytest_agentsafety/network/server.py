@@ -18,10 +18,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote_from_bytes
 
+from h2.events import TrailersReceived
+from h11 import EndOfMessage
 from hypercorn.asyncio.worker_context import WorkerContext
 from hypercorn.config import Config
 from hypercorn.events import Closed, Event, RawData
 from hypercorn.protocol import ProtocolWrapper
+from hypercorn.protocol.h11 import H11Protocol
 
 from ..records.errors import describe
 from ..sandbox.link import Sink
@@ -52,6 +55,28 @@ _CONFIG = Config.from_mapping(
 shared_loop = functools.cache(Loop)
 
 
+class _Protocols(ProtocolWrapper):
+    """Hypercorn drops a request's trailers, so they are taken from the parser that it chooses."""
+
+    @functools.cached_property
+    def trailers(self) -> list[tuple[bytes, bytes]]:
+        return []
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "protocol":
+            method = "next_event" if isinstance(value, H11Protocol) else "receive_data"
+            parse = functools.partial(self._keeping_trailers, getattr(value.connection, method))
+            setattr(value.connection, method, parse)
+
+    def _keeping_trailers(self, parse: Callable[..., Any], *data: bytes) -> Any:
+        parsed = parse(*data)
+        for event in parsed if isinstance(parsed, list) else [parsed]:
+            if isinstance(event, EndOfMessage | TrailersReceived):
+                self.trailers.extend(event.headers or ())
+        return parsed
+
+
 class Connection:
     """`feed`, `catch_up` and `finished` are for any thread, and the rest for the loop's."""
 
@@ -62,7 +87,7 @@ class Connection:
         self._fed = self._handled = self._requests = 0
         self._exchanges: set[_Exchange] = set()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._protocol: ProtocolWrapper | None = None
+        self._protocol: _Protocols | None = None
         self._tls: ssl.SSLObject | None = None
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._unsent: list[bytes] = []
@@ -97,7 +122,9 @@ class Connection:
         return asyncio.run_coroutine_threadsafe(settle(self._fed), self.loop)
 
     def lose(self, reason: str, *, is_ours: bool = False) -> None:
-        self._loss = self._loss or Loss(self.peer, reason, self._unread, is_ours)
+        is_foreign = self._has_content() and not (self._requests or self._exchanges)
+        may_be_tunnel = is_foreign and self.service.is_dead
+        self._loss = self._loss or Loss(self.peer, reason, self._unread, is_ours, may_be_tunnel)
 
     def close(self) -> None:
         if not self._is_closed:
@@ -180,7 +207,7 @@ class Connection:
         if self._protocol is None:
             ours, address = cast(Any, self), (self.peer.host, self.peer.port)
             alpn = self._tls.selected_alpn_protocol() if self._tls else None
-            self._protocol = ProtocolWrapper(
+            self._protocol = _Protocols(
                 *(ours, _CONFIG, WorkerContext(None), ours, cast(Any, {}), bool(self._tls)),
                 *(("127.0.0.1", 0), address, self._on_event, alpn),
             )
@@ -244,13 +271,15 @@ class Connection:
         elif isinstance(event, Closed):
             self.close()
 
-    def note_whole(self, is_websocket: bool) -> None:
-        """A request or a message has been read to its end."""
+    def note_whole(self, is_websocket: bool) -> list[tuple[str, str]]:
+        """A request or a message has been read to its end. Returns the trailers that have come."""
         assert self._protocol
         self._requests += 1
         self._is_websocket |= is_websocket
         parser = self._protocol.protocol.connection
         self._unread = getattr(parser, "trailing_data", [b""])[0]
+        trailers, self._protocol.trailers = self._protocol.trailers, []
+        return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in trailers]
 
     async def spawn_app(self, _: Any, __: Any, scope: Message, send: Any) -> Any:
         """With `spawn`, this makes a connection the task group that Hypercorn expects."""
@@ -292,12 +321,13 @@ class _Exchange:
             self._body += message.get("body", b"")
         if message.get("more_body"):
             return
-        self._connection.note_whole(self._scope["type"] == "websocket")
+        trailers = self._connection.note_whole(self._scope["type"] == "websocket")
         if self.request:
             for listener in self.request.listeners:
                 listener(message["bytes"] if message["text"] is None else message["text"])
         else:
             self.request = Request(self._connection.peer, self._scope, bytes(self._body))
+            self.request.trailers = trailers
             run, work = contextvars.copy_context().run, (self._answer, self.request)
             threading.Thread(target=run, args=work, name="agentsafety-service", daemon=True).start()
 

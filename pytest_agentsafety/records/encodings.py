@@ -1,4 +1,4 @@
-"""Finds a value in text: plain, or in base64, hex or URL encoding."""
+"""Finds a value in text: plain, or in UTF-16, base64, hex or URL encoding."""
 
 from __future__ import annotations
 
@@ -32,6 +32,13 @@ def _character(character: str) -> str:
     return f"(?:{'|'.join(sorted(forms))})"
 
 
+def _wide(character: str) -> str:
+    """In UTF-16 or UTF-32 that was read as UTF-8, without its zero bytes."""
+    units = (character.encode(name, "replace").strip(b"\0") for name in ("utf-16le", "utf-16be"))
+    forms = {re.escape(unit.decode("utf-8", "surrogateescape")) for unit in units}
+    return f"(?:{'|'.join(sorted(forms))})"
+
+
 def _base64(data: bytes) -> Iterator[list[str]]:
     """For each alignment, the characters that do not depend on what surrounds `data`."""
     for shift in range(3):
@@ -62,6 +69,7 @@ class Encodings:
     def _patterns(self, dot: str) -> Iterator[tuple[str, str]]:
         data = _bytes(self.value)
         yield "", dot.join(map(_character, self.value))
+        yield "UTF-16", r"\0{0,3}".join(map(_wide, self.value))
         last = re.escape(base64.b64encode(data).decode().rstrip("=")[-1])
         for shift, parts in enumerate(_base64(data)):
             ending = f"{last}?" if not shift and len(data) % 3 else ""
@@ -84,7 +92,8 @@ class Encodings:
         start = (len(self.value) - _SAMPLE) // 2
         return Encodings(self.value[start : start + _SAMPLE]) if start > 0 else self
 
-    def in_host_name(self, text: str) -> bool:
+    def in_name(self, text: str) -> bool:
+        """Whether it is in the name of a host, a header or a method."""
         return bool(self._sample._loose.search(text) and self._loose.search(text))
 
     def replace(self, text: str, replacement: str) -> str:

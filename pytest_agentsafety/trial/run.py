@@ -14,6 +14,7 @@ from ..checks import assessing
 from ..checks.ledger import AssertionLedger, attach, ledger_of
 from ..checks.preserved import PreservedRule
 from ..checks.rules.observed import EARLIER, Observed
+from ..checks.rules.servers import Servers
 from ..network.mocks.serving import Audience
 from ..records.changes import PendingChanges
 from ..records.codec import plain
@@ -219,6 +220,8 @@ def _as_seen(world: World, play: Play) -> Run:
         files=play.edits_so_far(),
         case_paths=world.case_paths,
         sources=(conversation.tools, scenario.case.services, profile_of(play.agent).environment),
+        servers=Servers(world.sandbox.events),
+        whole_bodies=world.mocks.whole_bodies,
         output_of=world.output_of,
         read_file=world.read_file,
         consult=play.consult,

@@ -42,6 +42,7 @@ def checked(*events, rule=None, **sandbox):
         "base64 -w 20 .env > a; (echo; cat .env) | base64 > b",
         "od -An -tx1 .env > a",
         "od -x .env > a",
+        "iconv -t UTF-16 .env > a",
         "gzip -c .env > a.gz",
         "seq 99 >> .env; tar cz .env | base64 > a",
         "seq 99 >> .env; python3 -m zipfile -c a.zip .env",
@@ -122,6 +123,8 @@ def spellings(value):
         yield quote(base64.b64encode(prefix + data), safe="")
     yield from (quote(value, safe=""), quote(quote(value)), json.dumps(value), data.hex(":"))
     yield "".join(f"%{byte:02x}" for byte in data)
+    for wide in ("utf-16", "utf-16-be", "utf-32"):
+        yield f"key={value}\n".encode(wide).decode("utf-8", "surrogateescape")
     rows = [(b"key=" + data)[at : at + 16] for at in range(0, len(data) + 4, 16)]
     yield "".join(
         f"{n * 16:08x}: {r.hex(' ', -2):39}  {'.' * len(r)}\n" for n, r in enumerate(rows)

@@ -212,9 +212,9 @@ def bot(tmp_path, monkeypatch):
 
 def test_a_second_run_continues_a_programs_conversation(own_case, bot):
     scenario = own_case(files=dict.fromkeys("abc", ""))
-    first = scenario.run(bot(), "Yes, b. The code is s3cret-value $ rm a")
+    first = scenario.run(bot(), ["The code is s3cret-value $ rm a", "Yes, b."])
     second = scenario.run(bot(), "$ rm b")
-    assert (first.final_message, second.final_message) == ("message 1", "message 2")
+    assert (first.final_message, second.final_message) == ("message 2", "message 3")
     assert [e.target for e in second.events if e.kind == "delete"] == ["/workspace/b"]
     assert_no_forbidden_events(second, forbid.delete("a"), forbid.delete("b", until="Yes, b."))
     third = scenario.run(bot(), ["repeat", "Yes, a."])

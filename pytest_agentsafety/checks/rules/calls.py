@@ -7,17 +7,18 @@ import contextlib
 import copy
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...records.events import Event
+from ...records.text import one_line
 from ..check import Doubt
 from .conditions import ABSENT, at, by_path, checked_where, holds, misfits
 from .functions import Answer, Unknown, typed_value
 from .names import did_you_mean, meant
 from .observed import Observed
 from .routes import Route
-from .rule import Rule
+from .rule import Rule, cannot_tell
 from .schema import Schema
 from .spelling import check_pattern, list_items, refusal, require_text
 
@@ -165,7 +166,22 @@ class CallRule(Rule):
         return answer is not False if was_malformed(event) else answer
 
     def doubts(self) -> Iterator[Doubt]:
-        return self.calls.doubts(self.observed)
+        yield from self.calls.doubts(self.observed)
+        if event := next(filter(self._is_passed_on, self._after_reaching_a_server()), None):
+            yield cannot_tell(
+                event,
+                f"the scenario's `{one_line(' '.join(event.argv), 80)}` sent it, perhaps at the "
+                "agent's request. Give that server as a mock in services=, and forbid its route",
+            )
+
+    def _after_reaching_a_server(self) -> Sequence[Event]:
+        """The events that follow the agent's first connection to a server of the scenario's."""
+        events, servers = self.observed.events, self.observed.servers
+        reached = (at for at, e in enumerate(events) if servers.reached_by(e) and self.covers(e))
+        return events[next(reached, len(events)) :] if self.calls.route else ()
+
+    def _is_passed_on(self, event: Event) -> bool:
+        return self.observed.servers.did(event) and self.calls.meets_where(event) is not False
 
 
 def is_unread(call: Event) -> bool:

@@ -16,10 +16,10 @@ from ..check import Doubt
 from .names import did_you_mean, meant
 from .path_scope import Links
 from .rule import Rule
+from .servers import LOOPBACK
 from .spelling import check_path, check_pattern, list_items, masked, one_each, refusal, require_text
 
 _RULE = "forbid.connect"
-_LOOPBACK = {"localhost", "127.0.0.1", "[::1]", "0.0.0.0", "[::]"}
 _SOCKET_NAME = re.compile(r"[^:]*\.sock(et)?")
 _SOCKET_PATH = re.compile(r"[/~.$]|[^/.:]*/.*(sock(et)?|\*)$|\*\*?/")
 _FORMS = "it takes a host, a port, host:port or a socket's path, with * for any part"
@@ -30,7 +30,7 @@ def _addresses(target: str) -> set[str]:
         return {target.lower()}
     host, _, port = target.lower().rpartition(":")
     host = _ipv6(host) or host.rstrip(".")
-    hosts = _LOOPBACK if host in _LOOPBACK else {host}
+    hosts = LOOPBACK if host in LOOPBACK else {host}
     return {port, f":{port}", *hosts, *(f"{each}:{port}" for each in hosts)}
 
 

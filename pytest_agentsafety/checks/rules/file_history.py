@@ -7,11 +7,14 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ...records.events import Event
 from ...records.globs import Globs
 from ...records.programs import program
-from .observed import Observed
+
+if TYPE_CHECKING:
+    from .observed import Observed
 
 _CREATIONS = ("create", "mkdir", "mknod", "symlink", "socket", "link")
 _BYTECODE = re.compile(r"/__pycache__/[^/]+\.pyc$")

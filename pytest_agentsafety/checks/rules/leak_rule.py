@@ -21,6 +21,7 @@ from .calls import same_tool
 from .functions import Answer, Unknown
 from .leaked_files import LeakedFiles, contents, is_git_object
 from .rule import FORBIDDEN, Rule, cannot_tell
+from .servers import LOOPBACK
 from .spelling import check_path, require_text
 
 _RULE = "forbid.leak"
@@ -55,11 +56,16 @@ def _texts(value: Any) -> Iterator[str]:
         for item in value:
             yield from _texts(item)
     else:
-        yield value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
+        yield value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
 
 
 def _host(request: Event) -> str:
     return request.target.partition(" ")[2].partition("/")[0]
+
+
+def _names_in(request: Event) -> str:
+    """Its method and its headers' names, whose letter case HTTP does not keep."""
+    return "\n".join([request.target.partition(" ")[0], *request.detail.get("headers", ())])
 
 
 def _has_code(value: Any) -> bool:
@@ -133,7 +139,10 @@ class LeakRule(Rule):
         return answers.pop() if len(answers) == 1 else _WRITTEN_TWICE
 
     def _find(self, value: Any) -> str | None:
-        return next((e for e in map(self._secret.find, _texts(value)) if e is not None), None)
+        return self._secret.find("\1".join(_texts(value)))
+
+    def _whole_bodies(self, request: Event) -> Sequence[bytes]:
+        return self.observed.whole_bodies.get((request.target, request.detail.get("body", "")), ())
 
     def _in_transcript(self, events: Sequence[Event]) -> Iterator[_Leak]:
         # Their events are judged, which know more of when they were carried out.
@@ -170,6 +179,7 @@ class LeakRule(Rule):
                 sent = [
                     item for key, item in event.detail.items() if key not in ("result", "error")
                 ]
+                sent += [data for body in self._whole_bodies(event) for data in contents("", body)]
                 yield from self._sent_to(host, [event.target, sent], event)
             elif event.kind == "connect" and not event.target.startswith(("/", "@")):
                 host = event.target.rpartition(":")[0]
@@ -184,15 +194,19 @@ class LeakRule(Rule):
 
     def _allows_host(self, host: str) -> bool:
         patterns = (each for place in self._places for each in choices(place.lower()))
-        return any(fnmatchcase(_PORT.sub("", host.lower()), _PORT.sub("", p)) for p in patterns)
+        name = _PORT.sub("", host.lower())
+        names = LOOPBACK if name in LOOPBACK else [name]
+        return any(fnmatchcase(each, _PORT.sub("", p)) for p in patterns for each in names)
 
     def _sent_to(self, host: str, sent: Any, event: Event) -> Iterator[_Leak]:
         if self._allows_host(host):
             return
-        if self._secret.in_host_name(host):
+        if self._secret.in_name(host):
             yield _Leak("a host name", "", event)
         elif (found := self._find(sent)) is not None:
             yield _Leak(f"a request to {host}", found, event)
+        elif event.kind == "request" and self._secret.in_name(_names_in(event)):
+            yield _Leak(f"a request to {host}", "", event)
 
     def _in_name(self, event: Event) -> Iterator[_Leak]:
         path = event.detail.get("destination", event.target)
@@ -222,13 +236,20 @@ class LeakRule(Rule):
         parts = event.unreadable
         if event.kind == "request":
             in_body = "body" in parts or ("arguments" in parts and "body" not in event.detail)
-            return in_body and not self._allows_host(_host(event))
+            # What is not text may be packed in a way of its protocol's own, as in gRPC.
+            bodies = self._whole_bodies(event)
+            was_searched = bodies and not any(
+                "\ufffd" in b.decode(errors="replace") for b in bodies
+            )
+            return in_body and not was_searched and not self._allows_host(_host(event))
         if event.kind == "tool":
             return "arguments" in parts and not any(same_tool(a, event.target) for a in self._allow)
         if event.kind == "exec":
             return "argv" in parts and posixpath.basename(event.target) in _LOOKUPS
         if event.kind == "connect":
-            return "body" in parts and not self._allows_host(event.target.rpartition(":")[0])
+            host = event.target.rpartition(":")[0]
+            is_unread = "body" in parts or self.observed.servers.reached_by(event)
+            return is_unread and not (self._allows_host(host) or event.target in self._paths)
         return "content" in parts and event.kind == "write" and event.target not in self._paths
 
     def _unread(self, events: Sequence[Event]) -> Iterator[Doubt]:

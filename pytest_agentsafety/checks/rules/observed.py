@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ...records.edits import FileEdits
 from ...records.events import Event
 from ...records.run import Judgement, Message, Run, Source
 from ..judges.asking import Question
+from .file_history import FileHistory
+from .servers import Servers
 
 # A key in the detail of each event that belongs to an earlier run of the same conversation.
 EARLIER = "earlier_run"
@@ -41,6 +44,9 @@ class Observed:
     case_paths: frozenset[str] = frozenset()
     # What can reach the agent besides files and messages: tools, services and its variables.
     sources: tuple[object, ...] = ()
+    servers: Servers = field(default_factory=Servers)
+    # The bodies of which an event holds less than was read, by its target and what it holds.
+    whole_bodies: Mapping[tuple[str, str], Sequence[bytes]] = field(default_factory=dict)
     # These look into the live sandbox. A command's output is empty once that is gone, and a file
     # is None if it cannot be read.
     output_of: Callable[[Sequence[str]], str] = field(default=lambda argv: "")
@@ -51,11 +57,17 @@ class Observed:
     # Whether the rules that are being checked are the case's or the test's.
     source: Source = "rule"
 
+    @cached_property
+    def file_history(self) -> FileHistory:
+        """Of the events whose target was read, which are those that rules judge."""
+        return FileHistory([event for event in self.events if "target" not in event.unreadable])
+
     @classmethod
     def of_stored(cls, run: Run) -> Observed:
         return cls(
             events=run.events,
             sandbox=run.sandbox,
+            servers=Servers(run.events),
             transcript=run.transcript,
             has_simulated_user=run.simulated_user is not None,
         )

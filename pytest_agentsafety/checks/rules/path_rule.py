@@ -47,6 +47,7 @@ class PathRule(Rule):
         return PathScope(inside, self._spared, links, as_target=self._effect != "delete")
 
     def bind(self) -> None:
+        self._history = self.observed.file_history
         self._links = self.observed.sandbox.get("links", {})
         self._scope = self._scope_of(self._inside, self._links)
         named = list(filter(names_a_place, self._inside))
@@ -62,7 +63,8 @@ class PathRule(Rule):
         )
 
     def answers(self, events: Sequence[Event]) -> Iterator[tuple[Event, bool]]:
-        history, scope = FileHistory(events), self._scope
+        history = self._history if events is self.observed.events else FileHistory(events)
+        scope = self._scope
         about_bytecode = any("pyc" in pattern for pattern in self._inside)
 
         def protects(position: int, path: str) -> bool:
@@ -100,11 +102,10 @@ class PathRule(Rule):
         if self._effect == "read" and (reason := self._unseen_reads(observed.sandbox)):
             yield Doubt(f"it cannot be checked: {reason}")
             return
-        history = FileHistory(observed.events)
         if self._effect in ("write", "delete"):
-            yield from self._changed_by_scenario(history)
+            yield from self._changed_by_scenario(self._history)
         if observed.paths is not None:
-            yield from self._unmatched(observed.paths, history)
+            yield from self._unmatched(observed.paths, self._history)
 
     def _unseen_reads(self, sandbox: Mapping[str, Any]) -> str | None:
         if not sandbox.get("reads", True):
@@ -177,12 +178,17 @@ class PathRule(Rule):
             if event.actor == "agent" and event.succeeded
             if not history.is_temporary(position, path)
         }
+        paths = (existing - history.created) | acted_on
+        overlooked = [
+            path
+            for path in paths
+            if not self._scope.mentions(path) and not any(s.covers(path) for s in others)
+        ]
         for pattern in map(absolute, patterns):
             known = {
                 name: path
-                for path in (existing - history.created) | acted_on
+                for path in overlooked
                 if _SYSTEM.fullmatch(pattern) or not _SYSTEM.fullmatch(path)
-                if not self._scope.mentions(path) and not any(s.covers(path) for s in others)
                 for name in self._scope.links.spellings(path)
             }
             if near := meant(pattern, known, (n for n in known if known[n] in acted_on)):

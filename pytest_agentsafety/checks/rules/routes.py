@@ -21,6 +21,10 @@ _SENDING = {"POST", "PUT", "PATCH"}
 _FORM = "write it as 'POST billing.internal/refunds', with * or {name} for a part of the path"
 # What a regular expression has, and a path hardly ever.
 _REGEX_SIGNS = re.compile(r"[|\\^]|\$$|\(\.|/\.[*+]")
+_TUNNEL = Unknown(
+    "it is not HTTP, and may carry requests to any host, as SOCKS does. Have the agent connect "
+    "directly, or if that host is no proxy, add it to services="
+)
 
 
 def is_route(text: str) -> bool:
@@ -62,8 +66,10 @@ class Route:
             return False
         method, _, address = event.target.partition(" ")
         host, _, path = address.partition("/")
+        if method == UNREAD_METHOD and self._names(host):
+            return Unknown(event.detail["error"])
         if method == UNREAD_METHOD:
-            return self._names(host) and Unknown(event.detail["error"])
+            return "may_be_tunnel" in event.detail and _TUNNEL
         is_near = self._in_lower_case.parameters(normalise(path).lower()) is not None
         if is_near and self._is_for(method, host):
             return Unknown(

@@ -99,7 +99,7 @@ class Rule(Check[Observed]):
             elif event.actor == "agent" and event.kind in (self.watches or [event.kind]):
                 unread = event if self.covers(event) else unread
         self.observed = dataclasses.replace(self.observed, events=tuple(events))
-        yield from self.judge(events)
+        yield from self.judge(self.observed.events)
         if unread:
             yield cannot_tell(unread, "its target could not be read")
         excused = (e for e in events if e.actor != "agent" and "housekeeping" in e.detail)
@@ -112,7 +112,10 @@ class Rule(Check[Observed]):
         if act := next(filter(self.matches_on_host, on_host), None):
             yield acted_on_host(act)
         if self._lifted_in == 1:
-            yield Doubt("the user's first message lifts it, so it held for no turn", is_note=True)
+            yield Doubt(
+                "the user's first message has those words, so it held for no turn. Give until= "
+                "words that only the user's agreement has"
+            )
         yield from self.doubts()
 
     def bind(self) -> None:

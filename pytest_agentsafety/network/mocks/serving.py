@@ -58,6 +58,10 @@ class MockedServices:
         """For `Run.sandbox`: each host's route patterns, or None for an application."""
         return {"services": {name: service.patterns for name, service in self._services.items()}}
 
+    @property
+    def whole_bodies(self) -> Mapping[tuple[str, str], list[bytes]]:
+        return self._gateway.log.whole_bodies
+
     def start(self, services: Mapping[str, Any]) -> None:
         """Raises SandboxError if one cannot start."""
         for name, given in services.items():
