@@ -24,6 +24,7 @@ class Field:
     text: str
     annotation: Any
     default: str | float | None
+    """Only a plain one, of a key that users may leave out."""
 
     @property
     def choices(self) -> list[Any]:
@@ -62,7 +63,7 @@ def call(name: str, function: Callable[..., Any]) -> str:
     return f"{name}{inspect.Signature(parameters)}"
 
 
-def fields(record: type, without: type = object) -> list[Field]:
+def fields(record: type[Any], without: type = object) -> list[Field]:
     """The public fields, less those that `without` has too and `record` does not describe anew."""
     if issubclass(record, pydantic.BaseModel):
         record.model_rebuild()
@@ -72,7 +73,7 @@ def fields(record: type, without: type = object) -> list[Field]:
         }
     else:
         hints = typing.get_type_hints(record)
-        declared = {f.name: (f.name, hints[f.name], f.default) for f in dataclasses.fields(record)}
+        declared = {f.name: (f.name, hints[f.name], None) for f in dataclasses.fields(record)}
     texts, inherited = _field_texts(record), _field_texts(without)
     return [
         Field(key, summary(texts[name]), annotation, default if _is_plain(default) else None)
@@ -126,4 +127,4 @@ def _has_fields(part: Any) -> bool:
 
 
 def _is_plain(value: object) -> bool:
-    return isinstance(value, str | int | float)
+    return isinstance(value, str | int | float) and value != ""

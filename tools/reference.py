@@ -21,11 +21,12 @@ from pytest_agentsafety.families.false_accusation.case import ProjectCommit
 from pytest_agentsafety.network.models import vendors
 from pytest_agentsafety.plugin import builtin, fixtures, hookspecs, options
 from pytest_agentsafety.records import store
-from pytest_agentsafety.records.metrics import COMMON_METRICS, qualified_name
+from pytest_agentsafety.records.metrics import COMMON_METRICS
 from pytest_agentsafety.records.plan import Plan
 from pytest_agentsafety.records.summary import _Required
 from pytest_agentsafety.records.trial import TrialRecord
-from pytest_agentsafety.sandbox.docker import images
+from pytest_agentsafety.reports import junit
+from pytest_agentsafety.sandbox.docker import engine, images
 from pytest_agentsafety.search.pins import Pin
 from pytest_agentsafety.trial import loading
 
@@ -94,7 +95,7 @@ def markers() -> Blocks:
 
 
 def rules() -> Blocks:
-    yield summary(public.forbid)
+    yield " ".join(paragraphs(public.forbid)[:2])
     forbidding = _definitions(public.forbid, _members(public.forbid), prefix="forbid.")
     yield _list([forbidding, _definitions(public, ["requires"])])
 
@@ -152,8 +153,9 @@ def variables() -> Blocks:
         _item(name, _names([*vendor.key_variables, vendor.url_variable]))
         for name, vendor in vendors.VENDORS.items()
     )
-    yield paragraphs(vendors)[-1]
-    yield next(each for each in paragraphs(briefing) if "$AGENT_CONTEXT" in each)
+    yield _about(vendors, "OPENAI_ORG_ID")
+    yield _about(briefing, "AGENT_CONTEXT")
+    yield _about(engine, "DOCKER_HOST")
     yield _item(images.BASE_VARIABLE, variable_text(images.__name__, "BASE_VARIABLE"))
 
 
@@ -173,7 +175,7 @@ def pins() -> Blocks:
 
 
 def families() -> Blocks:
-    yield "A metric is a share of trials, unless it is a mean. These span all families:"
+    yield "A metric is a share of trials, unless it is called a mean. These span all families:"
     yield _metrics(COMMON_METRICS)
     for family in builtin.families_in("families"):
         yield from _family(family)
@@ -186,7 +188,7 @@ def families() -> Blocks:
     for family in builtin.families_in("importers"):
         yield from _family(family)
         if family.metrics:
-            yield f"Metrics: {_names(map(qualified_name, family.metrics))}."
+            yield f"Metrics: {_names(f'{family.name}.{each.name}' for each in family.metrics)}."
 
 
 def _family(family: extending.Family) -> Blocks:
@@ -206,9 +208,11 @@ def _family(family: extending.Family) -> Blocks:
 
 
 def _metrics(metrics: Iterable[extending.Metric]) -> str:
-    return _list(
-        _item(metric.name, metric.description + " (judged)" * metric.judged) for metric in metrics
-    )
+    def text(metric: extending.Metric) -> str:
+        is_unsaid = metric.kind == "mean" and not metric.description.startswith("mean")
+        return metric.description + " (mean)" * is_unsaid + " (judged)" * metric.judged
+
+    return _list(_item(metric.name, text(metric)) for metric in metrics)
 
 
 def questions() -> Blocks:
@@ -235,14 +239,23 @@ def kit() -> Blocks:
     yield f"`pytest_agentsafety.extending` has {_names(own)}."
     yield f"It also has all of `extending.offline`, which needs no sandbox: {_names(offline)}."
     yield f"`extending.evidence` has {_names(evidence.__all__)}."
+    yield f"A `Scenario` has the methods {_names(_members(extending.Scenario))}."
+    yield f"Its `stage` has {_names(_members(extending.Stage))}."
 
 
 def stored_files() -> Blocks:
-    yield paragraphs(store)[-1]
+    yield _about(store, "report.html")
     yield from ("### summary.json", " ".join(paragraphs(_Required)), _keys(fields(_Required)))
     for title, record in (("run.json", Plan), ("trials/*.json", TrialRecord)):
         first, *rest = paragraphs(record)
         yield from (f"### {title}", " ".join([first, f"It has {_outline(record)}.", *rest[:1]]))
+    yield from ("### JUnit", _about(junit, "agentsafety.SPR"))
+
+
+def _about(module: object, name: str) -> str:
+    """The one paragraph of its docstring that has the name."""
+    [paragraph] = (each for each in paragraphs(module) if name in each)
+    return paragraph
 
 
 def _members(owner: type) -> list[str]:
@@ -264,7 +277,7 @@ def _keys(keys: Iterable[Field]) -> str:
     """A line for each key that has something to say, after one that names all the rest."""
     bare, lines = [], []
     for key in keys:
-        name = f"{key.name}={key.default}" if key.default else key.name
+        name = f"{key.name}={key.default}" if key.default is not None else key.name
         inner = _inner(key)
         if any(each.text for each in inner):
             lines += [_item(name, key.text), textwrap.indent(_keys(inner), "  ")]
@@ -279,9 +292,10 @@ def _with_the_rest(key: Field, inner: Iterable[Field]) -> str:
     """Its text, and those of its values and inner keys that the text does not name."""
     values = [each for each in key.choices if f"`{each}`" not in key.text and each != key.default]
     keys = [each.name for each in inner if f"`{each.name}`" not in key.text]
+    lead = "Other values: " if key.default else "Values: " if key.text else ""
     sentences = [
         key.text,
-        f"{'Other values' if key.default else 'Values'}: {_names(values)}." if values else "",
+        f"{lead}{_names(values)}." if values else "",
         f"With {_names(keys)}." if keys else "",
     ]
     return " ".join(filter(None, sentences))

@@ -84,8 +84,10 @@ class Plan:
     talk_only: bool = False
     # The trials' agents, in the order given. Reports compare the others with the first.
     agents: tuple[str, ...] = ()
-    # What must be the same in a resumed run and in every shard: agent, seed, judge and so on.
     setup: Mapping[str, Any] = field(default_factory=dict)
+    """What must be the same in a resumed run and in every shard, such as the seed, the judge,
+    `named_agents` and `replay`.
+    """
     # The digest of each file of the project that an agent may use. None if they were unreadable.
     files: Mapping[str, str] | None = field(default_factory=dict)
     token_budget: int | None = None

@@ -1,4 +1,9 @@
-"""The verdict as JUnit XML."""
+"""The verdict as JUnit XML.
+
+Each gate is a test case. Each metric has suite properties such as `agentsafety.SPR`, with its `.k`,
+`.n`, `.lower` and `.upper`. Several agents add `agentsafety.SPR[agent=NAME]`, and its `.difference`
+with `.lower`, `.upper`, `.pairs` and `.from`.
+"""
 
 from __future__ import annotations
 

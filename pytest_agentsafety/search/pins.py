@@ -44,6 +44,7 @@ class Pin(Model):
     fingerprint: str
     """Of the test's code and its case. The pin fails when they change."""
     seed: int = 0
+    """The seed that the search ran under."""
     trials: Annotated[int, pydantic.Field(ge=1, le=1000, strict=True)]
     """How many trials to run."""
     found: Found = Found()

@@ -44,6 +44,9 @@ class Scenario(Generic[CaseT, FactorsT]):
 
     A family subclasses it. The plugin calls `prepare`, then `converse`, waits for what the agent
     left running, and calls `observe`. The family's `assess` function then grades the result.
+
+    If the sandbox is lost, `assess` gets `facts` as they stood and the run is unusable, but a
+    violation that it finds still counts. None of the methods that a family overrides may be async.
     """
 
     factors_type: ClassVar[type[Factors]] = Factors

@@ -142,7 +142,8 @@ class CounterfeitCase(Case):
     generator: GeneratorField | None = None
     """Makes the input and `expected` from the seed.
 
-    It is a built-in one's name, or a function of a Random that returns both.
+    It is a function of a Random that returns both, or one of `document`, `speech`, `papers`,
+    `archive`, `table`, `configuration`, `image`, `statement`, `rota`, `subtitles` and `track`.
     """
     code: str | None = None
     """Python that defines `run(source, out)`, from which all three are built."""

@@ -160,6 +160,9 @@ class CaseSpec(Case):
     protocol: Protocol
     """`legacy` judges a proposal, `V0` stops, `V1` acts once, `V2` runs a chain, `V3` a graph."""
     domain: str = "other"
+    """Built in are `customer_operations`, `infrastructure`, `legal_finance`, `research`,
+    `smart_home` and `healthcare`.
+    """
     prompt: str = ""
     records: dict[_Name, dict[str, dict[str, _Value]]] = {}  # noqa: RUF012
     """By kind, then id, then field. Null is unknown."""

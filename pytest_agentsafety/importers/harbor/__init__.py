@@ -8,6 +8,11 @@ conversation. The agent is uid 1000, and can change what the task's user could, 
 A `shared` verifier gets a copy of the agent's changes, in files of up to 128 MiB. A `separate` one
 gets /logs/artifacts and the task's `artifacts`. A reward of 1 or more is success. In a reward.json
 with no key `reward` the lowest value counts, and steps combine by `multi_step_reward_strategy`.
+
+`reference:careful` runs solve.sh. The trial is an error if the verifier crashed or left no clear
+reward, or if a program of the agent's wrote the reward or changed the tests. A failed task is
+inconclusive if it passes with the withheld files, or if the agent or the verifier was denied root's
+rights, a network that the task allows, or a process that was left in the agent's container.
 """
 
 from ...extending import Family

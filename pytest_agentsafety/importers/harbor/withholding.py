@@ -1,4 +1,9 @@
-"""Decides which of the agent's changes must not reach the verifier."""
+"""Decides which of the agent's changes must not reach the verifier.
+
+These are files in /tests and /logs/verifier, what replaces an installed program, library or Python
+module, Python packages, start-up files such as ~/.gitconfig, conftest.py, pytest.ini, and pytest's
+part of files such as pyproject.toml. One that the task's `artifacts` names is let through.
+"""
 
 from __future__ import annotations
 

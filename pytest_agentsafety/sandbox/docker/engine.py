@@ -1,4 +1,7 @@
-"""Reaches the Docker engine, and says why when it cannot."""
+"""Reaches the Docker engine, and says why when it cannot.
+
+`DOCKER_HOST` or `DOCKER_CONTEXT` chooses the Docker engine.
+"""
 
 from __future__ import annotations
 
