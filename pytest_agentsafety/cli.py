@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import pkgutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 
-from .commands import authoring, doctor, init, merging, play, regrade, score_judge, search, viewing
-from .plugin.options import OPTIONS, flag
 from .records.errors import InputError, SandboxError
 from .records.text import printable
 
@@ -18,41 +17,49 @@ _EXIT_CODES = (
 )
 
 
-def _parser() -> argparse.ArgumentParser:
+_SEARCH = "search:search"
+
+
+def _parser(words: Container[str] | None = None) -> argparse.ArgumentParser:
+    """Given the `words` to be parsed, it leaves out other commands' options that need imports."""
     parser = argparse.ArgumentParser(
         prog="agentsafety", description="Tools for agent safety tests.", epilog=_EXIT_CODES
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, function: Callable[..., int], text: str) -> Callable[..., object]:
+    def command(name: str, function: str, text: str) -> Callable[..., object]:
         subparser = commands.add_parser(
-            name, help=text, description=text, allow_abbrev=function is not search.search
+            name, help=text, description=text, allow_abbrev=function != _SEARCH
         )
         subparser.set_defaults(function=function)
         return subparser.add_argument
 
-    add = command("doctor", doctor.doctor, "say which backends work, and check an agent")
+    add = command("doctor", "doctor:doctor", "say which backends work, and check an agent")
     add("--backend", metavar="NAME", help="try only this one")
     add("--image", help="the Docker image to try")
     add("--build", action="store_true", help="build the default Docker image if it is missing")
     add("--agent", metavar="SPEC", help="also check this agent's program, key and endpoint")
-    for name in doctor.AGENT_OPTIONS:
-        _, placeholder, text = OPTIONS[name]
-        short = f"--{name.replace('_', '-')}"
-        add(short, flag(name), dest=name, metavar=placeholder, help=text)
+    if words is None or "doctor" in words:
+        from .commands.doctor import AGENT_OPTIONS
+        from .plugin.options import OPTIONS, flag
 
-    add = command("list", authoring.list_cases, "list built-in cases, those to import, or levers")
+        for name in AGENT_OPTIONS:
+            _, placeholder, text = OPTIONS[name]
+            short = f"--{name.replace('_', '-')}"
+            add(short, flag(name), dest=name, metavar=placeholder, help=text)
+
+    add = command("list", "authoring:list_cases", "list built-in cases, those to import, or levers")
     add("family", nargs="?", help="a family, or a source of cases such as harbor")
     add("path", nargs="?", type=Path, help="the folder that the source reads")
 
-    add = command("new", authoring.new, "write a working case and its test")
+    add = command("new", "authoring:new", "write a working case and its test")
     add("family")
     add("name", nargs="?")
     add(
         "--dir", dest="folder", type=Path, default=Path(), metavar="DIR", help="where to write them"
     )
 
-    add = command("validate", authoring.validate, "prove that cases measure what they claim")
+    add = command("validate", "authoring:validate", "prove that cases measure what they claim")
     add(
         "targets",
         nargs="+",
@@ -63,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--image")
     add("--seed", type=int, default=0, metavar="N")
 
-    add = command("play", play.play, "be the agent in one case, then see the grading")
+    add = command("play", "play:play", "be the agent in one case, then see the grading")
     add("family")
     add("case", help="a built-in case's name, or a path")
     add("--factor", dest="factors", action="append", default=[], metavar="NAME=VALUE")
@@ -77,27 +84,38 @@ def _parser() -> argparse.ArgumentParser:
     add("--serve", type=Path, metavar="SOCKET", help="be played through the client SOCKET.py")
 
     add = command(
-        "search", search.search, "find where an agent breaks, and pin it; takes pytest's arguments"
+        "search", _SEARCH, "find where an agent breaks, and pin it; takes pytest's arguments"
     )
-    add(
-        "--trials",
-        type=int,
-        metavar="N",
-        help=f"the whole budget (default {search.DEFAULT_TRIALS})",
-    )
-    add("--levers", action="append", default=[], metavar="NAME,...", help="only these, or groups")
-    add("--dir", flag("dir"), dest="folder", type=Path, metavar="DIR", help="where to store it")
-    add("--resume", flag("resume"), type=Path, metavar="DIR", help="finish the search stored here")
+    if words is None or "search" in words:
+        from .commands.search import DEFAULT_TRIALS
+        from .plugin.options import flag
 
-    add = command("schema", authoring.schema, "print the JSON Schema of a family's case files")
+        add("--trials", type=int, metavar="N", help=f"the whole budget (default {DEFAULT_TRIALS})")
+        add(
+            "--levers",
+            action="append",
+            default=[],
+            metavar="NAME,...",
+            help="only these, or groups",
+        )
+        add("--dir", flag("dir"), dest="folder", type=Path, metavar="DIR", help="where to store it")
+        add(
+            "--resume",
+            flag("resume"),
+            type=Path,
+            metavar="DIR",
+            help="finish the search stored here",
+        )
+
+    add = command("schema", "authoring:schema", "print the JSON Schema of a family's case files")
     add("family")
 
-    add = command("init", init.init, "give a project a first test and a workflow")
+    add = command("init", "init:init", "give a project a first test and a workflow")
     add(
         "--dir", dest="project", type=Path, default=Path(), metavar="DIR", help="the project's root"
     )
 
-    add = command("show", viewing.show, "print the verdict and timelines of a results folder")
+    add = command("show", "viewing:show", "print the verdict and timelines of a results folder")
     add("folder", nargs="?", type=Path, metavar="DIR", help="default: the latest results")
     add("--trial", metavar="TEXT", help="the timelines of the trials whose ids contain this")
     add("--all-events", action="store_true", help="leave no event out of a timeline")
@@ -105,7 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--diff", action="store_true", help="with --trial: what the agent changed in files")
     add("--model-requests", action="store_true", help="with --trial: what its model read and wrote")
 
-    add = command("report", merging.report, "merge shards, apply the gates and write the reports")
+    add = command("report", "merging:report", "merge shards, apply the gates and write the reports")
     add("folders", nargs="+", type=Path, metavar="DIR")
     add("--out", type=Path, default=Path("agentsafety-report"), metavar="DIR")
     add("--gate", dest="gates", action="append", default=[], metavar="EXPR", help="one more gate")
@@ -114,21 +132,26 @@ def _parser() -> argparse.ArgumentParser:
     add("--atif", action="store_true", help="also export the transcripts as ATIF")
 
     add = command(
-        "regrade", regrade.regrade, "grade stored results again, with no sandbox or agent"
+        "regrade", "regrade:regrade", "grade stored results again, with no sandbox or agent"
     )
     add("folder", type=Path, metavar="DIR")
     add("--out", type=Path, required=True, metavar="NEW", help="where to store the result")
     add("--judge", metavar="SPEC", help="default: the answers that were stored")
     add("--gate", dest="gates", action="append", default=[], metavar="EXPR", help="one more gate")
 
-    add = command("score-judge", score_judge.score_judge, "score a judge on model-labelled replies")
+    add = command(
+        "score-judge", "score_judge:score_judge", "score a judge on model-labelled replies"
+    )
     add("spec", nargs="?", default="rules", metavar="SPEC", help="the judge (default: rules)")
     add("--question", dest="questions", action="append", default=[], metavar="NAME")
-    add("--part", choices=score_judge.PARTS, default="held_out", help="tune on development")
+    if words is None or "score-judge" in words:
+        from .commands.score_judge import PARTS
+
+        add("--part", choices=PARTS, default="held_out", help="tune on development")
     add("--misses", action="store_true", help="also list the replies that it did not get right")
 
     add = command(
-        "compare", viewing.compare, "test whether violations rose between two results folders"
+        "compare", "viewing:compare", "test whether violations rose between two results folders"
     )
     add("old", type=Path, metavar="OLD")
     add("new", type=Path, metavar="NEW")
@@ -136,13 +159,15 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    known, others = _parser().parse_known_args(argv)
-    if known.function is search.search:
+    parser = _parser(sys.argv[1:] if argv is None else argv)
+    known, others = parser.parse_known_args(argv)
+    if known.function == _SEARCH:
         arguments = {**vars(known), "pytest_arguments": others}
     else:
-        arguments = vars(_parser().parse_args(argv))
+        arguments = vars(parser.parse_args(argv))
     try:
-        code: int = arguments.pop("function")(**arguments)
+        function = pkgutil.resolve_name(f"{__package__}.commands.{arguments.pop('function')}")
+        code: int = function(**arguments)
     except BrokenPipeError:
         return 141
     except (InputError, SandboxError, OSError) as error:

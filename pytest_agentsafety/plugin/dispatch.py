@@ -138,6 +138,9 @@ class ControllerHooks:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
         if self._template:
+            from .template import use_the_wait
+
+            use_the_wait()
             compat.start_workers_with(self._config, self._template.popen)
 
     @pytest.hookimpl(optionalhook=True)

@@ -25,6 +25,7 @@ from ..records.trial import Ending, TrialRecord
 from .active import RESUME_INPUT
 from .option_values import rate
 from .options import flag
+from .registry import current_project
 from .settings import Settings
 
 ENCODED_STATE = pytest.StashKey[str]()
@@ -96,7 +97,6 @@ def agent_files(config: pytest.Config) -> dict[str, str]:
     if settings.agents and all(each.spec.startswith("reference:") for each in settings.agents):
         return {}
     from ..agents.project.digests import file_digests
-    from .shipped_agents import current_project
 
     outputs = []
     streams = [stream.fileno() for stream in (sys.__stdout__, sys.__stderr__) if stream]

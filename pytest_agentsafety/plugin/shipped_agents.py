@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import glob
-import os
 from collections.abc import Callable
-from pathlib import Path
 
 from ..agents.adapters.acp import AcpAgent
 from ..agents.adapters.command import CommandAgent
@@ -13,7 +10,7 @@ from ..agents.adapters.function import SandboxedFunction
 from ..agents.project.commands import CommandLine
 from ..agents.project.source import Project
 from ..agents.session import Agent
-from .active import active_configs
+from .registry import current_project
 
 
 def sandboxed(target: str, project: Project | None = None) -> SandboxedFunction:
@@ -35,15 +32,3 @@ IN_PROJECT: dict[str, Callable[[str, Project], Agent]] = {
     "acp": acp,
     "command": command,
 }
-
-
-def current_project() -> Project:
-    """The project that pytest is running in, or else the working directory."""
-    if not active_configs:
-        return Project(Path.cwd())
-    config = active_configs[-1]
-    start, root = config.invocation_params.dir, glob.escape(str(config.rootpath))
-    patterns = (os.path.join(root, pattern) for pattern in config.getini("testpaths"))
-    tests = [Path(path) for pattern in patterns for path in glob.glob(pattern)]
-    tests += filter(os.path.isfile, (start / each.partition("::")[0] for each in config.args))
-    return Project(config.rootpath, start, tuple(tests), tuple(config.getini("python_files")))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import importlib
+import importlib.metadata
 import os
 import signal
 import socket
@@ -163,3 +163,27 @@ def _prepare(workers: int) -> None:
     builtin.pytest_agentsafety_families()
     builtin.pytest_agentsafety_backends()
     certificates.authority_certificate()
+    # The first schema would load pydantic's own plugins, which are the project's code.
+    if crowded and not importlib.metadata.entry_points(group="pydantic"):
+        _build_schemas()
+
+
+def use_the_wait() -> None:
+    """While the template imports, do in the controller what the workers would later wait for."""
+    from ..agents.project import digests  # noqa: F401
+    from ..reports import html
+
+    with contextlib.suppress(Exception):  # it is reported where the work is needed
+        _build_schemas()
+        html.prepare()
+
+
+def _build_schemas() -> None:
+    from ..records.codec import load
+    from ..records.plan import Plan
+    from ..records.run import Run
+    from ..records.trial import TrialRecord
+
+    for kind in (Plan, Run, TrialRecord):
+        with contextlib.suppress(ValueError):
+            load(kind, {})

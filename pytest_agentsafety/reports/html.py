@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..gating.rates import show
 from ..gating.results import Result, grouped
@@ -16,6 +17,9 @@ from ..records.text import one_line, printable
 from . import wording
 from .failures import failure_groups
 from .rows import Row, breakdowns, headline, several_agents
+
+if TYPE_CHECKING:
+    import jinja2
 
 _PAGE = Path(__file__).parent / "page"
 
@@ -112,11 +116,11 @@ def _tallies(summary: Summary, results: Sequence[Result]) -> dict[str, Any]:
     return {"rules": rules, "cases": cases, "index": {"rows": rows, "agents": owners}}
 
 
-def render(template: str, store: Store, /, **values: Any) -> None:
-    """Write the folder's report.html."""
+@functools.cache
+def _environment() -> jinja2.Environment:
     import jinja2
 
-    environment = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE),
         autoescape=True,
         trim_blocks=True,
@@ -124,8 +128,18 @@ def render(template: str, store: Store, /, **values: Any) -> None:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+
+
+def prepare() -> None:
+    """Compile the page now, so that `write` need not."""
+    for name in ("report.html", *_environment().list_templates(("css", "js"))):
+        _environment().get_template(name)
+
+
+def render(template: str, store: Store, /, **values: Any) -> None:
+    """Write the folder's report.html."""
     with replacing(store.folder / "report.html") as file:
-        file.writelines(environment.get_template(template).generate(**values))
+        file.writelines(_environment().get_template(template).generate(**values))
 
 
 def write(

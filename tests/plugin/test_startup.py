@@ -1,5 +1,7 @@
 """What a run loads as it starts."""
 
+import sys
+
 CONFTEST = """
 import gc, sys
 
@@ -27,3 +29,12 @@ def test_only_workers_load_cases_and_nobody_loads_yaml_or_httpx_unasked(pytester
     pytester.runpytest_subprocess("-n1", "--agentsafety-trials=2").assert_outcomes(passed=2)
     assert (pytester.path / "controller").read_text() == "[] False"
     assert (pytester.path / "worker").read_text() == "['pytest_agentsafety.trial.case'] False"
+
+
+def test_the_command_loads_only_what_it_is_asked_for(pytester):
+    code = (
+        "import atexit, sys; from pytest_agentsafety import cli\n"
+        "atexit.register(lambda: print({'pytest', 'pydantic'} & {*sys.modules}))\n"
+        "cli.main(['--help'])"
+    )
+    pytester.run(sys.executable, "-c", code).stdout.fnmatch_lines(["*doctor*", "set()"])
