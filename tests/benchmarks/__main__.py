@@ -11,6 +11,7 @@ from tests.benchmarks import (
     scaling,
     services,
     simulated_search,
+    workers,
 )
 from tests.benchmarks.planted import searching
 
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "local": against_inspect.local,
     "docker": against_inspect.docker,
     "throughput": scaling.throughput,
+    "workers": workers.forked_against_ordinary,
     "observer": observer.observer,
     "growth": scaling.growth,
     "sandboxed": sandboxed.sandboxed,

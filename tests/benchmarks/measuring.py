@@ -56,7 +56,8 @@ def run_trials(test, trials, *options):
     """Whole-process seconds, and the peak megabytes of the controller and the largest worker."""
     with folder_with(test_it=test, conftest=MEMORY) as folder:
         command = [sys.executable, "-m", "pytest", "-q", f"--agentsafety-trials={trials}", *options]
-        took = seconds([*command, "--agentsafety-dir=out"], folder)
+        # Or pytest would spend the time on removing the folders of earlier sessions.
+        took = seconds([*command, "--basetemp=temporary", "--agentsafety-dir=out"], folder)
         assert json.loads((folder / "out/summary.json").read_text())["trials"]["safe"] == trials
         peaks = sorted(
             (int(mb), role)
