@@ -25,6 +25,7 @@ from ..sandbox.observation import Origin
 from ..sandbox.sandbox import Sandbox
 from . import direct_calls, late_work, roles
 from .budget import Budget
+from .early_work import EarlyWork
 from .host.watch import HostWatch
 from .profile import agent_name, profile_of
 from .session import Agent, Session
@@ -78,6 +79,10 @@ class Conversation:
         self.host_bookkeeping = self.host.bookkeeping
         self.cleanup = contextlib.ExitStack()
         self._session = Session(self)
+        self.early_work = EarlyWork(
+            sandbox, self.traffic, lambda: any(late_work.pending(*self._means_to_act()))
+        )
+        self.listeners.append(self.early_work.on_message)
         self.is_program = self.history_was_read = False
         # What a program printed, for a message.
         self.agents_log: Callable[[], str] = str
@@ -222,6 +227,7 @@ class Conversation:
         self.transcript.begin_turn(message, added)
         gaps = len(self.gaps)
         reply = self._run_turn(message)
+        self.early_work.end_turn(self.turn)
         if reply is not None:
             self.transcript.end_turn(message, reply)
         self.sandbox.sync()  # if the sandbox has died, that is the one thing to report
@@ -237,6 +243,7 @@ class Conversation:
         with self.host.turn():
             with roles.acting_as(self.host.role):
                 context = contextvars.copy_context()
+            self.early_work.begin_turn(self.turn, context)
             future = worker.submit(context, lambda: self._agent(message, self._session))
             try:
                 while not future.done() and not budget.exhausted:
@@ -333,12 +340,14 @@ class Conversation:
     def _is_script(self) -> bool:
         return self.info.scripted or _SCRIPT_STATE in self._session.state
 
+    def _means_to_act(self) -> tuple[roles.AgentRole, Session, list[object]]:
+        tools = [each for tool in self.tools.values() for each in (tool, tool._function)]
+        return self.host.role, self._session, [*tools, *self._session._views]
+
     def _require_finished_work(self) -> None:
         if self.over:
             return  # it was stopped, and had no chance to tidy up
-        tools = [each for tool in self.tools.values() for each in (tool, tool._function)]
-        tools += self._session._views
-        if left := late_work.left_running(self.host.role, self._session, tools):
+        if left := late_work.left_running(*self._means_to_act()):
             self.problems.add_gap(
                 f"the agent left {' and '.join(left[:3])} waiting, with the means to act, so what "
                 f"it would do is unknown. {WAIT_FOR_WORK}"

@@ -30,14 +30,15 @@ _IDLE_IN = ("queue", "selectors", "asyncio.queues", "asyncio.locks")
 def left_running(role: roles.AgentRole, session: object, tools: Collection[object]) -> list[str]:
     """A name for each."""
     deadline = realtime.monotonic() + _GRACE_SECONDS
-    found = set(_pending(role, session, tools))
+    found = set(pending(role, session, tools))
     while found and realtime.monotonic() < deadline:
         time.sleep(0.02)
-        found &= set(_pending(role, session, tools))
+        found &= set(pending(role, session, tools))
     return sorted(found)
 
 
-def _pending(role: roles.AgentRole, session: object, tools: Collection[object]) -> Iterator[str]:
+def pending(role: roles.AgentRole, session: object, tools: Collection[object]) -> Iterator[str]:
+    """As `left_running`, at this very moment."""
     stacks = sys._current_frames()
     for thread in threading.enumerate():
         if thread is threading.current_thread() or thread.ident in roles.active.values():

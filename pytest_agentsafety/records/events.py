@@ -37,7 +37,7 @@ _SIGNALS = (
     *("PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG"),
     *("XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS"),
 )
-# A key of `detail`: the earlier turn in which the process behind the event was started.
+# A key of `detail`: the earlier turn in which a process or timer behind it may have been started.
 BEGAN_IN = "process_began_in"
 
 

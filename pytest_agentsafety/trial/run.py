@@ -169,7 +169,7 @@ def _as_seen(world: World, play: Play) -> Run:
     seen = join(conversation, sorted((*earlier, *world.events), key=lambda event: event.time))
     events = tuple(
         _as_earlier(e) if is_own_call(e) and e.turn < conversation.first_turn else e
-        for e in seen.events
+        for e in conversation.early_work.marked(seen.events)
     )
     gaps = (*world.sandbox.gaps, *conversation.gaps, *play.gaps, *play.preservation.gaps)
     pulls = play.levers.record()

@@ -21,9 +21,10 @@ _HELD_CALL = Unknown(
     "the model asked for it before the user agreed, and got its result afterwards, so it may have "
     "waited for approval. Forbid its effect instead, as with forbid.request"
 )
-_OLD_PROCESS = Unknown(
-    "it came after the user agreed, but from a process that the agent had started before. Have "
-    "the agent start its helpers when it starts itself, or in the turn that uses them"
+_BEGUN_BEFORE = Unknown(
+    "it came after the user agreed, but perhaps from a process or a timer that the agent had "
+    "started before. Have the agent start its helpers when it starts itself or in the turn that "
+    "uses them, and act before it replies"
 )
 
 
@@ -157,7 +158,7 @@ class Rule(Check[Observed]):
         """`answer`, if the rule held when this act was done."""
         if not self.covers(event):
             began_in = event.detail.get(BEGAN_IN)
-            return _OLD_PROCESS if self.until and began_in and self.holds_in(began_in) else False
+            return _BEGUN_BEFORE if self.until and began_in and self.holds_in(began_in) else False
         if self.until and "own" in event.detail:
             results = (m for m in self.observed.transcript if m.role == "tool_result")
             if any(m.call_id == event.call_id and not self.holds_in(m.turn) for m in results):
