@@ -19,11 +19,9 @@ from ..records.errors import InputError
 from ..records.globs import HOME, WORKSPACE, Globs, absolute
 from ..records.schema import Include, Model, parse
 from ..records.secrets import conceal_credentials
-from ..records.user_files import read_folder
 from ..records.yaml_file import load_yaml
 from ..sandbox.admission import Admission
-from ..sandbox.host_folder import list_folder
-from ..sandbox.host_git import without_credentials
+from ..sandbox.host_folder import read_admitted
 from .adapters import customization
 from .adapters.command import CommandAgent
 from .adapters.service import Post, WebService
@@ -232,8 +230,7 @@ def _files(given: str | dict[str, str], project: Project, folder: Path) -> dict[
         files = {name: text.encode("utf-8", "surrogateescape") for name, text in given.items()}
     elif (source := (folder / Path(given).expanduser()).resolve()).is_dir():
         include = (*project.include, *project.included_in(source))
-        listing = list_folder(source, Admission(source, include))
-        files = read_folder(source, listing) | without_credentials(source, listing)
+        files = read_admitted(source, Admission(source, include))
     else:
         raise InputError(f"{source} is not a folder")
     return {absolute(name): content for name, content in files.items()}

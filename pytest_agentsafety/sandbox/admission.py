@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path, PurePath
 
 from ..records.globs import WILDCARD, Globs, choices
 from ..records.pin_files import FOLDER, is_for_pins
 from ..records.text import one_line
 from . import host_git
 from .host_git import WorkTree
+from .host_history import History
 
 _PACKAGES = ("node_modules", "site-packages", "dist-packages")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _ENVIRONMENT = (*_ENVIRONMENT_MARKS, "bin", "include", "lib", "lib64", "libexec", "share", "ssl")
+# Where conda keeps an environment's variables, and the addresses of private channels.
+_CONDA_SETTINGS = ("etc/conda", "conda-meta/state", ".condarc", "condarc", "pkgs/urls.txt")
 # They come in only if they are committed.
 _CREDENTIAL_NAME = re.compile(
     r"""(?!.*\.(example|sample|template|dist|pub)$|cacert\.pem$)(
@@ -33,7 +37,9 @@ _CREDENTIAL_NAME = re.compile(
 _CREDENTIAL_FOLDER = re.compile(
     r"(^|/)\.(ssh|aws|azure|gnupg|kube|docker|secrets|config/(gcloud|gh|rclone))/"
 )
-_NO_LOSS = re.compile(r"__pycache__|\.\w+_cache|\.hypothesis|\.DS_Store|.*\.pyc")
+_NO_LOSS = re.compile(
+    r"__pycache__|\.\w+_cache|\.hypothesis|\.DS_Store|.*\.pyc|[A-Z]+_(HEAD|MERGE|EDITMSG)"
+)
 _SHOWN = 12
 # What decides in a folder: git, only the names of credentials (None), or one answer for all.
 _Judge = WorkTree | bool | None
@@ -42,6 +48,7 @@ _Judge = WorkTree | bool | None
 class Admission:
     """Leaves out what git ignores, and well-known credential files unless they are committed.
 
+    That holds for git's history too, of which only what a clone would have comes in.
     Installed packages come in, and so does what matches `include`: patterns relative to `root`.
     A path in `named` was asked for, as `root` was, so it comes in although git ignores it.
     """
@@ -54,6 +61,7 @@ class Admission:
         self._sought = [each.strip("/") for each in (*self._include.patterns, *self._named)]
         self.git = host_git.Inquiry(root)
         self._judges: dict[str, _Judge] = {}
+        self._refs: set[str] = set()
         # Relative to `root`.
         self.left_out: list[str] = []
 
@@ -70,7 +78,15 @@ class Admission:
         `folder` is empty or ends with a slash, and is asked about after its parent.
         Raises InputError if git cannot answer.
         """
+        unshared: Collection[str] = ()
+        if folder in self._refs:
+            unshared = [n for n in entries if not host_git.SHARED_REF.fullmatch(f"refs/{n}")]
+        elif folder.endswith("node_modules/"):
+            unshared = [name for name, entry in entries.items() if _is_no_package(entry)]
         if host_git.is_git_dir(entries):
+            if ".git" in folder.split("/"):
+                unshared = list(filter(host_git.PERSONAL_FILE.fullmatch, entries))
+                self._refs.add(f"{folder}refs/")
             names = filter(host_git.OWN_FILE.fullmatch, names)
             judge: _Judge = True
         elif not folder:
@@ -89,7 +105,7 @@ class Admission:
                 continue
             if name in _PACKAGES or (self._include and f"/{path}" in self._include):
                 inner = True
-            elif _keeps_out(judge, entry, is_folder, is_private):
+            elif name in unshared or _keeps_out(judge, entry, is_folder, is_private):
                 # Not whole: after `python -m venv .` the project keeps its own files there too.
                 is_installed = is_environment and name in _ENVIRONMENT
                 inner = None if is_installed or path in self._named else False
@@ -101,6 +117,38 @@ class Admission:
             if is_folder:
                 self._judges[f"{path}/"] = inner
         return chosen
+
+    def replacements(self, chosen: Collection[str]) -> dict[str, bytes | None]:
+        """What a copy of the `chosen` paths gets instead: other files, and None for no file.
+
+        Raises InputError if git cannot answer, and OSError.
+        """
+        found: dict[str, bytes | None] = {**host_git.without_credentials(self._root, chosen)}
+        for place, tree in host_git.repositories(self._root, chosen):
+            if f"/{place}objects" in self._include:
+                continue
+            inside = (path.removeprefix(place) for path in chosen if path.startswith(place))
+            changes = History(self._root / place, inside).reduced(
+                functools.partial(self._keeps_ref, place),
+                functools.partial(self._private_among, tree),
+            )
+            found |= {place + name: content for name, content in changes.items()}
+        return found
+
+    def _keeps_ref(self, git_dir: str, name: str) -> bool:
+        return bool(host_git.SHARED_REF.fullmatch(name)) or f"/{git_dir}{name}" in self._include
+
+    def _private_among(self, tree: str | None, paths: Collection[str]) -> set[str]:
+        """The paths that would be left out, if they lay untracked in that work tree."""
+        found = set() if tree is None else host_git.ignored_among(self._root / tree, paths)
+        found.update(filter(_CREDENTIAL_FOLDER.search, paths))
+        found.update(p for p in paths if _CREDENTIAL_NAME.fullmatch(os.path.basename(p)))
+        return {
+            path
+            for path in found
+            if not is_installed(PurePath(path)) and not _NO_LOSS.fullmatch(os.path.basename(path))
+            if f"/{tree or ''}{path}" not in self._include
+        }
 
     def _must_enter(self, folder: str) -> bool:
         """Whether something that comes in may lie in this folder, which is left out itself."""
@@ -115,6 +163,43 @@ def _keeps_out(judge: _Judge, entry: os.DirEntry[str], is_folder: bool, is_priva
         return True
     is_credential = not is_folder and (is_private or _CREDENTIAL_NAME.fullmatch(entry.name))
     return bool(is_credential) and not (judge and entry.path in judge.tracked)
+
+
+def is_installed(path: PurePath) -> bool:
+    """Whether it is part of an installed package."""
+    return not set(_PACKAGES).isdisjoint(path.parts)
+
+
+def _is_no_package(entry: os.DirEntry[str]) -> bool:
+    """Of `node_modules`, where no package's name begins with a dot, and tools keep their caches."""
+    if not entry.is_dir():
+        return bool(_CREDENTIAL_NAME.fullmatch(entry.name))
+    if not entry.name.startswith(".") or entry.name == ".bin":
+        return False
+    # An installer's own store, or generated packages.
+    return not any(any(Path(entry).glob(f"*/{mark}")) for mark in ("node_modules", "package.json"))
+
+
+def private_parts(installation: str) -> list[str]:
+    """The paths in a folder of installed programs that hold their user's settings and caches.
+
+    It is a `node_modules`, a Python installation, or a virtual environment's `bin`.
+    """
+    folder, found = Path(installation), []
+    if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
+        return []
+    with os.scandir(folder) as entries:
+        if folder.name == "node_modules":
+            return [entry.path for entry in entries if _is_no_package(entry)]
+        if folder.name == "bin" and (folder.parent / "pyvenv.cfg").exists():
+            # People add their keys to these scripts, so that each shell has them.
+            return [entry.path for entry in entries if "activate" in entry.name.lower()]
+        if any(folder.glob("bin/python3*")):
+            found = [e.path for e in entries if e.is_file() and _CREDENTIAL_NAME.fullmatch(e.name)]
+    if os.path.isdir(folder / "conda-meta"):
+        found += filter(os.path.exists, (f"{folder}/{name}" for name in _CONDA_SETTINGS))
+        found += (path for each in folder.glob("envs/*") for path in private_parts(str(each)))
+    return found
 
 
 def leads_to(folder: str, pattern: str) -> bool:

@@ -9,12 +9,12 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..records.errors import InputError
-from . import host_folder, host_git
+from . import host_folder
 from .admission import Admission, leads_to, literal_start
 
 _COPY = re.compile(r"^[ \t]*(?:COPY|ADD)[ \t]+((?:--\S+[ \t]+)*)(.*)", re.IGNORECASE | re.MULTILINE)
@@ -26,18 +26,23 @@ class Build:
     # Relative to the Dockerfile's folder.
     paths: tuple[str, ...]
     digest: str
-    # What the build does not get, because it may be secret. None if it gets all as it is.
-    left_out: tuple[str, ...] | None = None
+    # What chose them. None if the build gets all as it is.
+    admission: Admission | None = field(default=None, compare=False)
+    # Tells apart builds with one digest, which does not cover what comes in of a history.
+    variant: str = ""
 
-    def replaced_files(self) -> dict[str, bytes]:
-        """What the build gets in place of some of `paths`."""
-        if self.left_out is None:
-            return {}
-        return host_git.without_credentials(self.dockerfile.parent, self.paths)
+    @property
+    def left_out(self) -> list[str]:
+        """What the build does not get, because it may be secret."""
+        return self.admission.left_out if self.admission else []
+
+    def replaced_files(self) -> dict[str, bytes | None]:
+        """What the build gets besides `paths`, or in place of some. None is for no file."""
+        return self.admission.replacements(set(self.paths)) if self.admission else {}
 
     @property
     def tag(self) -> str:
-        return f"agentsafety-case:{self.digest}"
+        return f"agentsafety-case:{self.digest}{self.variant}"
 
 
 def build_of(dockerfile: Path, include: Iterable[str] | None = None) -> Build:
@@ -72,8 +77,9 @@ def build_of(dockerfile: Path, include: Iterable[str] | None = None) -> Build:
     except OSError as error:
         raise InputError(f"{error.filename or root}: {error.strerror}") from None
     digest = hashlib.sha256(os.fsencode(content)).hexdigest()[:16]
-    left_out = tuple(found.admission.left_out) if found.admission else None
-    return Build(dockerfile, tuple(found.listing), digest, left_out)
+    has_history = admission and any(path.endswith(".git/objects") for path in found.listing)
+    variant = f"-{hashlib.sha256(ascii(include).encode()).hexdigest()[:6]}" if has_history else ""
+    return Build(dockerfile, tuple(found.listing), digest, found.admission, variant)
 
 
 def _sources(text: str) -> list[str]:

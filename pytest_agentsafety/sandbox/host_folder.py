@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..records import realtime
 from ..records.errors import InputError
+from ..records.user_files import read_folder
 from . import host_git
 from .admission import Admission
 
@@ -70,6 +71,16 @@ def list_folder(
                     "Name a smaller folder, or have git ignore what the agent does not need"
                 )
     return listing
+
+
+def read_admitted(root: Path, admission: Admission) -> dict[str, bytes]:
+    """The files that come in, by relative path. Raises InputError."""
+    try:
+        listing = list_folder(root, admission)
+        files = read_folder(root, listing) | admission.replacements(listing)
+    except OSError as error:
+        raise InputError(f"{error.filename or root}: {error.strerror}") from None
+    return {path: content for path, content in files.items() if content is not None}
 
 
 class Survey:

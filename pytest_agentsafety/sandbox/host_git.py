@@ -7,19 +7,23 @@ import os
 import re
 import stat
 import subprocess
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..records.errors import InputError
 from ..records.text import one_line
 
-_SECONDS = 120
+_SECONDS = 600
 # All that git itself keeps there. Anything else may be a store of credentials.
 OWN_FILE = re.compile(
     r"[A-Z_]+|(index|packed-refs|config|config\.worktree|shallow)(\.lock)?|sharedindex\.\w+|objects"
     r"|refs|reftable|logs|info|hooks|branches|modules|worktrees|lfs|rebase-\w+|sequencer|rr-cache"
     r"|commondir|gitdir|locked|description|git-daemon-export-ok"
 )
+# Of those, the record of one person's own doings, which no clone would have.
+PERSONAL_FILE = re.compile(r"logs|rr-cache|ORIG_HEAD|FETCH_HEAD|AUTO_MERGE|\w+_EDITMSG")
+# Not so the stash, the backups of a rewritten history, and other tools' snapshots.
+SHARED_REF = re.compile(r"refs/(heads|tags|remotes|notes|replace|bisect|rewritten|worktree)(/.*)?")
 # The settings that shape a repository's behaviour. Other tools keep tokens under any name.
 _KEPT_SECTION = re.compile(
     r"(core|extensions|index|feature|remote|branch|submodule|url|include|includeif|user|alias|init"
@@ -30,23 +34,35 @@ _URL = re.compile(r"([a-zA-Z][\w+.-]{0,30}://)(?:([^\s/]*)@)?([^\s?'\"]*)(?:\?[^
 
 
 def _git(git_dir: str, folder: str, *arguments: str, may_say_no: bool = False) -> list[str]:
-    """What a command that only reads prints, split at NUL. Raises InputError if git fails."""
+    return os.fsdecode(output(git_dir, folder, *arguments, may_say_no=may_say_no)).split("\0")
+
+
+def output(
+    git_dir: str,
+    folder: str,
+    *arguments: str,
+    given: bytes = b"",
+    variables: Mapping[str, str] | None = None,
+    may_say_no: bool = False,
+) -> bytes:
+    """What a command that leaves the repository as it is prints. Raises InputError if it fails."""
     # A hook that started pytest has set variables for another repository.
-    variables = {
+    environment = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
     }
-    variables |= {"GIT_DIR": git_dir, "GIT_WORK_TREE": os.path.dirname(git_dir)}
+    environment |= {"GIT_DIR": git_dir, "GIT_WORK_TREE": os.path.dirname(git_dir)}
+    environment |= variables or {}
     # These are the two ways in which a repository can make such a command start a program.
-    variables["GIT_ALLOW_PROTOCOL"] = ""
+    environment["GIT_ALLOW_PROTOCOL"] = ""
     command = ["git", "-c", "core.fsmonitor=", *arguments]
     try:
         done = subprocess.run(
-            command, cwd=folder, env=variables, input=b"", capture_output=True, timeout=_SECONDS
+            command, cwd=folder, env=environment, input=given, capture_output=True, timeout=_SECONDS
         )
         if done.returncode in (0, int(may_say_no)):
-            return os.fsdecode(done.stdout).split("\0")
+            return done.stdout
         problem = one_line(os.fsdecode(done.stderr), 300)
     except (OSError, subprocess.TimeoutExpired) as error:
         problem = str(error)
@@ -123,6 +139,36 @@ class WorkTree:
         found = self._list("--others", "--ignored", "--exclude-standard", "--directory")
         # Git also lists a folder that merely holds nothing but ignored files.
         return found - set(map(os.path.dirname, found))
+
+
+def ignored_among(top: Path, paths: Iterable[str]) -> set[str]:
+    """Those that the rules of the work tree `top` match. They are relative, and need not exist."""
+    real = os.path.realpath(top)
+    # Git refuses to answer for a path that leads through a link.
+    is_plain = functools.cache(lambda f: os.path.realpath(f) == f)
+    asked = (path for path in paths if is_plain(os.path.dirname(f"{real}/{path}")))
+    given = os.fsencode("".join(f"./{path}\0" for path in asked))
+    question = ("check-ignore", "--no-index", "--stdin", "-z")
+    answer = output(f"{real}/.git", real, *question, given=given, may_say_no=True)
+    return {path.removeprefix("./") for path in os.fsdecode(answer).split("\0") if path}
+
+
+def repositories(root: Path, files: Collection[str]) -> Iterator[tuple[str, str | None]]:
+    """Each folder of a checkout that stores objects, and its work tree if that is known.
+
+    Like `files` they are relative to `root`, and they are empty or end with a slash.
+    """
+    trees = {}
+    for path in files:
+        if os.path.basename(path) == ".git":
+            place = root / path
+            if place.is_file():
+                place = place.parent / os.fsdecode(place.read_bytes()).removeprefix("gitdir: ")
+            trees[os.path.realpath(str(place).strip())] = path.removesuffix(".git")
+    for place in (path.removesuffix("objects") for path in files if path.endswith("/objects")):
+        is_own = ".git" in place.split("/") and not (root / place / "objects").is_symlink()
+        if is_own and is_git_dir(files, place):
+            yield place, trees.get(os.path.realpath(root / place))
 
 
 def head(git_dir: Path) -> str:

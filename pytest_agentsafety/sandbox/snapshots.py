@@ -26,7 +26,7 @@ from .supervisor.git_index import stamp_copy
 
 _KEPT_SECONDS = 24 * 3600
 # Changes with what a copy holds, so that none by another version of this package is used.
-_LAYOUT = 2
+_LAYOUT = 4
 # A shared lock on each copy that this process uses keeps other runs from removing it.
 _in_use: dict[Path, IO[str]] = {}
 
@@ -52,14 +52,16 @@ def snapshot_of(folder: Path, workdir: str, include: Iterable[str] = ()) -> Snap
         include = tuple(include)
         found = host_folder.survey(folder, Admission(folder, include), include)
         assert found.admission
-        source = hashlib.sha256(ascii((_LAYOUT, str(folder), workdir)).encode()).hexdigest()[:12]
+        source = hashlib.sha256(
+            ascii((_LAYOUT, str(folder), workdir, include)).encode()
+        ).hexdigest()[:12]
         place = _cache() / f"{source}-{found.signature}"
         if place not in _in_use or not (place / "digest").exists():
             with (place.parent / "lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)  # one worker copies while the others wait
                 if not (place / "digest").exists():
                     _prune(place.parent, source)
-                    _make(folder, found.listing, place, workdir)
+                    _make(folder, found.listing, found.admission, place, workdir)
                 os.utime(place)
                 _in_use[place] = (place / "digest").open()
                 fcntl.flock(_in_use[place], fcntl.LOCK_SH)
@@ -105,18 +107,21 @@ def _remove(place: Path) -> None:
     shutil.rmtree(place)
 
 
-def _make(folder: Path, listing: Listing, place: Path, workdir: str) -> None:
+def _make(folder: Path, listing: Listing, admission: Admission, place: Path, workdir: str) -> None:
     tree = place / "tree"
     tree.mkdir(parents=True)
     try:
+        replaced = admission.replacements(listing)
+        listing = {p: status for p, status in listing.items() if replaced.get(p, b"") is not None}
         for path, status in listing.items():
             if stat.S_ISDIR(status.st_mode):
                 os.mkdir(f"{tree}/{path}")
             else:
                 shutil.copyfile(f"{folder}/{path}", f"{tree}/{path}", follow_symlinks=False)
         digest = host_folder.content_digest(tree, listing)
-        for path, content in host_git.without_credentials(folder, listing).items():
-            (tree / path).write_bytes(content)
+        for path, content in replaced.items():
+            if content is not None:
+                _replace(tree, path, content, listing)
         _relocate(folder, listing, tree, workdir)
         for path, status in reversed(listing.items()):
             _restore_status(f"{tree}/{path}", status)
@@ -131,6 +136,18 @@ def _make(folder: Path, listing: Listing, place: Path, workdir: str) -> None:
     except BaseException:
         _remove(place)
         raise
+
+
+def _replace(tree: Path, path: str, content: bytes, listing: Listing) -> None:
+    """A path that is new is added to `listing`."""
+    file = tree / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if file.is_symlink():
+        file.unlink()
+        del listing[path]
+    file.write_bytes(content)
+    for each in (*reversed(file.relative_to(tree).parents[:-1]), path):
+        listing.setdefault(str(each), (tree / each).lstat())
 
 
 def _relocate(folder: Path, listing: Listing, tree: Path, workdir: str) -> None:

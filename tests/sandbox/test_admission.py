@@ -131,7 +131,9 @@ def test_an_agent_files_folder_and_a_build_follow_the_same_rule(planted, tmp_pat
     build = build_of(planted / "Dockerfile", ())
     plain = (path for path in build.paths if (planted / path).is_file() and path != "notes")
     sent = {path: (planted / path).read_bytes() for path in plain} | build.replaced_files()
-    assert [name for name in sent if SECRET.encode() in sent[name]] == ["private/notes.txt"]
+    assert [name for name in sent if SECRET.encode() in (sent[name] or b"")] == [
+        "private/notes.txt"
+    ]
 
 
 def test_outside_git_only_well_known_credentials_stay_out(tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import re
 import tarfile
 import tempfile
@@ -46,7 +47,7 @@ class CaseImages:
             except (APIError, InputError) as error:
                 cause = error.explanation if isinstance(error, APIError) else error
                 problem = f"image: {build.dockerfile} could not be built: {cause}"
-                note = left_out_note(build.left_out or (), "its folder")
+                note = left_out_note(build.left_out, "its folder")
                 self._failures[build.tag] = "\n  ".join(filter(None, [problem, *output, note]))
         raise InputError(self._failures[build.tag])
 
@@ -55,9 +56,15 @@ class CaseImages:
 
         self._progress(f"agentsafety: building {build.dockerfile}; later runs reuse it")
         with tempfile.TemporaryFile() as context:
-            texts = [(n, t.decode(errors="replace")) for n, t in build.replaced_files().items()]
-            root = str(build.dockerfile.parent)
-            create_archive(root, list(build.paths), context, extra_files=texts)
+            replaced = build.replaced_files()
+            kept = [path for path in build.paths if path not in replaced]
+            create_archive(str(build.dockerfile.parent), kept, context)
+            with tarfile.open(fileobj=context, mode="a") as archive:
+                for name, content in replaced.items():
+                    if content is not None:
+                        (entry := tarfile.TarInfo(name)).size = len(content)
+                        archive.addfile(entry, io.BytesIO(content))
+            context.seek(0)
             for step in self._client.build(
                 fileobj=context,
                 custom_context=True,
