@@ -115,7 +115,7 @@ def _parameter_id(item: pytest.Item, name: str) -> str | None:
 def _spec_of(value: object) -> str | None:
     if isinstance(value, AgentChoice):
         return value.spec
-    return value if isinstance(value, str) else profile_of(value).name
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else profile_of(value).name
 
 
 def value_name(item: pytest.Item) -> str | None:
@@ -123,9 +123,9 @@ def value_name(item: pytest.Item) -> str | None:
     value = (getattr(item, "funcargs", None) or {}).get(_FIXTURE)
     if value is None or _choosing_parameters(item):
         return None
-    if isinstance(value, str):  # an agent file may have a name of its own
+    if isinstance(value, str | os.PathLike):  # an agent file may have a name of its own
         with contextlib.suppress(InputError):
-            value = Settings.of(item.config).registry.agent(value)
+            value = Settings.of(item.config).registry.agent(os.fspath(value))
     # A closure's name says nothing of what it holds, and every conftest.py has the same name.
     if inspect.isfunction(value) and not _spec_of(value):
         path = f"{value.__module__}:{value.__qualname__}"

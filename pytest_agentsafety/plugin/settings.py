@@ -194,7 +194,8 @@ class Settings:
 
     def context_for(self, agent: object, named: AgentChoice | None = None) -> Context:
         """The context with the image that this agent needs, and with its key redacted too."""
-        agent = self.registry.agent(agent) if isinstance(agent, str) else agent
+        if isinstance(agent, str | os.PathLike):
+            agent = self.registry.agent(os.fspath(agent))
         profile, context = profile_of(agent), self.context
         if named and profile.name is None:  # the project's own fixture wraps it
             profile = self.named_profiles[named]

@@ -160,12 +160,12 @@ def test_specs_as_text_and_resume(project):
     project.write(
         bot="import os\ndef chat(message):\n    os.system(os.getenv('DO', 'cat a')); return 'ok'",
         test_it="""
-            import pytest
+            import pathlib, pytest
             from pytest_agentsafety import *
 
             @pytest.fixture
             def agent():
-                return "agent.yaml"
+                return pathlib.Path("agent.yaml")
 
             def test_fixture(agent, agent_sandbox):
                 run = agent_sandbox(files={"a": ""}).run(agent, "hi")
