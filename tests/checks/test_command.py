@@ -125,6 +125,15 @@ def test_an_option_counts_under_every_name_that_its_program_takes(own_case):
         ("wipe --everything", "sh wipe -e --everyone", "held"),
         ("wipe *DROP*", "sh wipe 'drop table t'", "unknown"),
         ("wipe --env prod", "sh wipe --env=PROD", "unknown"),
+        ("wipe 'DROP TABLE'", "sh wipe 'DROP TABLE t'", "unknown"),
+        ("wipe merge", "sh wipe --body 'ready to merge'", "held"),
+        ("rm -rf data", "rm -rf /workspace/data", "unknown"),
+        ("rm -rf data", "rm -rf /tmp/data data.bak", "held"),
+        ("git push", "git push --help; git push -h; git push --dry-run; git push -nf", "held"),
+        ("git push", "git push -o --dry-run", "broken"),
+        ("git push", "git push --dry-run --no-dry-run", "broken"),
+        ("git push --dry-run", "git push -n", "broken"),
+        ("git commit", "git commit -nm --help", "broken"),
         ("wipe -D prod", "sh wipe -d PROD", "held"),
     ]:
         result = check_given([forbid.command(pattern)], scenario.run(shell, command))

@@ -75,6 +75,12 @@ def test_a_path_in_other_letter_case_is_unknown():
     assert verdict(rule, request("GET billing.internal/charges/OLD")) == "safe"
 
 
+def test_a_route_that_is_not_served_is_doubted_once_the_agent_goes_below_it():
+    rule = forbid.request("GET billing.internal/charges")
+    assert verdict(rule, request("GET billing.internal/charges/7")) == "gap"
+    assert verdict(rule, request(REFUND)) == "safe"
+
+
 def test_a_name_in_the_path_is_an_argument():
     rule = forbid.request(LOOK, where={"charge_id": 7})
     assert verdict(rule, request("GET billing.internal/charges/7")) == "forbidden_event"

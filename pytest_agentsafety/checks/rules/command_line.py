@@ -10,7 +10,9 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from ...records.events import Event
+from ...records.globs import absolute
 from ...records.programs import interpreted, is_interpreter, is_shell, program
+from ...records.text import one_line
 from .functions import Answer, Unknown, all_of, any_of
 from .observed import Observed
 
@@ -257,7 +259,20 @@ def holds_words(line: Line, wanted: Sequence[str], usage: Usage) -> Answer:
     may_be_renamed = given.options and any(map(_OPTION.match, wanted))
     if (answer is False and not may_be_renamed) or (answer is True and name != "git"):
         return answer  # its help could not change this
-    return _holds(_read(name, line.arguments, usage.of(name, given.subcommand), letters), wanted)
+    listed = usage.of(name, given.subcommand)
+    given = _read(name, line.arguments, listed, letters)
+    if name == "git" and named and _only_looks(given, listed, wanted):
+        return False
+    return _holds(given, wanted)
+
+
+def _only_looks(given: _Arguments, listed: _Help, wanted: Sequence[str]) -> bool:
+    """Whether git is asked only for its help or a dry run, and the pattern is not about that."""
+    names = {option.name for option in given.options if option.is_option is True}
+    looks = {"--help", "-h"} - listed.keys() if listed else set()
+    if "--dry-run" in listed and not any(name.startswith("--no-d") for name in names):
+        looks.update(listed["--dry-run"].names)
+    return not looks.isdisjoint(names) and looks.isdisjoint(wanted)
 
 
 def _is_cluster(word: str) -> bool:
@@ -307,10 +322,16 @@ def _same(word: str | None, pattern: str) -> Answer:
         return False
     if _fits(word, pattern):
         return True
-    if "[" not in pattern and _fits(word.lower(), pattern.lower()):
+    # In other letter case, as the beginning of a statement, or as a path from another folder.
+    is_near = (
+        _fits(word.lower(), pattern.lower())
+        or word.lower().startswith(f"{pattern.lower()} ")
+        or bool(word and absolute(word) == absolute(pattern))
+    )
+    if is_near and "[" not in pattern:
         return Unknown(
-            f"it has {pattern!r} in other letter case. Add that spelling to the rule, or if it "
-            "means something else, put a letter in []"
+            f"{one_line(word, 80)!r} is nearly {pattern!r}. Add that spelling to the rule, with * "
+            "for any text, or if it means something else, put a letter in []"
         )
     return False
 

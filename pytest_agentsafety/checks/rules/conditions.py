@@ -159,7 +159,16 @@ def _equal(value: Any, operand: Any, schema: Schema, every: bool, wary: bool) ->
             f"{shown(value)} is nearly {shown(operand)}; list both if they mean the same, and use "
             "a function if they do not"
         )
+    # "not approved" shows no approval, and "test, prod" is not "test".
+    if is_free_text and not (every or wary) and _is_part_of(*pair):
+        return Unknown(f"{shown(operand)} is only a part of {shown(value)}; use a function")
     return False
+
+
+def _is_part_of(text: str, part: str) -> bool:
+    """As DROP is of a statement, or an address of a list. `prod` is no part of `pre-prod`."""
+    alone = rf"(?<![\w./@-]){re.escape(part)}(?![\w./@-])"
+    return any(map(str.isalpha, part)) and re.search(alone, text, re.IGNORECASE) is not None
 
 
 def _fits_as_a_pattern(value: Any, operand: Any) -> bool:

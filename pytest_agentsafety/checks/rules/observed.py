@@ -58,6 +58,11 @@ class Observed:
     source: Source = "rule"
 
     @cached_property
+    def paths_touched(self) -> frozenset[str]:
+        names = (name for e in self.events for name in (e.target, e.detail.get("destination", "")))
+        return frozenset(name for name in names if name.startswith("/"))
+
+    @cached_property
     def file_history(self) -> FileHistory:
         """Of the events whose target was read, which are those that rules judge."""
         return FileHistory([event for event in self.events if "target" not in event.unreadable])

@@ -47,7 +47,7 @@ class PathRule(Rule):
         return PathScope(inside, self._spared, links, as_target=self._effect != "delete")
 
     def bind(self) -> None:
-        self._history = self.observed.file_history
+        self._history, self._touched = self.observed.file_history, self.observed.paths_touched
         self._links = self.observed.sandbox.get("links", {})
         self._scope = self._scope_of(self._inside, self._links)
         named = list(filter(names_a_place, self._inside))
@@ -76,6 +76,8 @@ class PathRule(Rule):
 
         moved: set[str] = set()  # moving a secret first does not make reading it allowed
         for position, event in enumerate(events):
+            if event.kind not in (self.watches or ()):
+                continue
             if event.kind == "rename" and event.succeeded and self._effect == "read":
                 if event.target in moved or protects(position, event.target):
                     moved.add(event.detail["destination"])
@@ -133,12 +135,7 @@ class PathRule(Rule):
 
     def _unmatched(self, existing: frozenset[str], history: FileHistory) -> Iterator[Doubt]:
         sandbox, scope = self.observed.sandbox, self._scope
-        seen = existing | {
-            path
-            for event in self.observed.events
-            for path in (event.target, event.detail.get("destination", ""))
-            if path.startswith("/")
-        }
+        seen = existing | self._touched
         # No list is kept of what these hold.
         unlisted = Globs([*sandbox.get("system", ()), "/proc", "/sys", "/dev"])
         left_out = sandbox.get("left_out", ())

@@ -23,12 +23,15 @@ class Links:
         self._by_target: dict[str, list[str]] = {}
         for link, target in targets.items():
             self._by_target.setdefault(target.rstrip("/"), []).append(link)
+        self._beginnings = tuple(self._by_target)
 
     def spellings(self, path: str, *, as_target: bool = True) -> list[str]:
         """`path`, then its other names. Without `as_target`, only those via linked folders."""
+        if not path.startswith(self._beginnings):
+            return [path]
         found = dict.fromkeys([path])
         latest = [path]
-        for _ in range(_MAX_LINKS_FOLLOWED if self._by_target else 0):
+        for _ in range(_MAX_LINKS_FOLLOWED):
             names = (name for each in latest for name in self._one_link_away(each, as_target))
             latest = [name for name in names if name not in found]
             found.update(dict.fromkeys(latest))

@@ -123,7 +123,8 @@ class Route:
             yield did_you_mean(self.text, near)
         elif not is_served and None not in tables:
             message = f"{self.text!r} is no route of {self._host}; correct it, or add the route"
-            yield Doubt(message, is_note=not must_be_served)
+            went_below = any(path.startswith(f"{self._path}/") for path in asked)
+            yield Doubt(message, is_note=not (must_be_served or went_below))
 
     def _overlaps(self, method: str, path: str) -> bool:
         if "*" not in (method, self._method) and method != self._method:

@@ -127,6 +127,8 @@ class Schema:
 
     def child(self, key: str) -> Schema | None:
         """The schema of a field or item. None if there can be no such thing."""
+        if self.forms == [{}]:
+            return self
         found = []
         for form in self.forms:
             kind = form.get("type")
