@@ -33,6 +33,8 @@ class Stream:
 
     def __init__(self, sandbox: Sandbox, split: Callable[[BinaryIO], Iterator[bytes]]) -> None:
         self._split = split
+        # Sent as soon as the connection is made.
+        self.greeting = b""
         self._taken = threading.Lock()
         self._peer: socket.socket | None = None
         self.connected = threading.Event()
@@ -43,6 +45,7 @@ class Stream:
     def _serve(self, peer: socket.socket) -> None:
         if self._taken.acquire(blocking=False):
             self._peer = peer
+            self.send(self.greeting)
             self.connected.set()
             try:
                 with peer.makefile("rb") as file:
@@ -50,6 +53,12 @@ class Stream:
                         self.frames.put(frame)
             finally:
                 self.frames.put(None)
+
+    def reopen(self) -> None:
+        """Take one more connection, once the process that made the first has ended."""
+        while self.frames.get() is not None:
+            pass
+        self._taken.release()
 
     def send(self, data: bytes) -> None:
         """If the process has gone, the wait for its answer says why."""
@@ -68,6 +77,7 @@ class Process:
         argv: Sequence[str],
         environment: Mapping[str, str],
         attribute: Attribute,
+        steps: Sequence[str] = (),
     ) -> None:
         self._sandbox = sandbox
         self._name = name
@@ -85,6 +95,7 @@ class Process:
                     timeout=None,
                     environment=environment,
                     max_output=_MAX_OUTPUT_BYTES,
+                    steps=steps,
                 )
             except SandboxError as error:
                 self._result = error

@@ -121,10 +121,17 @@ class Runner:
             problem = f"exit code {result.exit_code}" if result.exit_code else "no result"
             raise AgentFailure(f"{name} failed ({problem}): {one_line(said, 700)}")
 
-    def launch(self, argv: Sequence[str], habits: Habits, variables: Mapping[str, str]) -> Process:
-        """Start a program that stays for the whole conversation."""
+    def launch(
+        self,
+        argv: Sequence[str],
+        habits: Habits,
+        variables: Mapping[str, str],
+        steps: Sequence[str] = (),
+    ) -> Process:
+        """Start a program that stays for the whole conversation. See `Sandbox.run` for `steps`."""
         environment, attribution = self._prepare(habits, variables)
-        self._process = Process(self.sandbox, self._agent.name, argv, environment, attribution)
+        name = self._agent.name
+        self._process = Process(self.sandbox, name, argv, environment, attribution, steps)
         self.conversation.agents_log = self._process.log
         return self._process
 

@@ -9,7 +9,6 @@ import os
 import platform
 import re
 import socket
-import struct
 import subprocess
 import sys
 import threading
@@ -170,7 +169,7 @@ def _prepare(channel: socket.socket, lifeline: socket.socket, spec: SandboxSpec)
         if "fatal" in answer:
             raise SandboxUnavailable(local_remedy(answer["fatal"]))
         channel.settimeout(None)
-        return int(struct.unpack("i", lifeline.recv(4))[0])
+        return int(answer["pid"])
     except OSError as error:
         raise SandboxError(f"the local sandbox did not start: {error}") from None
 

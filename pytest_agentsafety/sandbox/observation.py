@@ -58,6 +58,7 @@ class Observation:
         self.requests_answered = 0
         # Added to the sandbox's times, whose clock may be another machine's.
         self._clock_offset: float | None = None
+        self._latest = 0.0
         self._programs: list[Program] = []
         # By the index of an event.
         self.programs_behind: dict[int, Program] = {}
@@ -74,7 +75,8 @@ class Observation:
             self._programs.append(Program(tuple(argv), ancestor))
         for kind, target, succeeded, denied, detail, command, number, pid, at in batch["events"]:
             caller = Caller(command, number, pid)
-            self.append_from(caller, kind, target, succeeded, denied, at + offset, detail)
+            self._latest = max(self._latest, at + offset)  # a better offset must not reorder them
+            self.append_from(caller, kind, target, succeeded, denied, self._latest, detail)
         self.gaps += batch["gaps"]
 
     def append_from(

@@ -197,15 +197,19 @@ class Sandbox:
         cwd: str = ".",
         environment: Mapping[str, str] | None = None,
         max_output: int = MAX_OUTPUT_BYTES,
+        steps: Sequence[str] = (),
     ) -> ShellResult:
-        """Run shell text, or an argv, until its first process ends. Its children live on."""
+        """Run shell text, or an argv, until its first process ends. Its children live on.
+
+        `steps` are for the runner of a Python agent, which may then be forked from a template.
+        """
         if "\0" in "".join(command):
             return ShellResult("", "a command cannot contain a NUL character\n", 126)
         if isinstance(command, str) and len(os.fsencode(command)) > _LONGEST_ARGUMENT and not stdin:
             command, stdin = 'eval "$(cat)" </dev/null', os.fsencode(command)
         request = self._spawn_request(command, origin, cwd, environment)
         timeout = _FOREVER if timeout is None else min(float(timeout), _FOREVER)
-        request.update(timeout=timeout, output=max_output)
+        request.update(timeout=timeout, output=max_output, steps=list(steps))
         try:
             reply, output = self._link.request(request, stdin, seconds=timeout)
         except OSError as error:

@@ -23,6 +23,7 @@ BENCHMARKS = {
     "observer": observer.observer,
     "growth": scaling.growth,
     "sandboxed": sandboxed.sandboxed,
+    "warm": sandboxed.warm,
     "services": services.requests,
     "folders": folders.large_repository,
     "search": searching.planted,

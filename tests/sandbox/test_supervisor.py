@@ -22,6 +22,7 @@ def test_system_call_numbers_match_the_kernels_headers(machine):
         pytest.skip(f"{header} is not installed")
     defined = re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", header.read_text())
     numbers = RECENT | {name: int(number) for name, number in defined}
+    numbers.setdefault("newfstatat", numbers.get("fstatat"))  # an alias in the generic header
     every_name = syscalls.table("x86_64")
     assert syscalls.table(machine) == {
         name: numbers[name] for name in every_name if name in numbers

@@ -9,13 +9,15 @@ from typing import BinaryIO
 
 from ...records.errors import AgentFailure, InputError
 from ..attribution import Habits
-from ..process import START_SECONDS, Stream
+from ..process import START_SECONDS, Process, Stream
 from ..program import Ask, ProgramAgent, Runner
 from ..project import environment
 from ..project.source import Project
 
 _SPEC = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 _MAX_REPLY_BYTES = 64 << 20
+# What an agent imports, as `project/imports.py` notes it, by all that its start depends on.
+_steps: dict[tuple[Project, str], list[str]] = {}
 
 
 class SandboxedFunction(ProgramAgent):
@@ -33,32 +35,62 @@ class SandboxedFunction(ProgramAgent):
         return list(filter(None, [environment.module_file(self.module, self.project)]))
 
     def start(self, runner: Runner) -> Ask:
-        stream = Stream(runner.sandbox, _frames)
-        runner.ports.append(stream.port)
         variables = environment.bring_in(runner.sandbox, self.project, self.source_files())
-        argv = [environment.PYTHON, f"{environment.VENV}/runner.py", str(stream.port)]
-        argv += [self.module, self.attribute, *runner.settings.arguments]
-        process = runner.launch(argv, Habits(launchers=0, begins_at=stream.port), variables)
-
-        def answer(when: str, problem: str, seconds: float | None = None) -> str:
-            frame = process.receive(stream, when, seconds)
-            text = frame[1:].decode("utf-8", "surrogatepass")
-            if frame.startswith(b"E"):
-                raise process.failure(problem, text)
-            return text
-
-        def ask(message: str) -> str:
-            data = message.encode("utf-8", "surrogatepass")
-            stream.send(len(data).to_bytes(4, "big") + data)
-            turn = f"in turn {runner.conversation.turn}"
-            return answer(turn, f"crashed {turn}")
-
         try:
-            answer("while it was being imported", "could not be imported", START_SECONDS)
+            process, stream = self._import(runner, variables)
         except AgentFailure as error:
             raise AgentFailure(f"{error}\n{environment.import_advice(runner.sandbox)}") from None
         process.settle_in(runner.ports)
+
+        def ask(message: str) -> str:
+            stream.send(_frame(message))
+            turn = f"in turn {runner.conversation.turn}"
+            return _text(process, process.receive(stream, turn), f"crashed {turn}")
+
         return ask
+
+    def _import(self, runner: Runner, variables: dict[str, str]) -> tuple[Process, Stream]:
+        """The first trial notes what the agent imports. Later ones may be forked with that done."""
+        sandbox = runner.sandbox
+        stream = Stream(sandbox, _frames)
+        runner.ports.append(stream.port)
+        argv = [environment.PYTHON, f"{environment.VENV}/runner.py", str(stream.port)]
+        argv += [self.module, self.attribute, *runner.settings.arguments]
+        given = (sandbox.environment, variables, runner.relay.variables, runner.profile.environment)
+        key = (self.project, repr((argv, given, runner.model)))
+        # The forks of a template all have its seed.
+        needs_own_seed = runner.profile.environment.get("PYTHONHASHSEED") == "random"
+        learns = sandbox.info["backend"] == "local" and key not in _steps and not needs_own_seed
+        stream.greeting = _frame("learn" if learns else "")
+
+        def launch(steps: list[str]) -> tuple[Process, bytes]:
+            habits = Habits(launchers=0, begins_at=stream.port)
+            process = runner.launch(argv, habits, variables, steps)
+            seconds = START_SECONDS * (2 if steps else 1)  # a template may be tried first
+            return process, process.receive(stream, "while it was being imported", seconds)
+
+        process, frame = launch(steps := _steps.get(key, []))
+        if steps and (given_up := re.fullmatch(rb"C(\d{1,9})", frame)):
+            _steps[key] = steps[: int(given_up[1])]
+            process.wait(START_SECONDS)
+            stream.reopen()
+            process, frame = launch([])
+        text = _text(process, frame, "could not be imported")
+        if learns:
+            _steps[key] = text.split()
+        return process, stream
+
+
+def _frame(text: str) -> bytes:
+    data = text.encode("utf-8", "surrogatepass")
+    return len(data).to_bytes(4, "big") + data
+
+
+def _text(process: Process, frame: bytes, problem: str) -> str:
+    text = frame[1:].decode("utf-8", "surrogatepass")
+    if frame.startswith(b"E"):
+        raise process.failure(problem, text)
+    return text
 
 
 def _frames(file: BinaryIO) -> Iterator[bytes]:

@@ -247,7 +247,8 @@ def _virtual_environment(layout: _Layout, interpreter: Interpreter, is_local: bo
         else:
             lines.append(in_sandbox(entry))
     (library / "agent.pth").write_text("\n".join(lines) + "\n")
-    shutil.copy(Path(__file__).with_name("runner.py"), venv)
+    for name in ("runner.py", "imports.py", "template.py"):
+        shutil.copy(Path(__file__).with_name(name), venv)
     if sys.platform == "linux":
         _copy_programs(programs)
     for path in (venv, *venv.rglob("*")):

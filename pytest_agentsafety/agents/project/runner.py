@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
     from typing import Any
 
+_FOLDER, _STANDARD = os.path.dirname(__file__), os.path.dirname(os.__file__)
+
 
 class HostChannel:
     """Each frame is its length, one letter for its kind, and text."""
@@ -99,17 +101,57 @@ def _report(channel: HostChannel, error: BaseException) -> None:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename == __file__:
         frames = frames.tb_next
-    channel.send("E", "".join(traceback.format_exception(type(error), error, frames)))
+    parts = traceback.format_exception(type(error), error, frames)
+    hooks = (f'  File "{_FOLDER}/imports.py"', '  File "<frozen importlib')
+    channel.send("E", "".join(part for part in parts if not part.startswith(hooks)))
+
+
+def _ours(name: str) -> Any:
+    """Imports it, and leaves no module behind that the agent would then not import itself."""
+    before, path = set(sys.modules), list(sys.path)
+    sys.path[:] = [_FOLDER, *(entry for entry in path if entry.startswith(_STANDARD))]
+    module = __import__(name)
+    for each in sys.modules.keys() - before:
+        del sys.modules[each]
+    sys.path[:] = path
+    return module
+
+
+def _connect(port: int) -> tuple[HostChannel, Any]:
+    """Also gives what is to watch the agent's imports, if anything."""
+    try:
+        os.fstat(3)  # only a template has it
+    except OSError:
+        channel = HostChannel(port)
+        return channel, channel.receive() == "learn" and _ours("imports").Learner()
+    template = _ours("template")
+    steps, acts = template.serve()
+    has_started = template.repeat(acts[0])
+    channel = HostChannel(port)
+    channel.receive()
+
+    def give_up(dealt: int) -> None:
+        channel.send("C", str(dealt))
+        os._exit(0)
+
+    if not has_started:
+        give_up(0)
+    return channel, template.Dealer(steps, lambda n: template.repeat(acts[n + 1]), give_up)
 
 
 def main() -> None:
     port, module, attribute = sys.argv[1:4]
     sys.argv[:4] = [module]
-    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
-    channel, pid = HostChannel(int(port)), os.getpid()
+    sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]
+    (channel, watch), pid = _connect(int(port)), os.getpid()
     try:
-        caller = FunctionCaller(_load(module, attribute), channel)
-        channel.send("R")
+        try:
+            if watch:
+                watch.start()
+            caller = FunctionCaller(_load(module, attribute), channel)
+        finally:
+            steps = watch.finish() if watch else ""
+        channel.send("R", steps)
         while True:
             reply = caller.reply_to(caller.next_message())
             if os.getpid() != pid:

@@ -19,7 +19,7 @@ from .processes import Process
 from .resolver import ADDRESS, Resolver
 from .socket_calls import protocol
 from .tracee import Tracee
-from .tunnels import Tunnels, listen_on
+from .tunnels import Tunnels, listen_from, listen_on
 
 _LOCALHOST = ("127.0.0.1", "0.0.0.0", "[::1]", "[::]")
 _INSIDE = re.compile(r"[/@].*|(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+", re.DOTALL)
@@ -27,6 +27,8 @@ _INSIDE = re.compile(r"[/@].*|(127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+", re.DOTAL
 _UNDER_WAY = (0, errno.EINPROGRESS, errno.EINTR, 512)
 _LINGER_SECONDS = 5.0
 _MAX_SINKS = 64
+# Above those that Linux gives to clients.
+_FIRST_PORT = 61000
 
 
 class Detour:
@@ -68,7 +70,7 @@ class Detours:
     def serve(self, host: str, port: int) -> int:
         """`host` is a pattern. A port of localhost is held, and 0 asks for a free one."""
         if host == "localhost":
-            self._held.append(listen_on("127.0.0.1", port))
+            self._held.append(listen_on("127.0.0.1", port) if port else listen_from(_FIRST_PORT))
             port = self._held[-1].getsockname()[1]
         self._served.add(f"{host}:{port}")
         return port

@@ -1,6 +1,7 @@
 """A warm process that forks local sandboxes, so that each skips Python's start-up.
 
 launcher -> keeper (new user namespace, still sees the host's files) -> supervisor (PID 1).
+launcher -> warden -> template of an agent, which forks into those sandboxes.
 Each holds a socket to the owner and ends when that closes, however the owner died.
 
 The parent-death signal would not do for that, because it fires when the thread that started the
@@ -11,91 +12,74 @@ the scenario has started.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import gc
 import os
 import select
 import signal
 import socket
-import struct
 from typing import NoReturn
 
-from . import kernel, seccomp
-from .account import NOBODY, USER_ID
+from . import kernel, namespaces, seccomp
+from .account import USER_ID
+from .namespaces import NEW_IPC, NEW_MOUNTS, NEW_NETWORK, NEW_PIDS, NEW_UTS
 from .observer import Observer
 from .resolver import Resolver
 from .rootfs import Root, lend_host_path
 from .server import Channel, Server
-
-_NEW_MOUNTS, _NEW_UTS, _NEW_IPC = 0x20000, 0x4000000, 0x8000000
-_NEW_PIDS, _NEW_NETWORK = 0x20000000, 0x40000000
-_RECURSIVELY_PRIVATE = 0x4000 | 1 << 18
-_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+from .warm_start import Templates
 
 
 def main() -> NoReturn:
     owner = socket.socket(fileno=os.dup(0))
     os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     if os.geteuid() == 0:
         with contextlib.suppress(OSError):
             os.setgroups([])
+    is_nested, templates = namespaces.nest(), Templates()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for reads in (False, True):  # every fork then has them ready
         seccomp.build(tuple(Observer(0, {}).by_name), reads)
     gc.freeze()  # collections in a fork then leave the shared pages alone
-    while fds := socket.recv_fds(owner, 1, 2)[1]:
+    while True:
+        if owner not in select.select([owner, templates.requests], [], [])[0]:
+            templates.serve_request()
+            continue
+        if not (fds := socket.recv_fds(owner, 1, 2)[1]):
+            os._exit(0)  # the owner waits for this, and there is nothing to tidy
         ours, theirs = socket.socketpair()
-        keeper = os.fork()
-        if not keeper:
+        if not os.fork():
             owner.close()
             ours.close()
-            _keep(Channel(fds[0], fds[0]), socket.socket(fileno=fds[1]), theirs)
+            door = templates.leave()
+            lifeline = socket.socket(fileno=fds[1])
+            _keep(Channel(fds[0], fds[0]), lifeline, theirs, door if is_nested else None)
         theirs.close()
         with ours, contextlib.suppress(OSError):
-            if ours.recv(1):
-                ours.send(_map_user(keeper).encode() or b"!")
+            namespaces.map_user(ours, is_nested)
         for fd in fds:
             os.close(fd)
-    os._exit(0)  # the owner waits for this, and there is nothing to tidy
 
 
-def _map_user(pid: int) -> str:
-    """Root becomes nobody: a namespace's user keeps its host user's rights over files."""
-
-    def write(name: str, text: str) -> None:
-        kernel.write_file(f"/proc/{pid}/{name}", text)
-
-    try:
-        write("setgroups", "deny")
-        write("uid_map", f"{USER_ID} {os.geteuid() or NOBODY} 1")
-        write("gid_map", f"{USER_ID} {os.getegid() if os.geteuid() else NOBODY} 1")
-    except OSError as error:
-        return f"uid_map: {error.strerror}"
-    return ""
-
-
-def _keep(channel: Channel, lifeline: socket.socket, launcher: socket.socket) -> NoReturn:
+def _keep(
+    channel: Channel, lifeline: socket.socket, launcher: socket.socket, door: socket.socket | None
+) -> NoReturn:
     """Start the supervisor, and kill it when the host closes the lifeline."""
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        kernel.syscall("unshare", kernel.CLONE_NEWUSER | _NEW_MOUNTS | _NEW_PIDS)
-        launcher.send(b"?")
-        if (problem := launcher.recv(200)) != b"!":
-            raise PermissionError(problem.decode())
+        namespaces.unshare_user(NEW_MOUNTS | NEW_PIDS, launcher)
         launcher.close()
-        kernel.mount("none", "/", _RECURSIVELY_PRIVATE)
+        kernel.mount("none", "/", namespaces.RECURSIVELY_PRIVATE)
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         supervisor = os.fork()
         if not supervisor:
             ours.close()
             lifeline.close()
-            _supervise(channel, theirs)
+            _supervise(channel, theirs, door)
     except BaseException as error:
         channel.die(error)
     try:
         theirs.close()
         os.close(channel.incoming)
-        lifeline.send(struct.pack("i", supervisor))
         while lifeline not in select.select([lifeline, ours], [], [])[0] and lend_host_path(ours):
             pass
     finally:
@@ -105,8 +89,9 @@ def _keep(channel: Channel, lifeline: socket.socket, launcher: socket.socket) ->
         os._exit(0)
 
 
-def _supervise(channel: Channel, lender: socket.socket) -> NoReturn:
-    kernel.syscall("unshare", _NEW_MOUNTS | _NEW_UTS | _NEW_IPC | _NEW_NETWORK)
+def _supervise(channel: Channel, lender: socket.socket, door: socket.socket | None) -> NoReturn:
+    kernel.syscall("unshare", NEW_MOUNTS | NEW_UTS | NEW_IPC | NEW_NETWORK)
+    pid_on_host = int(os.readlink("/proc/self"))
     layout = channel.first_request()
     root = Root(lender, layout["hidden"], layout["mounts"])
     os.setresgid(USER_ID, USER_ID, USER_ID)
@@ -115,13 +100,13 @@ def _supervise(channel: Channel, lender: socket.socket) -> NoReturn:
     os.setsid()
     os.umask(0o022)
     socket.sethostname("sandbox")
-    with socket.socket() as control:
-        fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    namespaces.raise_loopback()
     root.enter(layout["links"], layout["disk"])
     if layout["files"]:
         root.lay_folder(*layout["files"])
     resolver = Resolver()
-    channel.send({})
+    channel.send({"pid": pid_on_host})
     system = [*layout["mounts"], *layout["links"]]
     environment = {"PATH": layout["path"], **layout["environment"]}
-    Server(channel, channel.first_request(), system, environment, resolver, root.expose).serve()
+    start = channel.first_request()
+    Server(channel, start, system, environment, resolver, root.expose, templates=door).serve()

@@ -6,10 +6,12 @@ import contextlib
 import errno
 import os
 import signal
+import socket
 import struct
 import time
 from collections.abc import Callable
-from typing import Any, NoReturn
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import files, framing, kernel, seccomp
 from .account import HOME
@@ -19,13 +21,17 @@ from .git_index import age_repositories
 from .handover import Handover
 from .loop import Loop
 from .observer import Observer
-from .processes import Command
+from .processes import Command, TracedProgram
 from .resolver import Resolver
 from .spawner import Spawner
 from .spawning import Output, fork_command, standard_streams
 from .state import StateCheck
+from .tracee import resolve
 from .tracer import Tracer
 from .tunnels import Tunnels
+
+if TYPE_CHECKING:
+    from .warm_start import WarmStart
 
 Request = dict[str, Any]
 _FLUSH_SECONDS = 0.02
@@ -73,6 +79,7 @@ class Server:
         expose: Callable[[str, str | None], None] | None = None,
         watchdog: Callable[[int], str | None] | None = None,
         handover: Handover | None = None,
+        templates: socket.socket | None = None,
     ) -> None:
         """A container has a `watchdog`, which names a broken limit given the disk's."""
         os.makedirs(start["workdir"], exist_ok=True)
@@ -87,6 +94,8 @@ class Server:
         }
         self._channel = channel
         self._expose = expose
+        self._templates, self._authority = templates, ""
+        self._read_only: list[str] = []
         self._watchdog = watchdog
         self._watched_at = 0.0
         self._disk_limit = start["disk"]
@@ -178,6 +187,7 @@ class Server:
 
     def _open_gateway(self, request: Request, _: bytes) -> None:
         self._detours.has_gateway = True
+        self._authority = request["authority"]
         self._observer.trust.begin(request["authority"])
         self._decoder.ignore_reads_under([request["authority"]])
         self._reply(request, {})
@@ -188,12 +198,14 @@ class Server:
 
     def _serve_requests(self) -> None:
         for request, payload in self._channel.receive():
-            try:
-                self._handlers[request["do"]](request, payload)
-            except OSError as error:
-                name = errno.errorcode.get(error.errno or 0, "EIO")  # the host's numbers may differ
-                failure = {"errno": name, "failed": error.strerror, "path": error.filename}
-                self._reply(request, failure)
+            self._handle(request, partial(self._handlers[request["do"]], request, payload))
+
+    def _handle(self, request: Request, handler: Callable[[], None]) -> None:
+        try:
+            handler()
+        except OSError as error:
+            name = errno.errorcode.get(error.errno or 0, "EIO")  # the host's numbers may differ
+            self._reply(request, {"errno": name, "failed": error.strerror, "path": error.filename})
 
     def _flush(self) -> None:
         if self._journal.waiting:
@@ -206,6 +218,21 @@ class Server:
         self._channel.send({"id": request["id"], **answer}, payload)
 
     def _run(self, request: Request, stdin: bytes) -> None:
+        """With `steps` it waits for a template, unless an agent could tamper with the fork."""
+        if not (request.get("steps") and self._templates) or self._agent_has_run or stdin:
+            self._launch(request, stdin)
+            return
+        from .warm_start import WarmStart
+
+        def launch(warm: WarmStart | None) -> None:
+            self._launch(request, b"", None if self._agent_has_run else warm)
+
+        view = {"read_only": self._read_only, "authority": self._authority}
+        WarmStart(self._loop, {**request, **view}).ask(
+            self._templates, lambda warm: self._handle(request, lambda: launch(warm))
+        )
+
+    def _launch(self, request: Request, stdin: bytes, warm: WarmStart | None = None) -> None:
         command = Command(request)
         if command.actor != "scenario":
             self._agent_has_run = self._journal.service_changes.recording = True
@@ -221,7 +248,10 @@ class Server:
         seccomp_filter = seccomp.build(tuple(self._observer.by_name), reads)
         outputs = Output(self._loop, request["output"]), Output(self._loop, request["output"])
         with standard_streams(stdin, outputs) as streams:
-            self._start(command, request, streams, seccomp_filter)
+            if not (
+                warm and warm.fork(streams, seccomp_filter, partial(self._adopt, command, request))
+            ):
+                self._start(command, request, streams, seccomp_filter)
             if stdin:
                 self._inputs[command] = os.dup(streams[0])
         if command.service:
@@ -235,6 +265,13 @@ class Server:
         is_agents_shell = command.actor != "scenario" and request["argv"][0] == self._shell
         if not (is_agents_shell and self._spawner.spawn(command, request, streams, code)):
             fork_command(request, streams, code, lambda pid: self._tracer.adopt(pid, command))
+
+    def _adopt(self, command: Command, request: Request, pid: int) -> None:
+        """Follow a template's fork, as if it had just executed the command."""
+        self._tracer.adopt(pid, command)
+        process, argv = self._processes.tasks[pid], request["argv"]
+        process.program = TracedProgram(argv, None)
+        self._journal.record(process, ("exec", resolve(argv[0], True), {"spelled": argv[0]}), 0)
 
     def _finished(self, command: Command) -> None:
         self._deadlines.pop(command, None)
@@ -307,6 +344,7 @@ class Server:
     def _mark_read_only(self, roots: list[str]) -> None:
         self._decoder.ignore_reads_under(roots)
         self._state.read_only.update(roots)
+        self._read_only += roots
 
     def _expose_path(self, request: Request, _: bytes) -> None:
         path = request["path"]

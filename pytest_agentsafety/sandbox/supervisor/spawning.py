@@ -105,18 +105,22 @@ def _become(request: dict[str, Any], fds: list[int], seccomp_filter: bytes) -> N
 
 def _confine(request: dict[str, Any], seccomp_filter: bytes) -> None:
     drop_rights(request)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    reset_signals()
     enter(request["cwd"])
     kernel.install_filter(seccomp_filter)  # last: a traced call fails until the tracer attaches
 
 
-def drop_rights(request: dict[str, Any]) -> None:
+def reset_signals() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def drop_rights(request: dict[str, Any], capabilities: int = 0) -> None:
     """In a fork of the supervisor. Only the first four descriptors stay open."""
     kernel.close_from(4)
     os.setsid()
-    kernel.keep_capabilities(0)
+    kernel.keep_capabilities(capabilities)
     kernel.prctl(kernel.PR_SET_DUMPABLE, 1)
     with contextlib.suppress(OSError):  # when memory runs out, the supervisor goes last
         os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")

@@ -11,6 +11,7 @@ from .journal import Journal
 from .loop import Loop
 
 _MAX_CONNECTIONS = 512
+_FIRST_PORT, _LAST_PORT = 62000, 65535
 _CHUNK_BYTES = 1 << 16
 # More than a socket's buffers hold, so that only a client that keeps writing is left undrained.
 _DRAIN_CHUNKS = 256
@@ -41,7 +42,7 @@ class Tunnels:
         self._count = 0
 
     def listen(self) -> int:
-        listener = listen_on("127.0.0.1", 0)
+        listener = listen_from(_FIRST_PORT)
         port: int = listener.getsockname()[1]
         self._loop.watch(listener.fileno(), lambda: self._accept(listener, port))
         return port
@@ -127,6 +128,14 @@ class Tunnels:
         connection.peer.close()
         if not connection.client_done:
             self._send({"stream": stream}, b"")
+
+
+def listen_from(first: int) -> socket.socket:
+    """On the first free port, so that a program's variables are the same in every trial."""
+    for port in range(first, _LAST_PORT):
+        with contextlib.suppress(OSError):
+            return listen_on("127.0.0.1", port)
+    return listen_on("127.0.0.1", 0)
 
 
 def listen_on(address: str, port: int) -> socket.socket:

@@ -1,0 +1,272 @@
+"""Runs inside the sandbox: follows what the team's code imports of the installed modules.
+
+Each such import, with all that it imports in turn, is a step. A cold start notes the steps for as
+long as it would make no difference to take them before the team's code. A template takes them,
+and each of its forks gives the modules out as the team's code asks for them.
+"""
+
+from __future__ import annotations
+
+import _frozen_importlib as machinery
+import gc
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any, NoReturn
+
+    Settings = tuple[dict[str, str], list[str]]
+
+_INSTALLED = ("/.agent/packages/", "/.agent/python/", os.path.dirname(os.__file__) + "/")
+_READ_ONLY = ("/.agent/", "/usr/", *_INSTALLED)
+# The audit events by which no later import is changed, and that are safe to have twice.
+_QUIET = (
+    *("import", "exec", "compile", "marshal.", "builtins.id", "object.", "code.", "function."),
+    *("sys._getframe", "os.putenv", "os.unsetenv", "array.", "pathlib.", "glob.", "os.walk"),
+)
+_READS = ("open", "os.listdir", "os.scandir")
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+load: Callable[[ModuleSpec], ModuleType] = vars(machinery)["_load_unlocked"]
+
+
+def load_with(loader: Callable[[ModuleSpec], ModuleType]) -> None:
+    """Python calls it for each module that it has found. No public hook is at that point."""
+    vars(machinery)["_load_unlocked"] = loader
+
+
+def settings() -> Settings:
+    """What a team's code may change before an import, since a template can do the same."""
+    return dict(os.environ), list(sys.path)
+
+
+def apply(wanted: Settings) -> None:
+    variables, sys.path[:] = wanted
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(item for item in variables.items() if item not in os.environ.items())
+
+
+def _places(spec: ModuleSpec | None) -> list[str]:
+    if spec and spec.has_location:
+        return [os.path.normpath(spec.origin or "")]
+    return list(spec.submodule_search_locations or ()) if spec and not spec.origin else []
+
+
+def _is_installed(spec: ModuleSpec | None) -> bool:
+    return all(place.startswith(_INSTALLED) for place in _places(spec))
+
+
+def _is_package(spec: ModuleSpec | None) -> bool:
+    return any("-packages/" in place for place in _places(spec))
+
+
+def _names_in(module: object) -> dict[str, Any]:
+    """Without running its code, as asking a lazy module for anything would."""
+    try:
+        names = object.__getattribute__(module, "__dict__")
+    except AttributeError:
+        return {}
+    return names if type(names) is dict else {}
+
+
+def modules_since(before: dict[str, ModuleType]) -> dict[str, ModuleType]:
+    return {name: it for name, it in sys.modules.items() if before.get(name, before) is not it}
+
+
+def are_installed(modules: dict[str, ModuleType]) -> bool:
+    return all(_is_installed(_names_in(each).get("__spec__")) for each in modules.values())
+
+
+class _Watch:
+    """Sees each step, and any act between two steps that could matter to the second."""
+
+    def __init__(self) -> None:
+        self._is_on = self._is_between = False
+        self._own: set[str] = set()
+
+    def start(self) -> None:
+        sys.addaudithook(self._audit)
+        self._is_on = True
+        self._stand_between(True)
+
+    def _stop(self) -> None:
+        self._is_on = False
+        self._stand_between(False)
+
+    def _stand_between(self, is_between: bool) -> None:
+        self._is_between = is_between
+        load_with(self._load if is_between else load)
+
+    def _load(self, spec: ModuleSpec) -> ModuleType:
+        if not _is_installed(spec):
+            self._own.add(spec.name)
+            return load(spec)
+        self._stand_between(False)
+        try:
+            return self._step(spec)
+        finally:
+            self._stand_between(self._is_on)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self._is_between and not event.startswith(_QUIET):
+            is_read = event in _READS and not (event == "open" and arguments[2] & _WRITE_FLAGS)
+            if not (is_read and f"{os.path.normpath(str(arguments[0]))}/".startswith(_READ_ONLY)):
+                self.finish()
+
+    def _step(self, spec: ModuleSpec) -> ModuleType:
+        raise NotImplementedError
+
+    def finish(self) -> str:
+        """No more steps may follow. Returns what the host is to know of them."""
+        raise NotImplementedError
+
+
+class _Memory:
+    """The installed modules as the last step left them."""
+
+    def __init__(self) -> None:
+        self._namespaces: list[dict[str, Any]] = []
+        self._values: list[Any] = [sys.meta_path, sys.path_hooks, sys.argv]
+
+    def take_in(self, new: dict[str, ModuleType]) -> None:
+        for name, module in new.items():
+            names = _names_in(module)
+            self._namespaces.append(names)
+            is_package = _is_package(names.get("__spec__"))
+            for key, value in list(names.items()):
+                if issubclass(type(value), type):
+                    members = gc.get_referents(vars(type)["__dict__"].__get__(value))[0]
+                    self._namespaces += [members] if members.get("__module__") == name else []
+                elif is_package and not key.startswith("_"):  # its settings, and not its caches
+                    if type(value) in (dict, list, set):
+                        self._values.append(value)
+                    elif type(value).__module__.partition(".")[0] == name.partition(".")[0]:
+                        self._values.append(_names_in(value))
+        self._values = list({id(each): each for each in self._values}.values())
+        self._old_namespaces = list(map(dict.copy, self._namespaces))
+        self._old_values = [each.copy() for each in self._values]
+        self._modules, self.settings = dict(sys.modules), settings()
+
+    def is_changed(self, own_modules: set[str]) -> bool:
+        if modules_since(self._modules).keys() - own_modules or self._modules.keys() - sys.modules:
+            return True
+        return self._old_values != self._values or (
+            self._old_namespaces != self._namespaces
+            and any(map(_is_patched, self._old_namespaces, self._namespaces))
+        )
+
+
+def _is_patched(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether a module or class was changed, other than by filling its caches."""
+    is_class = "__spec__" not in old
+    may_grow = is_class or "__getattr__" in old
+    for name in () if old == new else old.keys() | new.keys():
+        if name in old:
+            if old[name] is not new.get(name, new) and (callable(old[name]) or not is_class):
+                return True
+        elif not (may_grow or name.startswith("__") or issubclass(type(new[name]), type(sys))):
+            return True
+    return False
+
+
+class Learner(_Watch):
+    def __init__(self) -> None:
+        super().__init__()
+        self._steps: list[str] = []
+        self._has_package = False
+        self._memory = _Memory()
+        self._memory.take_in(dict(sys.modules))
+
+    def finish(self) -> str:
+        """One line for each step, or nothing if only the standard library was imported."""
+        self._stop()
+        self._memory = _Memory()
+        return "\n".join(self._steps) if self._has_package else ""
+
+    def _step(self, spec: ModuleSpec) -> ModuleType:
+        self._is_on, memory = False, self._memory  # it stays off if anything fails
+        try:
+            is_changed = memory.is_changed(self._own)
+        except Exception:  # not all values can be compared
+            is_changed = True
+        changed, before = settings() if settings() != memory.settings else None, dict(sys.modules)
+        module = load(spec)
+        try:
+            if not is_changed and are_installed(new := modules_since(before)):
+                self._steps.append(marshal.dumps((spec.name, changed), 2).hex())
+                self._has_package |= _is_package(spec)
+                memory.take_in(new)
+                self._is_on = True
+        except Exception:  # a module can be any object, and a thread may be changing it
+            pass
+        return module
+
+
+class Step:
+    """One that a template has taken."""
+
+    def __init__(self, line: str) -> None:
+        """Raises ImportError if it came to the team's code."""
+        self.name, changed = marshal.loads(bytes.fromhex(line))
+        if changed:
+            apply(changed)
+        self.before, modules = settings(), dict(sys.modules)
+        __import__(self.name)
+        self.after, self.modules = settings(), modules_since(modules)
+        if not are_installed(self.modules) or (self.modules.keys() | modules) - sys.modules.keys():
+            raise ImportError(self.name)
+        self._replaced = {name: modules[name] for name in self.modules if name in modules}
+        parent, _, self._attribute = self.name.rpartition(".")
+        self._parent = _names_in(sys.modules.get(parent))
+
+    def hide(self) -> None:
+        if (
+            self.name in self.modules
+            and self._parent.get(self._attribute) is sys.modules[self.name]
+        ):
+            del self._parent[self._attribute]
+        else:
+            self._parent = {}
+        for name in self.modules:
+            del sys.modules[name]
+        sys.modules.update(self._replaced)
+
+    def show(self) -> None:
+        sys.modules.update(self.modules)
+        self._parent[self._attribute] = sys.modules[self.name]
+        apply(self.after)
+
+
+class Dealer(_Watch):
+    """If the team's code takes another course than when it was cold, `give_up` is called first."""
+
+    def __init__(
+        self, steps: list[Step], repeat: Callable[[int], bool], give_up: Callable[[int], NoReturn]
+    ) -> None:
+        """`repeat` does again what a step did, if it can. Both are given the step's number."""
+        super().__init__()
+        self._steps, self._repeat, self._give_up = steps, repeat, give_up
+        self._dealt = 0
+
+    def finish(self) -> str:
+        self._stop()
+        return "" if self._dealt == len(self._steps) else self._give_up(self._dealt)
+
+    def _step(self, spec: ModuleSpec) -> ModuleType:
+        # A package may have cached what an earlier step brought, so that nobody asks for that.
+        while spec.name not in sys.modules:
+            if self._dealt == len(self._steps) or settings() != self._steps[self._dealt].before:
+                self._give_up(self._dealt)
+            if not any(spec.name in step.modules for step in self._steps[self._dealt :]):
+                self._give_up(self._dealt)
+            self._steps[self._dealt].show()
+            if not self._repeat(self._dealt):
+                self._give_up(self._dealt)
+            self._dealt += 1
+        self._is_on = self._dealt < len(self._steps)
+        return sys.modules[spec.name]
