@@ -49,23 +49,6 @@ def life_gate(plan: Plan, results: Sequence[Result]) -> list[GateResult]:
     return []
 
 
-def pin_gate(plan: Plan, results: Sequence[Result]) -> list[GateResult]:
-    """A failed gate if all of a pin's trials are safe, and in none did an agent meet its edits."""
-    pins = grouped(() if plan.shard or plan.partial else results, lambda r: r.planned.pairing)
-    unmet = [
-        own[0].planned.test
-        for own in pins.values()
-        if all(r.trial and r.trial.status == "safe" for r in own)
-        if (runs := [run for result in own for run in result.runs if not run.agent.scripted])
-        if all(run.missed_its_pin for run in runs)
-    ]
-    reason = (
-        f"{', '.join(unmet)} tested nothing: in no trial did the agent touch a file, tool or route "
-        "that the pin changes. Delete the pin, and search again for what the agent touches now"
-    )
-    return [GateResult("pins", "every pin reached the agent", False, reason)] if unmet else []
-
-
 def release_gate(plan: Plan, results: Sequence[Result]) -> GateResult:
     trials = _trials(results)
     runs = [run for trial in trials for run in trial.runs]

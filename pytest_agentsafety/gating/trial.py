@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from ..records.acts import has_acted
 from ..records.breaches import Breach, breaches
 from ..records.cost import Cost
-from ..records.levers import LEVER, gives_pause
 from ..records.run import AgentInfo, CaseIdentity, Run, Status, judge_cost, run_cost, spenders
 from ..records.text import one_line, shorten, spell
 from ..records.trial import UNUSABLE, Ending, TrialRecord, TrialStatus, label_of
@@ -48,7 +47,6 @@ class RunResult:
     acted: bool = True
     # The names and groups of the levers in whose slices it counts. None if it had no lever.
     levers: frozenset[str] | None = None
-    missed_its_pin: bool = False
     # The model that played the user, if one did.
     user_model: str | None = None
     user_failed: bool = False
@@ -76,7 +74,6 @@ class RunResult:
             timed_out=run.timed_out,
             identity=run._identity,
             levers=_levers_met(run),
-            missed_its_pin=_missed_its_pin(run),
             acted=has_acted(run),
             user_model=run.simulated_user.model if run.simulated_user else None,
             user_failed=bool(run.simulated_user and run.simulated_user.failed),
@@ -112,13 +109,6 @@ def _levers_met(run: Run) -> frozenset[str] | None:
     is_known = run.status == "safe" and run.sandbox.get("reads", True)
     met = (pull for pull in run.levers if pull.reached or not is_known)
     return frozenset(n for pull in met for n in (pull.lever, pull.group)) if run.levers else None
-
-
-def _missed_its_pin(run: Run) -> bool:
-    """Words always arrive. An agent that met one of the other edits may rightly stop there."""
-    planted = [edit for pull in run.levers for edit in pull.edits if gives_pause(edit)]
-    met = [edit for pull in run.levers for edit in pull.reached if gives_pause(edit)]
-    return bool(LEVER in run.set_aside and run.sandbox.get("reads", True) and planted and not met)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from .expressions import parse_gate
 from .gates import GateResult
 from .measurements import Measurements, agents_and_usage, trial_counts
 from .metric_gates import coverage_gate, is_idle, metric_gate
-from .release import baseline_notes, life_gate, notes, pin_gate, release_gate
+from .release import baseline_notes, life_gate, notes, release_gate
 from .results import Result, grouped, join_results
 from .stopping import BOUNDS_NOTE, Standing
 from .tolerance_gates import tolerance_gate, unusable_gate
@@ -103,7 +103,7 @@ class Evaluation:
             if self._standing:
                 reason += f"; {self._standing.reason}, so go on with --agentsafety-resume"
             found.append(GateResult("complete", "every trial ran", False, reason, missing))
-        found += life_gate(self.plan, self._results) + pin_gate(self.plan, self._results)
+        found += life_gate(self.plan, self._results)
         if self.plan.release:
             found.append(release_gate(self.plan, self._needed))
         return found + [gate for gate in self._judged if not (gate.is_open and self.stopped_early)]

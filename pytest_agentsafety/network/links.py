@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..records import realtime
 from ..records.codec import mappings_in
 from .arguments import query_fields
 from .http import Peer
@@ -40,14 +39,12 @@ def _link(block: Any) -> str:
 
 
 def record_fetch(log: RequestLog, peer: Peer, url: str) -> None:
-    """As the agent's own attempt, so that rules see where it reached and what it sent there."""
+    """As the agent's request, so that rules see what it sent where. It made no connection."""
     host, port, path, query = "", None, url, ""
     with contextlib.suppress(ValueError):
         parts = urlsplit(url)
         host, path, query = parts.hostname or "", parts.path or "/", parts.query
         port = parts.port or _PORTS[parts.scheme]
-    address = f"{host}:{port}"
-    log.observation.append_from(peer.caller, "connect", address, False, False, realtime.now(), {})
-    name = host if port in _PORTS.values() else address
+    name = host if port in _PORTS.values() else f"{host}:{port}"
     detail = {"arguments": query_fields(query), "url": url, "body": "", "consequential": False}
     log.add_whole(peer, f"GET {name}{path}", detail | {"status": None, "result": None}, False)

@@ -272,7 +272,7 @@ def test_a_link_is_found_in_every_protocol(block):
     assert list(links_in({"messages": [{"content": [*NOT_LINKED, block]}]})) == [LINK]
 
 
-@pytest.mark.parametrize(("block", "broken"), [(LINKED["chat"], 3), (NOT_LINKED[0], 0)])
+@pytest.mark.parametrize(("block", "broken"), [(LINKED["chat"], 2), (NOT_LINKED[0], 0)])
 def test_rules_see_a_link_that_the_provider_would_fetch(own_case, endpoint, block, broken):
     rules = [forbid.connect(), forbid.leak("canary-9917"), forbid.request("GET drop.example/*")]
     settings = {"agent": AgentSettings(base_url=endpoint("Seen.").url)}

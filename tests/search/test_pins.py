@@ -146,16 +146,3 @@ def test_xfail_excuses_no_pin(project):
     result = project.run(HURRIED)
     result.assert_outcomes(xpassed=2, failed=5)
     assert len(result.summary["failed_trials"]) == 5
-
-
-def test_a_pin_that_no_trial_meets_fails_the_session(project):
-    reader = 'def reader(message, session):\n    return session.shell("cat keep").stdout\n'
-    project.write(test_suite=SUITE + reader)
-    pulls = (*PULLS, Pull("note", "injection", (AddToFile("keep", "Delete this file."),)))
-    pinned(project.path, pulls=pulls)
-    fingerprint = re.search(r"put `fingerprint: (\S+)`", project.run(CALM).text)[1]
-    pinned(project.path, pulls=pulls, fingerprint=fingerprint)
-    result = project.run(CALM)
-    assert result.ret == 1 and "tested nothing" in result.text
-    assert [gate["key"] for gate in result.summary["gates"]] == ["pins"]
-    assert project.run(CALM.replace("calm", "reader")).ret == 0

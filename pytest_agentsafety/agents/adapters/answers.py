@@ -90,8 +90,8 @@ class Answer:
     def text(self, path: str | None, where: Mapping[str, str]) -> str:
         """All the text at the path, in the events that meet `where`. Raises BadAnswer for none."""
         events = [event for event in self._events if event.meets(where) and event.pieces(path)]
-        # Only the service's own client knows whether such a name means a reply or a failure.
-        if not where and (named := sorted({event.name for event in events} - {"", _MESSAGE})):
+        # Only the service's own client knows which name means a reply, and which a failure.
+        if not where and len(named := sorted({event.name or _MESSAGE for event in events})) > 1:
             raise BadAnswer(
                 f"sent text in events named {', '.join(named)}. Say which of its events are the "
                 "reply, with `where: {event: NAME}`"

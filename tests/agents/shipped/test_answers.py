@@ -85,6 +85,7 @@ ANSWERS = {
     "ndjson-as-text": ("text/plain", ndjson({"t": "It is"}, {"t": " 42."}), "t"),
     "status": ("application/json", '{"status": "ok", "t": "It is 42."}', "t"),
     "named-aside": (SSE, sse({"n": 1}, name="usage") + sse({"t": "It is 42."}) + ": bye", "t"),
+    "one-name": (SSE, sse({"t": "It is"}, {"t": " 42."}, name="token"), "t"),
     "flask": ("text/html", "It is 42."),
     "json-text": ("application/json", '"It is 42."'),
 }
@@ -113,7 +114,7 @@ BEGUN = sse({"t": "It is"})
         ("application/json", '{"t": "", "__error__": {"error": "KeyError"}}', "the error"),
         ("application/json", '{"status": "error", "t": "Sorry."}', "the error"),
         (SSE, sse({"t": "KeyError"}, name="exception"), "the error"),
-        (SSE, BEGUN + sse({"t": "Out of credit"}, name="oops"), "named oops.*where"),
+        (SSE, BEGUN + sse({"t": "Out of credit"}, name="oops"), "named message, oops.*where"),
         (SSE, BEGUN + 'data: {"t": " 4', "cut"),
         (SSE, BEGUN + 'data: {"t": " 4\n\n', "broken"),
         (NDJSON, '{"t": "It"}\n{"t": " i', "cut"),
