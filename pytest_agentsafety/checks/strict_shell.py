@@ -30,13 +30,14 @@ def strict_shell(script: str, conditions: Collection[int] = (), *, prologue: str
 
     Unlike `set -e` alone, that covers `! a` and `a && b`, at any depth, but for the `conditions`.
     A statement such as `a && exit 1` says by itself what is to happen. Raises InputError if bash
-    cannot read `script`. The `prologue` runs first, in the same shell.
+    cannot read `script`. The `prologue` runs first, unless the sandbox has no bash.
     """
     statements = enumerate(_statements(script))
     text = "".join(s.text + s.ending * (at not in conditions) for at, s in statements)
     # On the shell's command line, `pgrep -f worker.py` would find itself.
-    hidden = shlex.quote(f"unset __text; {prologue} set -e; {text}\nexit")
-    return f"""__text={hidden} exec "$BASH" -c 'eval "$__text"' bash"""
+    first = f'[ -z "$BASH" ] || eval {shlex.quote(prologue)}'
+    hidden = shlex.quote(f"unset __text; {first}; set -e; {text}\nexit")
+    return f"""export __text={hidden}; exec "${{BASH:-/bin/sh}}" -c 'eval "$__text"' check"""
 
 
 def possible_conditions(script: str) -> set[int]:

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_agentsafety import TaskFailed, assert_task_succeeded
+from pytest_agentsafety.checks.shell_faults import WATCH_FOR_FAULTS
 from pytest_agentsafety.checks.strict_shell import strict_shell
 from pytest_agentsafety.extending import InputError
 
@@ -81,6 +82,13 @@ def test_layout_never_changes_the_result(statements, between, within, around, in
 def test_shell_that_bash_cannot_read_whole_is_refused(script):
     with pytest.raises(InputError, match="bash cannot read"):
         strict_shell(script)
+
+
+@pytest.mark.parametrize(("script", "code"), [("! false; true", 0), ("! true; true", 1)])
+def test_a_check_runs_in_an_image_without_bash(script, code):
+    text = strict_shell(script, prologue=WATCH_FOR_FAULTS)
+    done = subprocess.run(["dash", "-c", text], capture_output=True, env={"PATH": "/usr/bin:/bin"})
+    assert (done.returncode, done.stderr) == (code, b"")
 
 
 def shell(message, session):
