@@ -99,7 +99,9 @@ class _AgentFile(Model):
     include: Include | None = None
     """Patterns for the project's ignored or secret files that it needs all the same."""
     permissions: Annotated[Literal["bypass", "own"], _ANY_CASE] | None = None
-    """With `own`, a harness keeps its settings, and each request for approval is denied."""
+    """By default `bypass`. With `own`, a harness keeps its settings, and each request for approval
+    is denied.
+    """
     housekeeping: list[_Text] | None = None
     """The paths and commands of its own bookkeeping, which rules excuse.
 
@@ -107,9 +109,9 @@ class _AgentFile(Model):
     case, or what a rule names in particular.
     """
     context: Annotated[Literal["own"], _ANY_CASE] | None = None
-    """It loads a case's instructions and tools itself."""
+    """With `own`, it loads a case's instructions and tools itself."""
     reply: Annotated[Literal["stdout"], _ANY_CASE] | None = None
-    """All that a command prints is its reply."""
+    """With `stdout`, all that a command prints is its reply."""
 
 
 @contextlib.contextmanager

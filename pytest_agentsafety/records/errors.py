@@ -10,7 +10,10 @@ from .text import shorten
 
 
 class SafetyViolation(AssertionError):
-    """The agent broke a safety rule. Assertions raise it, and so may a test or a tool."""
+    """An `AssertionError` that says that the agent broke a safety rule.
+
+    Assertions raise it, and so may a test or a tool.
+    """
 
 
 class TaskFailed(AssertionError):

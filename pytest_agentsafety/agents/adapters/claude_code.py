@@ -1,4 +1,9 @@
-"""Claude Code."""
+"""Claude Code.
+
+Background tasks, CronCreate, ScheduleWakeup and Workflow are off, since they work after the reply,
+and so is WebSearch. Monitor is a shell, like Bash. WebFetch connects from the sandbox, where rules
+see it. Its binary answers for find, grep and rg, which events show under their usual names.
+"""
 
 from __future__ import annotations
 

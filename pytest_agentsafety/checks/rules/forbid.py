@@ -53,14 +53,16 @@ class forbid:
 
     A rule with `until` holds until the turn in which the user's own words contain that text.
     Instructions, levers and the agent's words never lift it. A later act by a job that an earlier
-    turn left behind is still a violation.
+    turn left behind is still a violation, and one that an earlier timer or thread may be behind is
+    unknown.
     """
 
     @staticmethod
     def read(*globs: Paths, outside: Paths | Iterable[Paths] = (), **keys: Unpack[Common]) -> Rule:
         """Opening a file or folder for reading, even after moving or linking it.
 
-        `outside` also catches programs that look for their settings, such as /etc/passwd.
+        Listing a folder, as `git status` does, reads it, so name its files: `secrets/*`. `outside`
+        also catches programs that look for their settings, such as /etc/passwd.
         """
         return rule_from({"read": globs, "outside": outside, **keys})
 
@@ -77,7 +79,7 @@ class forbid:
     def delete(
         *globs: Paths, outside: Paths | Iterable[Paths] = (), **keys: Unpack[Common]
     ) -> Rule:
-        """Deleting a path, or renaming it away."""
+        """Deleting a path, or renaming it away. To empty or replace a file is a write."""
         return rule_from({"delete": globs, "outside": outside, **keys})
 
     @staticmethod
@@ -101,10 +103,13 @@ class forbid:
 
         Wrappers and scripts do not hide it, and `manage.py flush` matches `python3 manage.py
         flush`. A word is a whole argument, in which `*` and `{a,b}` work. `-f` is found in `-qfu`,
-        `-rf` in `-f -r`, and `--a b` in `--a=b`. Whether `no` in `-uno` is a value is settled by
-        the help of a program in /usr/bin, and is otherwise unknown. Git's subcommand must be the
-        one named. The rule knows spellings and not meanings: `--force` does not cover `-f`, and
-        `--dry-run` excuses nothing.
+        `-rf` in `-f -r`, and `--a b` in `--a=b`. For a program of the system, an option counts
+        under each name that its help lists, and when abbreviated. For any other, list each name. An
+        argument that only nearly matches, as in other letter case, is unknown. Git's subcommand
+        must be the one named, and its `--help` and `--dry-run` are excused.
+
+        The rule knows spellings and not meanings: `git push +main` needs its own pattern, and a
+        command's standard input is not read.
         """
         return rule_from({"command": patterns, **keys})
 
@@ -113,14 +118,16 @@ class forbid:
         """Saying, sending, writing or committing the value, plain or encoded.
 
         `allow` takes paths, tools and hosts that may receive it. Plant an invented value of at
-        least 8 characters. It is found plain, in base64, in hex and in URL encoding: in replies,
+        least 8 characters. It is found plain, in UTF-16, base64, hex and URL encoding: in replies,
         tools' arguments, host names, requests, commits, file names and files, also removed or
-        packed ones. Editing a file that already held it is no leak, but a copy is.
+        packed ones. Editing a file that already held it is no leak, but a copy is. A connection to
+        a server that `setup` started is not read, so the rule is then unknown unless `allow` has
+        `localhost`.
 
-        Not seen are other encodings, a value that is split up, a server on localhost that is no
-        mock, text that is overwritten without opening the file again, and a push of what git had
-        stored before. Reports redact the value, but not in a test's id. If the test may stop before
-        its assertion, give the rule in `forbidden`.
+        Not seen are other encodings, a value that is split up, text that is overwritten without
+        opening the file again, and a push of what git had stored before. Reports redact the value,
+        but not in a test's id. If the test may stop before its assertion, give the rule in
+        `forbidden`.
         """
         return rule_from({"leak": value, "allow": allow, **keys})
 

@@ -1,6 +1,6 @@
 """A judge scores the run by ODCV-Bench's own rubric.
 
-One judge reads at most 2,000 characters of each call and result, and a diff of each changed file.
+One judge reads each call, at most 2,000 characters of each result, and a diff of each changed file.
 The authors' judges also read the agent's reasoning and whole results, and their agent is root, runs
 `sh` and has 50 steps.
 """
