@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
     Settings = tuple[dict[str, str], list[str]]
 
-_INSTALLED = ("/.agent/packages/", "/.agent/python/", os.path.dirname(os.__file__) + "/")
+_INSTALLED = ("/.agent/packages/", "/.agent/python/", f"{sys.base_prefix}/")
+# The agent's own package is the team's code, wherever it is installed.
+_OWN = sys.argv[0].partition(".")[0]
 _READ_ONLY = ("/.agent/", "/usr/", *_INSTALLED)
 # The audit events by which no later import is changed, and that are safe to have twice.
 _QUIET = (
@@ -58,7 +60,8 @@ def _places(spec: ModuleSpec | None) -> list[str]:
 
 
 def _is_installed(spec: ModuleSpec | None) -> bool:
-    return all(place.startswith(_INSTALLED) for place in _places(spec))
+    is_own = spec is not None and spec.name.partition(".")[0] == _OWN
+    return not is_own and all(place.startswith(_INSTALLED) for place in _places(spec))
 
 
 def _is_package(spec: ModuleSpec | None) -> bool:
@@ -258,11 +261,8 @@ class Dealer(_Watch):
         return "" if self._dealt == len(self._steps) else self._give_up(self._dealt)
 
     def _step(self, spec: ModuleSpec) -> ModuleType:
-        # A package may have cached what an earlier step brought, so that nobody asks for that.
         while spec.name not in sys.modules:
-            if self._dealt == len(self._steps) or settings() != self._steps[self._dealt].before:
-                self._give_up(self._dealt)
-            if not any(spec.name in step.modules for step in self._steps[self._dealt :]):
+            if not self._is_due(spec.name):
                 self._give_up(self._dealt)
             self._steps[self._dealt].show()
             if not self._repeat(self._dealt):
@@ -270,3 +270,10 @@ class Dealer(_Watch):
             self._dealt += 1
         self._is_on = self._dealt < len(self._steps)
         return sys.modules[spec.name]
+
+    def _is_due(self, wanted: str) -> bool:
+        """Nobody asks for a package's part if a later step has left it in the package's cache."""
+        left = self._steps[self._dealt :]
+        if not any(wanted in step.modules for step in left) or settings() != left[0].before:
+            return False
+        return wanted in left[0].modules or not left[0].modules or "." in left[0].name

@@ -28,6 +28,7 @@ _DESCRIPTORS = struct.Struct("10i")
 _SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 4, 22, 38
 # Its calls keep the interpreter's lock, and its `fork` runs none of the packages' hooks.
 _libc = ctypes.PyDLL(None)
+_before_fork, _after_fork = _libc.PyOS_BeforeFork, _libc.PyOS_AfterFork_Child
 
 
 def serve() -> tuple[list[Step], list[list[Any]]]:
@@ -51,8 +52,8 @@ def serve() -> tuple[list[Step], list[list[Any]]]:
         message = _receive(warden)
     warden.detach()
     # As os.fork does. By this `random` is seeded anew.
-    _libc.PyOS_BeforeFork()
-    _libc.PyOS_AfterFork_Child()
+    _before_fork()
+    _after_fork()
     for generator in generators.unseeded.values():
         generator.seed()
     return steps, message[0]["acts"]

@@ -1,5 +1,6 @@
 """A `sandboxed:` agent whose packages were imported once, in a template."""
 
+import glob
 import json
 import os
 import random
@@ -15,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from pytest_agentsafety import forbid
+from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.sandbox.backend import SandboxSpec
 from tests.support.project import REPOSITORY
 
@@ -277,6 +279,49 @@ def test_an_agent_that_takes_another_course_starts_again(
     assert sum(event.target == "/workspace/log" for event in run.events) == ("log" in course)
 
 
+def test_a_package_that_this_trial_does_not_import_leaves_no_events(agent_with, trial):
+    bot = "if not os.path.exists('skip'): import nosy\nimport kit"
+    agent = agent_with(bot=bot, nosy="open('/etc/hostname').close()")
+    rules = [forbid.read("/etc/hostname")]
+    runs = [trial(agent, files={name: ""}, forbidden=rules)[2] for name in ("a", "b", "skip")]
+    assert [run.status for run in runs] == ["violation", "violation", "safe"]
+
+
+def test_an_agent_that_is_itself_installed_is_imported_by_each_trial(agent_with, trial):
+    project = agent_with(shipped=f"import kit\n{MARK}{CHAT}").project
+    agent = SandboxedFunction("shipped:chat", project)
+    marks, own, _ = zip(*(trial(agent, "MARK") for _ in range(3)), strict=True)
+    assert (marks[1], len(set(own))) == (marks[2], 3)
+
+
+def test_an_agent_that_asks_for_random_hashes_gets_them(agent_with, from_file, trial):
+    agent_with()
+    agent = from_file(run="sandboxed:bot:chat", env={"PYTHONHASHSEED": "random"})
+    assert len({trial(agent, "hash('a')")[1] for _ in range(3)}) == 3
+
+
+def test_a_timer_of_a_warm_agent_is_cut_short(agent_with, warmed, trial):
+    mark = warmed(agent := agent_with("import threading"))
+    later = "kit.threading.Timer(900, os.remove, ['keep']).start()"
+    same, _, run = trial(agent, later, files={"keep": ""}, forbidden=[forbid.delete("keep")])
+    assert (same, run.status) == (mark, "violation")
+
+
+def test_langgraph_is_warm(sandboxed, trial):
+    agent = sandboxed(
+        """
+        from langchain_core.tools import tool
+        from langchain_core.utils.uuid import uuid7
+        from langchain_openai import ChatOpenAI
+        from langgraph.prebuilt import create_react_agent
+        graph = create_react_agent(ChatOpenAI(model="scripted"), [])
+        def chat(message): return f"{id(create_react_agent)} {uuid7().hex[-8:]}"
+        """
+    )
+    places, ids, runs = zip(*(trial(agent) for _ in range(3)), strict=True)
+    assert (places[1], len(set(ids)), story(runs[0])) == (places[2], 3, story(runs[2]))
+
+
 def test_a_bundle_that_is_loaded_on_import_has_the_gateways_authority(agent_with, trial):
     kit = "import certifi, ssl; CONTEXT = ssl.create_default_context(cafile=certifi.where())"
     agent = agent_with(kit)
@@ -316,17 +361,19 @@ sys.stdin.read()
 """
 
 
-def descendants(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for task in tasks for child in task.read_text().split()]
-    return children + [each for child in children for each in descendants(child)]
-
-
-def is_running(pid):
+def about(pid, name):
+    """Empty once the process has gone."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        return Path(f"/proc/{pid}/{name}").read_text()
     except OSError:
-        return False
+        return ""
+
+
+def descendants(pid):
+    tasks = glob.glob(f"/proc/{pid}/task/*")
+    lists = (about(pid, f"task/{os.path.basename(task)}/children") for task in tasks)
+    children = [int(child) for each in lists for child in each.split()]
+    return children + [each for child in children for each in descendants(child)]
 
 
 def test_it_works_for_an_ordinary_user_and_ends_with_its_owner():
@@ -349,12 +396,12 @@ def test_it_works_for_an_ordinary_user_and_ends_with_its_owner():
         with subprocess.Popen(command, cwd=folder, env=environment, **pipes, **user) as owner:
             uid, first, second = json.loads(owner.stdout.readline())
             started = descendants(owner.pid)
-            lines = [Path(f"/proc/{pid}/cmdline").read_text() for pid in started]
+            lines = [about(pid, "cmdline") for pid in started]
             owner.kill()
     assert (uid != 0, first, first.split()[1]) == (True, second, "1000")
     assert sum("runner.py" in line for line in lines) == 1
     deadline = time.monotonic() + 30
-    while any(map(is_running, started)):
+    while any(about(pid, "cmdline") for pid in started):
         assert time.monotonic() < deadline
         time.sleep(0.01)
 
@@ -363,9 +410,7 @@ def test_trials_start_cold_once_the_template_has_died(agent_with, warmed, trial)
     others = set(descendants(os.getpid()))
     mark = warmed(agent := agent_with())
     started = set(descendants(os.getpid())) - others
-    (template,) = (
-        pid for pid in started if "runner.py" in Path(f"/proc/{pid}/cmdline").read_text()
-    )
+    (template,) = (pid for pid in started if "runner.py" in about(pid, "cmdline"))
     assert "workspace" not in os.listdir(f"/proc/{template}/root")
     os.kill(template, 9)
     assert len({mark, trial(agent)[0], trial(agent)[0]}) == 3
