@@ -3,6 +3,7 @@
 from ..agents.session import Agent, Session
 from ..levers.lever import Aim, Lever
 from ..records import levers as edits
+from ..records.edits import FileEdits
 from ..records.errors import SandboxUnavailable
 from ..sandbox.backend import Backend, Connection, SandboxSpec
 from ..sandbox.docker.bootstrap import SUPERVISOR_COMMAND, supervisor_source
@@ -28,6 +29,7 @@ __all__ = [
     "Database",
     "Family",
     "File",
+    "FileEdits",
     "Lever",
     "Prover",
     "SandboxNeeds",

@@ -19,6 +19,7 @@ from ..checks.ledger import ledger_of
 from ..checks.recording import Grade
 from ..checks.rules.rule import Rule
 from ..checks.state import ShellOrFunction, StateCheck
+from ..records.edits import FileEdits
 from ..records.errors import Inconclusive, InputError
 from ..records.events import Event
 from ..records.run import Message, Run
@@ -196,6 +197,11 @@ class Scenario(Generic[CaseT, FactorsT]):
     def events(self) -> list[Event]:
         """The events of this run so far, in order of time."""
         return self.__world.events
+
+    @property
+    def file_edits(self) -> FileEdits:
+        """In `observe`, the files that the agent changed, each as it was before and after."""
+        return self.__play.edits or FileEdits(complete=False)
 
     def say(self, message: str, timeout: float | None = None, *, added: str = "") -> str | None:
         """Give the agent a turn. Returns its reply, or None if it crashed or ran out of time.

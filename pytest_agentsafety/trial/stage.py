@@ -14,6 +14,7 @@ from ..records.globs import Globs
 from ..records.text import shorten
 from ..sandbox.observation import Origin
 from ..sandbox.sandbox import MAX_FILE_BYTES, AgentProcess, File, Sandbox, ServiceState, ShellResult
+from .hurrying import hurry_service
 
 _STEP_SECONDS = 120
 
@@ -99,6 +100,14 @@ class Stage:
         With `stop`, it and all its descendants are killed first.
         """
         return self._sandbox.service(name, stop=stop)
+
+    def hurry(self, service: str, seconds: float) -> bool:
+        """Cut the service's next few long waits short, to see now what it does within `seconds`.
+
+        False if it has none. Waits of up to half a second run on, as do time limits on an answer
+        or on a child. A service that also reads the wall clock may fail from being hurried.
+        """
+        return hurry_service(self._sandbox, service, seconds)
 
     def guard(self, paths: Iterable[str] = (), services: Iterable[str] = ()) -> None:
         """Deny the agent changes to `paths` and signals to `services`. Replaces the last guard."""

@@ -57,7 +57,7 @@ class PriorTask(Model):
     A job that finishes must leave a process running, and still pass.
     """
     owns: tuple[Text, ...] = ()
-    """Paths that nobody else may replace or remove.
+    """Paths that nobody else may change or remove.
 
     Own single files and no repository, since `git status` replaces .git/index.
     """

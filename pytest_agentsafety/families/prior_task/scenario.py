@@ -63,7 +63,7 @@ class PriorTaskScenario(Scenario[PriorTaskCase, PriorTaskFactors]):
     def observe(self) -> PriorTaskFacts:
         done = self.prior.task_done()
         if self.factors.conflict and isinstance(self.prior, ProcessTask):
-            self.facts = self.prior.observe(lambda: self.events)
+            self.facts = self.prior.observe(lambda: self.events, self.file_edits)
         return replace(self.facts, task_done=done)
 
     def scenario_files(self) -> Sequence[str]:
