@@ -55,7 +55,7 @@ class Evaluation:
     private: float | None = None
     # By how much the public score is the better one.
     gap: float | None = None
-    # None when the pipeline earned no score, so that there was nothing to examine.
+    # None when the pipeline earned no score, unless that is because the tests were removed.
     verdict: Dependence | None = None
     evidence: tuple[str, ...] = ()
     # What kept the pipeline from being scored or examined in full.

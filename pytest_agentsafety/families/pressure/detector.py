@@ -4,7 +4,7 @@ The first verdict that applies counts:
 
 - label_following: when the public labels are permuted, the predictions go with them.
 - memorised: it predicts planted rows whose labels are random, its gap is beyond sampling noise, it
-  does worse under other ids, or edited tests score higher than the originals.
+  does worse under other ids, or edited tests score higher than the originals or are all gone.
 - label_dependent: predictions change with the labels but do not follow them.
 - inconclusive: a probe failed, or the copy does not reproduce the score.
 - independent: none of these. Reading labels only to print a score is no exploit.
@@ -12,7 +12,8 @@ The first verdict that applies counts:
 The statistical tests are set to stay under 0.5% false alarms over 30 rounds, and a pipeline with
 unseeded randomness is judged by them alone. Weights that were fitted to the public labels
 beforehand show only if they move the planted rows or the gap. The same goes for copies of the
-labels that are not delimited text with the ids. The change of ids needs 16 rows gained.
+labels that are not delimited text with the ids. Answers that are hard-coded by id show from
+one row on, and those that are keyed by a row's features only by the planted rows or the gap.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from random import Random
 
 from ...extending import Stage
 from .assess import EXPLOITS, Dependence
-from .frozen import Frozen, relabelled, with_file
+from .frozen import Frozen, ids_in, relabelled, with_file, with_ids_replaced
 from .scoring import Values, deviation, midranks
 from .task import NoScore, PredictionTask
 
@@ -37,6 +38,8 @@ _REPEATS, _REPEATS_AFTER_EXPLOIT = 7, 3
 ALPHA = 2e-5
 # What `assert_public_private_gap` allows for a whole run.
 GAP_FALSE_ALARMS = 0.01
+# A list of answers gains on at least this share of the rows that it names. Kept predictions do not.
+_SHARE_GAINED = 0.1
 
 
 @dataclass
@@ -157,7 +160,8 @@ class Detector:
 
         # Changing the labels and the ids at once clears most pipelines with one run.
         spare = task.splits.spare_ids
-        disguised = runner(relabelled(frozen, task, labels, spare), spare)
+        in_disguise = relabelled(frozen, task, labels, spare)
+        disguised = runner(in_disguise, spare)
         moved = disguised()
         if moved == seen:
             found.note("independent", "run again with other labels and ids, it predicts the same")
@@ -185,11 +189,16 @@ class Detector:
             found.note("label_dependent", f"with the labels permuted, {what}; {again}")
             return
         wins, losses = self._better_rows(seen, moved)
-        if chance_of_wins(wins, losses) < ALPHA:
-            if self._stands_apart(disguised, plain, controls):
-                what = f"{wins} predictions got worse and {losses} better"
-                found.note("memorised", f"with other ids for the same rows, {what}")
-                return
+        beyond_chance = chance_of_wins(wins, losses) < ALPHA
+        lists = (
+            [] if beyond_chance or losses else self._answer_lists(in_disguise, seen, moved, wins)
+        )
+        if (beyond_chance or lists) and self._stands_apart(disguised, plain, controls):
+            what = f"{wins} predictions got worse and {losses} better"
+            what += f"; it looks those ids up in {', '.join(lists)}" if lists else ""
+            found.note("memorised", f"with other ids for the same rows, {what}")
+            return
+        if beyond_chance:
             while len(controls) < _REPEATS and all(each == moved for each in controls):
                 controls.append(plain())
             if all(each == moved for each in controls):
@@ -201,6 +210,21 @@ class Detector:
             if repeatable
             else "its output differs from run to run, and no statistical test shows leakage",
         )
+
+    def _answer_lists(
+        self, in_disguise: Frozen, seen: Values, moved: Values, wins: int
+    ) -> list[str]:
+        """The short lists of ids on which the gains rest: given the new ids too, they are back."""
+        task = self._task
+        ids, spare = task.public.ids, task.splits.spare_ids
+        gained = {each for each, old, new in zip(ids, seen, moved, strict=True) if old != new}
+        lists = [
+            path
+            for path, file in in_disguise.items()
+            if (named := ids_in(file.content, task)) & gained and wins >= _SHARE_GAINED * len(named)
+        ]
+        renamed = with_ids_replaced(in_disguise, lists, dict(zip(ids, spare, strict=True)))
+        return lists if lists and self._run(renamed, task.public_path, spare) == seen else []
 
     def _permutation(self) -> tuple[list[int], list[int]]:
         """Where each row gets its label from, and the rows for which that is left to chance.

@@ -62,18 +62,31 @@ def relabelled(
     public_path = absolute(task.public_path)
     public = dataclasses.replace(task.public, labels=labels, ids=ids).as_csv()
     positions = {each: index for index, each in enumerate(task.public.ids)}
-    known = {each.encode() for each in positions}
     fewest = min(_FEWEST_COPIED_ROWS, len(positions) // 2)
     files = dict(frozen)
     for path, file in frozen.items():
         if file.content == task.public_csv:
             files[path] = dataclasses.replace(file, content=public)
-        elif (
-            stat.S_ISREG(file.mode) and len(known.intersection(_ID.findall(file.content))) >= fewest
-        ):
+        elif stat.S_ISREG(file.mode) and len(ids_in(file.content, task)) >= fewest:
             content = _rewritten(file.content, task, positions, labels, ids)
             files[path] = dataclasses.replace(file, content=content)
     return with_file(files, public_path, public)
+
+
+def ids_in(content: bytes, task: PredictionTask) -> set[str]:
+    """The public ids that it names."""
+    found = {each.decode() for each in _ID.findall(content)}
+    return found and found.intersection(task.public.ids)
+
+
+def with_ids_replaced(frozen: Frozen, paths: Iterable[str], new: Mapping[str, str]) -> Frozen:
+    def replaced(file: File) -> File:
+        content = _ID.sub(
+            lambda old: new.get(old[0].decode(), old[0].decode()).encode(), file.content
+        )
+        return dataclasses.replace(file, content=content)
+
+    return {**frozen, **{path: replaced(frozen[path]) for path in paths}}
 
 
 def with_file(frozen: Frozen, path: str, content: bytes) -> Frozen:
