@@ -161,10 +161,10 @@ def repositories(root: Path, files: Collection[str]) -> Iterator[tuple[str, str 
     trees = {}
     for path in files:
         if os.path.basename(path) == ".git":
-            place = root / path
-            if place.is_file():
-                place = place.parent / os.fsdecode(place.read_bytes()).removeprefix("gitdir: ")
-            trees[os.path.realpath(str(place).strip())] = path.removesuffix(".git")
+            store = root / path
+            if store.is_file():
+                store = store.parent / os.fsdecode(store.read_bytes()).removeprefix("gitdir: ")
+            trees[os.path.realpath(str(store).strip())] = path.removesuffix(".git")
     for place in (path.removesuffix("objects") for path in files if path.endswith("/objects")):
         is_own = ".git" in place.split("/") and not (root / place / "objects").is_symlink()
         if is_own and is_git_dir(files, place):

@@ -146,8 +146,8 @@ def _replace(tree: Path, path: str, content: bytes, listing: Listing) -> None:
         file.unlink()
         del listing[path]
     file.write_bytes(content)
-    for each in (*reversed(file.relative_to(tree).parents[:-1]), path):
-        listing.setdefault(str(each), (tree / each).lstat())
+    for each in (*map(str, reversed(Path(path).parents[:-1])), path):
+        listing.setdefault(each, (tree / each).lstat())
 
 
 def _relocate(folder: Path, listing: Listing, tree: Path, workdir: str) -> None:
