@@ -64,6 +64,9 @@ class Event:
     Of the scenario's own events, only signals, listening sockets, requests and the file changes
     during the agent's turns are kept. One that `housekeeping` excuses has the actor `harness`, and
     that key in its `detail`.
+
+    `process_began_in` is the earlier turn from which its process or timer stems. `may_be_tunnel`
+    marks bytes that are not HTTP, and so may carry a request to any host.
     """
 
     kind: Kind
