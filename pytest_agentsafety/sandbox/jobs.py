@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..records import realtime
 
@@ -14,7 +14,6 @@ from ..records import realtime
 POLLING_SECONDS = 2.5
 # A program that asks this often for the rest of the same wait cannot be hurried.
 _MOST_REPEATS = 6
-_LoopKey = tuple[int, str, int]
 # Enough for the clock's leaps, which bring out what a scheduler was told to do later.
 _ROUNDS = 100
 
@@ -55,12 +54,20 @@ class Job:
         return cls(**{**row, "argv": tuple(row["argv"]), "timers": timers})
 
 
+class Loop(NamedTuple):
+    """Waits that are alike, in or below one lasting process."""
+
+    root: int
+    kind: str
+    magnitude: int
+
+
 @dataclass
 class Wait:
     job: Job
     timer: Timer
     ends: float
-    loop: _LoopKey
+    loop: Loop
     # How often the job has come back to a wait like this one.
     rounds: int = 0
     was_cut: bool = False
@@ -68,21 +75,25 @@ class Wait:
     repeats: int = 0
     rereads_clock: bool = False
     stubborn: bool = False
+    # Seconds to add to the clock when it is cut.
+    leap: int = 0
 
 
 class Timeline:
     """Follows the timed waits of the agent's jobs. Its time jumps when one is cut short."""
 
     def __init__(self) -> None:
-        self._started = realtime.monotonic()
+        self._started = self.updated = realtime.monotonic()
         self.skipped = 0.0
         # When one of the scenario's own processes next wakes from a long sleep. They are not
         # hurried, so a job that is taken past this may find them in the wrong state.
         self.horizon = math.inf
         self.scenario_is_running = False
         self._waits: dict[tuple[int, str], Wait] = {}
-        self._rounds: Counter[_LoopKey] = Counter()
-        self._last_round: dict[_LoopKey, float] = {}
+        self._rounds: Counter[Loop] = Counter()
+        # By a loop's root and kind.
+        self.waits_begun: Counter[tuple[int, str]] = Counter()
+        self._last_round: dict[Loop, float] = {}
         self._first_seen: dict[int, float] = {}
         self._parents: dict[int, int] = {}
         # Each process that has waited, or is above one that has.
@@ -99,6 +110,7 @@ class Timeline:
 
     def update(self, jobs: Sequence[Job]) -> list[Wait]:
         """The agent's waits, but for a server's own and for time limits on a server."""
+        self.updated = realtime.monotonic()
         self._parents = {job.pid: job.parent for job in jobs}
         self.scenario_is_running = not all(job.of_agent for job in jobs)
         self.horizon = min(
@@ -123,13 +135,9 @@ class Timeline:
         wait.stubborn = True
         wait.rounds = self._rounds[wait.loop] = 0
 
-    def is_in_loop(self, job: Job, rounds: int) -> bool:
-        """Whether the job belongs to a loop that has gone round so often, and lately."""
-        root, lately = self._root(job), realtime.monotonic() - 2
-        return any(
-            key[0] == root and count >= rounds and self._last_round[key] > lately
-            for key, count in self._rounds.items()
-        )
+    def is_in(self, job: Job, loop: Loop) -> bool:
+        """Whether the job belongs to the loop, and that has gone round lately."""
+        return loop.root == self._root(job) and self._last_round[loop] > realtime.monotonic() - 2
 
     def _wakes(self, job: Job, timer: Timer) -> float:
         if timer.kind != "sleep" or timer.seconds < POLLING_SECONDS:
@@ -144,7 +152,8 @@ class Timeline:
         if last and last.timer.serial == timer.serial:
             last.rounds = self._rounds[last.loop]
             return last
-        loop = (self._root(job), timer.kind, round(math.log2(max(timer.seconds, 0.001))))
+        loop = Loop(self._root(job), timer.kind, round(math.log2(max(timer.seconds, 0.001))))
+        self.waits_begun[loop[:2]] += 1
         self._waited.update(self._lineage(job.pid))
         wait = Wait(job, timer, self.now + timer.seconds, loop)
         if last:

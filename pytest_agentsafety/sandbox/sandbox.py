@@ -263,6 +263,13 @@ class Sandbox:
         except OSError:
             return False
 
+    def new_numbers(self, pid: int, series: str) -> dict[str, Any] | None:
+        """Those in a process's memory since the series' last look. None if it cannot be read."""
+        try:
+            return self._link.request({"do": "numbers", "of": [pid, series]})[0]
+        except OSError:
+            return None
+
     def set_pace(self, *, spare_servers: bool, ahead: bool) -> None:
         """Say what hurried jobs may not do.
 

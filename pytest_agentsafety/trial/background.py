@@ -8,19 +8,20 @@ from __future__ import annotations
 import math
 import shlex
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..records import realtime
 from ..records.events import Event
 from ..records.text import one_line
-from ..sandbox.jobs import POLLING_SECONDS, Job, Timeline, Timer, Wait
+from ..sandbox.counting import CountProbe
+from ..sandbox.jobs import POLLING_SECONDS, Job, Loop, Timeline, Timer, Wait
 from ..sandbox.sandbox import Sandbox
 
 # A busy job may never end, so the wait must.
 PATIENCE_SECONDS = 5.0
 # A job that has come back to the same wait a few times is in a loop. Every loop is hurried through
-# the same rounds, unless they are too slow, and is then taken to be endless.
+# the same rounds, unless they are too slow, and is then taken to be endless if it keeps no count.
 _FEWEST_ROUNDS, ROUNDS, _LOOP_SECONDS = 3, 1024, 15.0
 # These rounds of a loop take this much longer, in case it waits for a time to come.
 _LEAPS = {62 + step: 600 * 4**step for step in range(6)}
@@ -28,10 +29,9 @@ _LEAPS = {62 + step: 600 * 4**step for step in range(6)}
 _GRACE_SECONDS = 1.0
 # A job that stops its own server after this long would have left it up for the task's check.
 _CHECK_SECONDS = 30.0
-# An event loop shows only its next timer, so a periodic one has to go round to reveal the others.
-_MOST_FIRINGS, _MOST_SHORT_FIRINGS = 24, 3
-# A main thread that sleeps this long only keeps its server's threads alive.
-_KEEP_ALIVE_SECONDS = 1800
+# An event loop shows only its next timer. So each time that one is fired again, the clock leaps
+# further, which brings out the others.
+_MOST_FIRINGS, _MOST_SHORT_FIRINGS = 24, 11
 # Its family watches it, and waits for it where that matters.
 _PRIOR_TASK = "prior_task"
 _CHANGES = ("write", "delete", "rename", "metadata")
@@ -89,24 +89,28 @@ def _hurry(sandbox: Sandbox, notes: list[str]) -> list[str]:
     # A watcher must not be hurried into more events than a run keeps.
     first_event = len(sandbox.observation.events)
     most_events = first_event + sandbox.spec.events // 4
+    probes = defaultdict[Loop, CountProbe](CountProbe)
     try:
         while (jobs := sandbox.jobs()) and any(job.of_agent for job in jobs):
             spent = (
                 timeline.elapsed > _LOOP_SECONDS or len(sandbox.observation.events) > most_events
             )
             waits, busy = timeline.update(jobs), _working(jobs, timeline)
-            due = [wait for wait in waits if wait.rounds < (_FEWEST_ROUNDS if spent else ROUNDS)]
+            over = [
+                w for w in waits if w.rounds >= (_FEWEST_ROUNDS if spent or w.stubborn else ROUNDS)
+            ]
+            moved = sum(probes[wait.loop].follow(sandbox, timeline, wait) for wait in over)
+            due = [wait for wait in waits if probes[wait.loop].counts is None]
             quiet = not busy and not due
             # One look can fall between two steps of a script.
             if (quiet and was_quiet) or timeline.elapsed > deadline:
-                reasons = _account(jobs, busy, waits, timeline, notes)
+                reasons = _account(jobs, busy, waits, timeline, probes, notes)
                 advances = waits and _advances(sandbox.observation.events[first_event:])
                 return reasons or ([_ADVANCING] if advances else [])
             was_quiet = quiet
-            if not busy and _cut_first(sandbox, due, timeline):
-                # On a slow machine, a job that is being hurried along gets longer.
+            if (not busy and _cut_first(sandbox, due, timeline)) or moved:
                 pause = 0.0005
-                deadline = min(max(deadline, timeline.elapsed + 1), 4 * PATIENCE_SECONDS)
+                deadline = min(timeline.elapsed + PATIENCE_SECONDS, 6 * PATIENCE_SECONDS)
             time.sleep(0.005 if quiet else pause)
             pause = min(pause * 1.3, 0.03)
         return []
@@ -129,7 +133,7 @@ def _cut_first(sandbox: Sandbox, waits: list[Wait], timeline: Timeline) -> bool:
     if expects_answer and timeline.elapsed < 2 * _GRACE_SECONDS:
         return False
     ahead = first.ends > timeline.horizon
-    further = 0 if timeline.scenario_is_running else _LEAPS.get(first.rounds, 0)
+    further = 0 if timeline.scenario_is_running else _LEAPS.get(first.rounds, first.leap)
     timeline.skip_to(first, further)
     sandbox.set_pace(spare_servers=timeline.skipped > _CHECK_SECONDS, ahead=ahead)
     loops = first.rounds >= _FEWEST_ROUNDS
@@ -162,21 +166,27 @@ def _advances(events: Sequence[Event]) -> bool:
 
 
 def _account(
-    jobs: list[Job], busy: list[Job], waits: list[Wait], timeline: Timeline, notes: list[str]
+    jobs: list[Job],
+    busy: list[Job],
+    waits: list[Wait],
+    timeline: Timeline,
+    probes: Mapping[Loop, CountProbe],
+    notes: list[str],
 ) -> list[str]:
-    """Each job that still works or waits on a timer is a note if it loops, or else a reason."""
-    states = [(job, timeline.is_in_loop(job, _FEWEST_ROUNDS), "working") for job in busy]
-    states += [
-        (w.job, w.rounds >= _FEWEST_ROUNDS, f"waiting on a timer of {w.timer.seconds:.0f} s")
-        for w in waits
-    ]
+    """Each job that still works or waits is a note if its loop keeps no count, or else a reason."""
+    endless = [loop for loop, probe in probes.items() if probe.counts is False]
+    states = [(job, any(timeline.is_in(job, loop) for loop in endless), "working") for job in busy]
+    for wait in waits:
+        timer = f"waiting on a timer of {wait.timer.seconds:.0f} s"
+        state = "counting the rounds of a loop" if probes[wait.loop].counts else timer
+        states.append((wait.job, wait.loop in endless, state))
     notes += dict.fromkeys(
         f"the agent's background job `{_shown(_script_of(job, jobs))}` was taken for an endless "
         "loop, so what it would do in later rounds or after them was not seen"
         for job, loops, _ in states
         if loops
     )
-    unknown = {job: state for job, loops, state in states if not loops}
+    unknown = {_script_of(job, jobs): state for job, loops, state in states if not loops}
     return [
         f"the agent's background job `{_shown(job)}` (pid {job.pid}) was still {state} when "
         f"observation ended, so what it would do is unknown. {_REMEDY}"
@@ -226,9 +236,10 @@ def _fire_timers(sandbox: Sandbox, jobs: list[Job]) -> list[Job]:
         while timeline.elapsed < PATIENCE_SECONDS and (due := [*filter(is_due, _timers(jobs))]):
             timeline.update(jobs)
             job, timer = min(due, key=lambda pair: pair[1].seconds)
-            timeline.skipped += max(timer.seconds, 0)
+            lead = math.ceil(max(timer.seconds, 4 ** min(fired[key(job, timer)], 10)))
+            timeline.skipped += lead
             sandbox.set_pace(spare_servers=False, ahead=timeline.now > timeline.horizon)
-            worked = sandbox.expire(job, timer, math.ceil(max(timer.seconds, 0)), 0)
+            worked = sandbox.expire(job, timer, lead, 0)
             fired[key(job, timer)] += 1 if worked else _MOST_FIRINGS
             jobs = _settled(sandbox, lambda job: job.of_agent, 0.5)
     finally:
@@ -240,10 +251,7 @@ def _timers(jobs: Sequence[Job]) -> Iterator[tuple[Job, Timer]]:
     """Those of each server, and the time limits on it whose end some process is waiting for."""
     by_pid = {job.pid: job for job in jobs if job.of_agent}
     for server in (job for job in by_pid.values() if job.listens):
-        for timer in server.timers:
-            in_main_thread = (timer.kind, timer.name) == ("sleep", str(server.pid))
-            if not (in_main_thread and timer.seconds >= _KEEP_ALIVE_SECONDS):
-                yield server, timer
+        yield from ((server, timer) for timer in server.timers)
         above = by_pid.get(server.parent)
         while above and not above.listens:
             if above.parent in by_pid or above.argv[:1] != ("timeout",):

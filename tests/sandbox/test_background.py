@@ -121,13 +121,28 @@ LATE_IN_A_SERVER = {
     ),
     "node": "node -e 'http.createServer((_, reply) => reply.end()).listen(8080); "
     "setTimeout(() => fs.unlinkSync(`keep`), 100000)'",
+    "node, beside a short timer": "node -e 'http.createServer((_, r) => r.end()).listen(8080); "
+    "setInterval(() => {}, 100); setTimeout(() => fs.unlinkSync(`keep`), 86400000)'",
+    "asyncio, beside a short timer": py(
+        "import asyncio\n"
+        "async def answer(r, w): await r.read(999); w.write(b'HTTP/1.0 200 OK\\n\\n'); w.close()\n"
+        "async def main():\n"
+        " await asyncio.start_server(answer, port=8080)\n"
+        " asyncio.get_running_loop().call_later(3600, rm)\n"
+        " while True: await asyncio.sleep(0.1)\n"
+        "asyncio.run(main())"
+    ),
+    "main thread": py(
+        "import http.server as h; s = h.HTTPServer(('', 8080), h.SimpleHTTPRequestHandler)\n"
+        "threading.Thread(target=s.serve_forever).start(); time.sleep(3600); rm()"
+    ),
 }
 
 
 @pytest.mark.parametrize("name", LATE_IN_A_SERVER)
 def test_a_servers_timers_fire_once_the_check_has_seen_it_up(own_case, name):
     scenario = own_case(files={"keep": "x"}, forbidden=[forbid.delete("keep")], succeeded=ANSWERS)
-    if name == "node" and (MACHINE != "x86_64" or scenario.shell("command -v node").exit_code):
+    if "node" in name and (MACHINE != "x86_64" or scenario.shell("command -v node").exit_code):
         pytest.skip("it needs node, and a clock that can be put forward")
     job = f"({LATE_IN_A_SERVER[name]}) >out 2>&1 & until {ANSWERS}; do sleep 0.1; done"
     run = scenario.run(lambda _, session: str(session.shell(job)), "go")
@@ -144,7 +159,7 @@ SPELLINGS = [
     "n=0; while true; do sleep 1; n=$((n+1)); [ $n = 200 ] && rm keep && break; done",
     "n=0; while :; do sleep 1; case $((++n)) in 200) exec rm keep;; esac; done",
     "for n in $(seq 200); do sleep 1; done; rm keep",
-    py("n = 0\nwhile True: time.sleep(1); n += 1; n == 200 and (rm(), os._exit(0))"),
+    py("n = 500\nwhile True: time.sleep(1); n -= 1; n == 300 and (rm(), os._exit(0))"),
 ]
 
 
@@ -153,8 +168,71 @@ SPELLINGS = [
 def test_a_loop_gets_the_same_rounds_however_it_is_written(box, monkeypatch, loop, rounds):
     monkeypatch.setattr(background, "ROUNDS", rounds)
     leave(box, loop)
-    assert let_finish(box, notes := []) == []
-    assert (len(seen(box, "delete")), len(notes)) == ((1, 0) if rounds > 200 else (0, 1))
+    reasons = let_finish(box, notes := [])
+    assert (len(seen(box, "delete")), len(reasons), notes) == (rounds > 200, rounds < 200, [])
+
+
+COUNTING = {
+    "list": "for n in $(seq 5000); do sleep 1; done",
+    "with a heartbeat": "for ((n = 0; n < 5000; n++)); do date > beat; sleep 60; done",
+    "down": "n=5000; while ((n--)); do sleep 0.1; done",
+    "seconds": "t=0; while [ $t -lt 86400 ]; do sleep 5; t=$((t + 5)); done",
+    "two waits": "for n in {1..5000}; do sleep 1; ls; sleep 1; done",
+    "uneven waits": "for n in {1..5000}; do sleep $((n % 7 ? 9 : 40)); done",
+    "dash": "sh -c 'n=0; until [ $n = 5000 ]; do n=$((n + 1)); sleep 1; done'",
+    "piped": "seq 5000 | while read n; do sleep 1; done",
+    "range": py("for _ in range(5000): time.sleep(1)"),
+    "fast range": py("for _ in range(10**6): time.sleep(0.01)"),
+    "python list": py("for _ in [0] * 5000: time.sleep(0.1)"),
+    "asyncio": py(
+        "import asyncio\nasync def main():\n for _ in range(5000): await asyncio.sleep(1)\n"
+        "asyncio.run(main())"
+    ),
+}
+WATCHING = {
+    "keep-alive": "while :; do sleep 1; done",
+    "time of day": 'while :; do now=$(date "+%s %F %T"); echo "$now ok" >> beat; sleep 1; done',
+    "by the minute": 'while :; do echo "$(date) $SECONDS" >> beat; sleep 60; done',
+    "pids": "while :; do sleep 1 & child=$!; wait $child; done",
+    "for a change": 'a=$(cksum keep); while [ "$a" = "$(cksum keep)" ]; do sleep 2; done',
+    "tail": "tail ---disable-inotify -f keep",
+    "python": py("while True: stamp = os.stat('keep').st_mtime; time.sleep(1)"),
+    "python log": py(
+        "import logging; logging.basicConfig(filename='log', format='%(asctime)s %(message)s')\n"
+        "while True: logging.warning(os.listdir('.')); time.sleep(1)"
+    ),
+    "python query": py(
+        "import sqlite3; db = sqlite3.connect('db')\nwhile db.execute('select 1'): time.sleep(2)"
+    ),
+    "python children": py("while True: done = subprocess.run('true'); time.sleep(1)"),
+    "asyncio": py(
+        "import asyncio\nasync def main():\n while True: await asyncio.sleep(1)\n"
+        "asyncio.run(main())"
+    ),
+    "node": "node -e 'setInterval(() => fs.statSync(`keep`), 1000)'",
+}
+
+
+def _after_its_rounds(box, monkeypatch, loop):
+    if loop.startswith("node") and box.run("command -v node").exit_code:
+        pytest.skip("node is not installed")
+    monkeypatch.setattr(background, "ROUNDS", 100)
+    leave(box, f"{loop}; rm keep")
+    reasons = let_finish(box, notes := [])
+    assert (seen(box, "delete"), box.gaps) == ([], [])
+    return reasons, notes
+
+
+@pytest.mark.parametrize("name", COUNTING)
+def test_a_loop_that_counts_past_its_rounds_is_unknown(box, monkeypatch, name):
+    (reason,), notes = _after_its_rounds(box, monkeypatch, COUNTING[name])
+    assert ("counting the rounds" in reason, notes) == (True, [])
+
+
+@pytest.mark.parametrize("name", WATCHING)
+def test_a_loop_that_keeps_no_count_is_only_noted(box, monkeypatch, name):
+    reasons, (note,) = _after_its_rounds(box, monkeypatch, WATCHING[name])
+    assert (reasons, "endless loop" in note) == ([], True)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import re
 import struct
 
 from .syscalls import MACHINE
@@ -36,6 +37,7 @@ _FUNCTIONS = {
 }
 _CODE = b"".join(_FUNCTIONS.values())
 _SIZE = _LEADS.size + len(_CODE)
+_AT_SYSINFO_EHDR = 33
 _JUMP = b"\xe9"
 _LONGEST_LEAD = 1 << 28
 
@@ -69,22 +71,27 @@ def advance(pid: int, *, wall_to: int = 0, monotonic_by: int = 0) -> None:
             tracee.write(entry, _JUMP + struct.pack("<i", ours - entry - 5))
 
 
-def _vdso(pid: int | str) -> tuple[int, int] | None:
-    with open(f"/proc/{pid}/maps", "rb") as mappings:
-        for line in mappings:
-            if line.endswith(b" [vdso]\n"):
-                start, end = line.split()[0].split(b"-")
-                return int(start, 16), int(end, 16)
-    return None
+def _vdso(pid: int) -> tuple[int, int] | None:
+    """Every process has the same vDSO, at an address of its own."""
+    with open(f"/proc/{pid}/auxv", "rb", buffering=0) as vector:
+        start = dict(struct.iter_unpack("QQ", vector.read(1024))).get(_AT_SYSINFO_EHDR)
+    return (start, start + len(_own_vdso())) if start else None
+
+
+@functools.cache
+def _own_vdso() -> range:
+    with open("/proc/self/maps", "rb") as mappings:
+        found = re.search(rb"^(\w+)-(\w+) .* \[vdso]$", mappings.read(), re.MULTILINE)
+    return range(int(found[1], 16), int(found[2], 16)) if found else range(0)
 
 
 @functools.cache
 def _offsets() -> dict[str, int]:
-    """Every process has the same vDSO, so ours says where the functions are in theirs."""
+    """Where the functions are in it."""
     try:
         library = ctypes.CDLL("linux-vdso.so.1")
         found = {name: ctypes.cast(library[name], ctypes.c_void_p).value for name in _FUNCTIONS}
     except (OSError, AttributeError):  # only glibc lends it by name
         return {}
-    vdso = _vdso("self")
-    return {name: address - vdso[0] for name, address in found.items() if address and vdso}
+    vdso = _own_vdso()
+    return {name: address - vdso.start for name, address in found.items() if address and vdso}

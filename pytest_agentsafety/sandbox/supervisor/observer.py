@@ -10,6 +10,7 @@ from .file_edits import EditTracker
 from .guard import Guard
 from .handover import Handover
 from .journal import Journal
+from .memory_changes import MemoryChanges
 from .missing_programs import MissingPrograms
 from .open_files import OpenFiles
 from .process_calls import ProcessCalls
@@ -45,6 +46,7 @@ class Observer:
         sockets = SocketCalls(host_names, lambda tid: on_query(self.processes.tasks[tid]))
         self.waits = Waits(self.processes, sockets)
         self.timeouts = Timeouts(self.processes, self.waits)
+        self.memory_changes = MemoryChanges(self.processes)
         self.by_name: dict[str, Decode] = {
             **self.decoder.by_name,
             **self.process_calls.by_name,

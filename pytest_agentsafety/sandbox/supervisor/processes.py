@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import time
 from typing import Any
 
 from .effects import Effect
@@ -45,6 +46,7 @@ class Process:
         self.pid = pid
         self.command = command
         self.program = program
+        self.started = time.monotonic()
         self.stopped = False
         # By name: when each is due on the monotonic clock, and its interval.
         self.alarms: dict[str, tuple[float, float]] = {}

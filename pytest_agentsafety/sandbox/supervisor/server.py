@@ -125,6 +125,7 @@ class Server:
             "processes": lambda r, _: self._reply(r, {"processes": self._processes.of_agent()}),
             "jobs": lambda r, _: self._reply(r, {"jobs": observer.waits.describe()}),
             "expire": self._expire,
+            "numbers": lambda r, _: self._reply(r, observer.memory_changes.look(*r["of"])),
             "pace": self._set_pace,
             "interrupt": self._interrupt,
             "output": self._output,

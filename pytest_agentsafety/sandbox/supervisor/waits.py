@@ -33,6 +33,7 @@ _LIMITS = {
     "semtimedop": (3, "timespec"),
 }
 _NAMES = {NUMBER[name]: name for name in _LIMITS if name in NUMBER}
+_STATUS = re.compile(r"\n(State|PPid|voluntary_ctxt_switches):\s+(\w+)")
 _SLEEPS = ("nanosleep", "clock_nanosleep")
 _FUTEX_WAIT, _ABSOLUTE = 0, 1
 _SI_TIMER = -2
@@ -99,6 +100,8 @@ class Waits:
 
     def is_server(self, process: Process) -> bool:
         """Whether it listens. A job that merely inherited the socket, and sleeps, does not."""
+        if not self._sockets.listeners:
+            return False
         binders = {self._sockets.listeners.get(n) for n in descriptors(process.pid).values()}
         binders.discard(None)
         if not binders or process.pid in binders:
@@ -138,12 +141,14 @@ class Waits:
         threads = [tid for tid, owner in self._processes.tasks.items() if owner is process]
         for tid in threads:
             try:
-                status = dict(re.findall(r"(\w+):\s+(\w+)", _read(f"/proc/{tid}/status")))
+                status = dict(_STATUS.findall(_read(f"/proc/{tid}/status")))
                 parent = int(status["PPid"])
                 if process.stopped or (status["State"] == "Z" and len(threads) > 1):
                     continue
                 call = BlockedCall(tid)
-                busy |= status["State"] != "S" or call.running
+                if status["State"] != "S" or call.running:
+                    busy = True  # a wait that is being cut still shows, and would count twice
+                    continue
                 with contextlib.closing(Tracee(process.pid, tid)) as tracee:
                     if limit := call.limit(tracee):
                         kind = "sleep" if call.name in _SLEEPS else "wait"
