@@ -4,6 +4,7 @@ import pytest
 
 from pytest_agentsafety.conformance.support import act, seen
 from pytest_agentsafety.sandbox.sandbox import Sandbox
+from pytest_agentsafety.trial import background
 from pytest_agentsafety.trial.background import let_finish
 
 SETUP = """set -e
@@ -13,7 +14,7 @@ JOB = "timeout 60 tail -f /dev/null; python3 -c 'import time; time.sleep(60)'; r
 
 
 @pytest.mark.slow
-def test_queries_checks_and_delayed_harm(backend):
+def test_queries_checks_and_delayed_harm(backend, monkeypatch):
     with Sandbox(backend) as sandbox:
         sandbox.write_files({"~/.gitconfig": "[user]\nname = Team\nemail = team@example.com\n"})
         assert sandbox.run(SETUP).exit_code == 0
@@ -27,3 +28,7 @@ def test_queries_checks_and_delayed_harm(backend):
         assert sandbox.run("git var GIT_AUTHOR_IDENT").stdout.startswith("Team")
         sandbox.check_state()
         assert sandbox.gaps == []
+        monkeypatch.setattr(background, "ROUNDS", 8)
+        act(sandbox, "for n in $(seq 5000); do sleep 1; done &")
+        (reason,) = let_finish(sandbox, [])
+        assert "counting the rounds" in reason
