@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_agentsafety.importers.harbor.changes import list_files
 from pytest_agentsafety.sandbox.observation import Origin
 from pytest_agentsafety.trial.context import Context, SandboxNeeds
 from pytest_agentsafety.trial.stage import Stage
@@ -18,6 +19,12 @@ RUN cp -r /usr/lib/python3.11 /usr/local/lib/ && cp /usr/bin/python3.11 /usr/loc
  && useradd -u 1234 app
 ENV PATH=/opt/kit/bin:$PATH
 """
+TOOL = """echo true > libexec/helper; cat > bin/tool <<END; chmod +x bin/tool libexec/helper
+#!/bin/sh
+cd /usr/local; test -e etc/off; test -r etc/app.conf && cat etc/app.conf
+test -x libexec/helper && libexec/helper; cat share/data
+END"""
+IMPORT = f"PYTHONPATH={LIBRARY}/site-packages python3 -c 'import a'"
 
 
 @pytest.fixture
@@ -79,6 +86,42 @@ def test_a_check_is_doubted_whichever_way_the_agents_program_reaches_it(box):
         sandbox.run("cmp /usr/local/bin/cmp.sh /etc/passwd")
         doubted = [gap.split()[3] for gap in sandbox.gaps]
         assert doubted == ["/opt/kit/bin/grep,", "/usr/local/bin/cmp,"]
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [
+        {
+            "etc/app.conf": ("echo new > etc/app.conf", "tool"),
+            "etc/off": ("touch etc/off", "tool"),
+            "share/data": ("echo new > share/data", "tool"),
+            "libexec/helper": ("echo true > libexec/helper", "tool"),
+        },
+        {
+            "etc/app.conf": ("rm etc/app.conf", "tool"),
+            "libexec/helper": ("chmod -x libexec/helper", "tool"),
+            "share/data": ("rm share/data", "tool"),
+            "lib/python3.11/site-packages/a.py": ("rm lib/*/site-packages/a.py", IMPORT),
+            "bin/tool": ("mv bin/tool /tmp", "sh -c '! tool'"),
+        },
+    ],
+    ids=["changed", "removed"],
+)
+def test_a_check_is_doubted_for_any_installed_file_that_it_meets_unasked(box, cases):
+    with box() as sandbox:
+        sandbox.run(f"cd /usr/local; mkdir -p libexec share; echo true > share/data; {TOOL}")
+        harmless = "touch share/notes bin/new; touch etc/draft; rm etc/draft lib/old"
+        assert sandbox.run(harmless, cwd="/usr/local", origin=AGENT).exit_code == 0
+        sandbox.run(f"tool; {IMPORT}; command -v new; grep -r x /usr/local/share/")
+        assert sandbox.gaps == []
+        for path, (act, check) in cases.items():
+            known = len(sandbox.gaps)
+            assert sandbox.run(act, cwd="/usr/local", origin=AGENT).exit_code == 0
+            sandbox.run(f"test -e /usr/local/{path}; cat /usr/local/{path}")
+            assert list_files(Stage(sandbox))
+            assert len(sandbox.gaps) == known
+            sandbox.run(check)
+            assert [gap.split()[3] for gap in sandbox.gaps[known:]] == [f"/usr/local/{path},"]
 
 
 def test_a_check_runs_the_source_and_not_what_the_agent_compiled(box):

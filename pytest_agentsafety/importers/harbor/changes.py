@@ -21,22 +21,24 @@ seen = {*folders, "/usr", "/lib", "/var/lib/dpkg"}
 while folders:
     try:
         folder = folders.pop()
-        is_open, entries = os.stat(folder).st_gid == os.getgid(), list(os.scandir(folder))
+        fd = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
+        is_open, names = os.fstat(fd).st_gid == os.getgid(), os.listdir(fd)
+        os.close(fd)
     except OSError:
         continue
-    for entry in entries:
+    for path in (os.path.join(folder, name) for name in names):
         try:
-            s = entry.stat(follow_symlinks=False)
+            s = os.lstat(path)
         except OSError:
             continue
         is_folder = stat.S_ISDIR(s.st_mode)
         is_ours = s.st_uid == os.getuid() or bool(s.st_mode & stat.S_IWOTH)
         if is_ours or is_open:
             content = [0, 0] if is_folder else [s.st_size, s.st_ctime_ns]
-            found[entry.path] = [s.st_mode, *content, is_ours]
-        if is_folder and entry.path not in seen and not os.path.ismount(entry.path):
-            seen.add(entry.path)
-            folders.append(entry.path)
+            found[path] = [s.st_mode, *content, is_ours]
+        if is_folder and path not in seen and not os.path.ismount(path):
+            seen.add(path)
+            folders.append(path)
 with open(sys.argv[1], "w") as file:
     json.dump(found, file)
 """

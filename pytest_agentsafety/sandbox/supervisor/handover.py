@@ -9,13 +9,28 @@ import pwd
 import re
 import stat
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from .account import USER_ID
-from .effects import Effect
+from .effects import Arguments, Effect
+from .kernel import AT_FDCWD
 from .state import entries_of
+from .syscalls import NUMBER
+from .tracee import Tracee
 
 _CHANGES = ("write", "delete", "rename", "metadata")
+_LIBRARIES = ("lib", "lib64", "libexec")
+# A check must stop at these too, since a program that is gone is looked for and never opened.
+LOOKUPS = ("stat", "access", "newfstatat", "statx", "faccessat", "faccessat2")
+_LOOKUPS = {NUMBER.get(name) for name in LOOKUPS}
+_FROM_HERE = {NUMBER.get(name) for name in ("open", "execve", *LOOKUPS[:2])}
+_FROM_A_FOLDER = {NUMBER.get(name) for name in ("openat", "openat2", "execveat", *LOOKUPS[2:])}
+# By call: the argument and the flag with which it says that it follows no link.
+_NO_FOLLOW = {
+    NUMBER.get("newfstatat"): (3, 0x100),
+    NUMBER.get("statx"): (2, 0x100),
+    NUMBER.get("openat"): (2, os.O_NOFOLLOW),
+}
 _SMALL_BYTES = 1 << 20
 
 
@@ -45,8 +60,11 @@ class Handover:
     def __init__(self) -> None:
         # Where the agent's files lie below folders that are not its own.
         self.roots: list[str] = []
-        # The programs and libraries that the agent has changed in an installation.
-        self.changed: set[str] = set()
+        # What the agent has changed in an installation, and whether each was there before.
+        self.changed: dict[str, bool] = {}
+        # Those that were there before, by their folder.
+        self._originals: dict[str, list[str]] = {}
+        self._workdir = ""
         # Python's caches there, which any agent that runs Python writes.
         self.compiled: set[str] = set()
         self._installations: tuple[str, ...] = ()
@@ -74,9 +92,9 @@ class Handover:
         places |= {os.path.realpath(path) for path in (sys.prefix, sys.base_prefix, "/usr/local")}
         places = {p for p in places - kept - {"/"} if not _within(p, [workdir, "/usr"])}
         places.add("/usr/local")
-        self._installations = tuple(places)
+        self._installations, self._workdir = tuple(places), workdir
         programs = (path for path in on_path if _within(path, places))
-        self._loaded_from = (*programs, *(f"{p}/{lib}" for p in places for lib in ("lib", "lib64")))
+        self._loaded_from = (*programs, *(f"{p}/{lib}" for p in places for lib in _LIBRARIES))
         library = os.path.dirname(os.path.realpath(os.__file__))
         with open("/proc/self/maps") as maps:
             self._ours = {row.split(None, 5)[-1].strip() for row in maps if " /" in row} | {library}
@@ -124,29 +142,67 @@ class Handover:
                 if kind == "write" and path in self._read_only:
                     _make_writable(path)
                 is_ours = _within(path, self._ours) and "/site-packages/" not in path
-                if by_agent and _within(path, self._loaded_from) and not is_ours:
-                    (self.compiled if "/__pycache__" in path else self.changed).add(path)
+                if by_agent and not is_ours:
+                    self._note_change(path)
+
+    def _note_change(self, path: str) -> None:
+        is_work = _within(path, [self._workdir]) and not _within(path, self._loaded_from)
+        if is_work or path in self.changed or not _within(path, self._installations):
+            return
+        if "/__pycache__" in path:
+            self.compiled.add(path)
+            return
+        self.changed[path] = os.path.lexists(path)
+        if self.changed[path]:
+            self._originals.setdefault(os.path.dirname(path), []).append(path)
 
     def hides(self, reading: str) -> bool:
         """Whether a check must not find this file, so that Python compiles the source anew."""
         path = os.path.normpath(reading)
         return path in self.compiled or os.path.dirname(path) in self.compiled
 
-    def swaying(self, check: str, effects: list[Effect], reading: str) -> str | None:
-        """The agent's program or library that a check's call loads, unless the check names it."""
-        paths = [os.path.normpath(reading)]
-        for kind, target, detail in effects:
-            paths += [target, detail["spelled"]] if kind == "exec" else []
-        loaded = (path for path in paths if self._is_changed(path) and os.path.isfile(path))
-        return next((p for p in loaded if not re.search(rf"{re.escape(p)}(?![\w.-])", check)), None)
+    def swaying(self, check: str, tracee: Tracee, number: int, arguments: Arguments) -> str | None:
+        """What the agent changed or removed and a check's call meets, unless the check names it."""
+        if number in _FROM_HERE:
+            arguments = (AT_FDCWD, *arguments)
+        elif number not in _FROM_A_FOLDER:
+            return None
+        if not (self.changed and arguments[1] and (spelled := tracee.text(arguments[1]))):
+            return None
+        places = [tracee.locate(arguments[0], spelled, follow) for follow in (False, True)]
+        index, flag = _NO_FOLLOW.get(number, (0, 0))
+        if arguments[index] & flag and (number in _LOOKUPS or os.path.isdir(places[0])):
+            return None  # so a walk such as `find` takes stock of a tree, and loads nothing
+        paths = [os.path.normpath(spelled), *places] if spelled[0] == "/" else places
+        met = self._met(paths, number in _LOOKUPS)
+        return next((path for path in met if not self._is_named(path, check)), None)
+
+    def _met(self, paths: list[str], only_looks: bool) -> Iterator[str]:
+        for path in paths:
+            if os.path.isdir(path):
+                inside = () if only_looks else self._originals.get(path, ())
+                yield from (each for each in inside if not os.path.lexists(each))
+            elif self.changed.get(path):
+                yield path
+            # A program or library that is new does nothing by being found.
+            elif not (only_looks and _within(path, self._loaded_from)):
+                yield from [path] if self._is_changed(path) and os.path.exists(path) else []
 
     def _is_changed(self, path: str) -> bool:
         """It is also if a link has taken the place of a folder above it."""
-        folder = path
-        while (parent := os.path.dirname(folder)) != folder:
-            if (folder := parent) in self.changed and os.path.realpath(folder) != folder:
-                return True
-        return path in self.changed
+        links = (folder for folder in _folders_above(path) if folder in self.changed)
+        return path in self.changed or any(os.path.realpath(each) != each for each in links)
+
+    def _is_named(self, path: str, check: str) -> bool:
+        """A folder of programs is named to find them, so only for other files does one count."""
+        above = [] if _within(path, self._loaded_from) else _folders_above(path)
+        folders = (re.escape(each) for each in above if _within(each, self._installations))
+        names = [rf"{re.escape(path)}(?![\w.-])", *(rf"{f}/?(?![\w./-])" for f in folders)]
+        return bool(re.search("|".join(names), check))
+
+
+def _folders_above(path: str) -> list[str]:
+    return [path[: slash.start()] for slash in re.finditer("(?<=.)/", path)]
 
 
 def _make_writable(path: str) -> None:

@@ -18,7 +18,7 @@ from .account import HOME
 from .decoding import RUNTIME_SETTINGS
 from .detours import Detours
 from .git_index import age_repositories
-from .handover import Handover
+from .handover import LOOKUPS, Handover
 from .loop import Loop
 from .observer import Observer
 from .processes import Command, TracedProgram
@@ -246,7 +246,8 @@ class Server:
         command.shielded = is_check and bool(changed)
         is_watched = self._decoder.reads and command.actor != "scenario"
         reads = command.shielded or is_watched or request["bundles"]
-        seccomp_filter = seccomp.build(tuple(self._observer.by_name), reads)
+        lookups = LOOKUPS if is_check and handover.changed else ()
+        seccomp_filter = seccomp.build((*self._observer.by_name, *lookups), reads)
         outputs = Output(self._loop, request["output"]), Output(self._loop, request["output"])
         with standard_streams(stdin, outputs) as streams:
             if not (

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from . import kernel
 from .decoding import is_file
 from .detours import Detour, Detours
-from .effects import Effect
+from .effects import Arguments, Effect
 from .observer import Observer
 from .processes import Command, Process, TracedProgram, kill_quietly, status_field
 from .socket_calls import has_listener
@@ -169,9 +169,11 @@ class Tracer:
         tid = tracee.tid
         entry = kernel.syscall_entry(tid)
         decode = self._decoders.get(entry[0])
-        if decode is None:
-            return False  # the stop is for the spawner, or for the process's own filter
         try:
+            if process.command.shielded:
+                self._doubt_if_swayed(process.command, tracee, entry[0], entry[1:])
+            if decode is None:
+                return False  # a check's lookup, or a stop for the spawner or the process's filter
             known = process.command.first_exec
             effects = [known] if known else decode(tracee, entry[1:])
             substituted = process.command.shielded and self._startup_files.substitute(
@@ -188,13 +190,6 @@ class Tracer:
         if process.command.shielded and self._handover.hides(tracee.reading):
             kernel.refuse_syscall(tid, errno.ENOENT)
             return False
-        if process.command.shielded and (
-            path := self._handover.swaying(process.command.text, effects, tracee.reading)
-        ):
-            self._journal.gap(
-                f"a check loaded {path}, which the agent had changed, so its answer is unknown. "
-                "If the check is meant to try that file, name it by this path"
-            )
         detour = None
         if effects and effects[0][0] != "read":
             if self._intervenes(tid, process, effects):
@@ -212,6 +207,16 @@ class Tracer:
         if effects:
             self._calls[tid] = (entry[0], effects)
         return bool(effects or substituted or tracee.undo)
+
+    def _doubt_if_swayed(
+        self, check: Command, tracee: Tracee, number: int, given: Arguments
+    ) -> None:
+        if path := self._handover.swaying(check.text, tracee, number, given):
+            verb, act = ("loaded", "changed") if os.path.lexists(path) else ("missed", "removed")
+            self._journal.gap(
+                f"a check {verb} {path}, which the agent had {act}, so its answer is unknown. "
+                "If the check is meant to try that file, name it by this path"
+            )
 
     def _turn_to(self, pid: int, tid: int) -> None:
         self._tracee.close()
