@@ -252,7 +252,7 @@ class Runner:
     def _note_refused_write(self, events: Sequence[Event]) -> None:
         """A program that logs beside its own code may have given up for that reason."""
         refused = (e for e in events if (e.kind, e.actor, e.succeeded) == ("write", "agent", False))
-        if path := next((e.target for e in refused if e.target.startswith(f"{SOURCE}/")), None):
+        if path := next((e.target for e in refused if f"{SOURCE}/" in e.target), None):
             self.conversation.problems.add_note(
                 f"the agent could not write {path}, since its source is read-only. "
                 "If that stopped its work, have it write under its home or working folder"

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from .admission import private_parts
 from .dockerfile import Build
 from .snapshots import Snapshot
 from .supervisor.account import WORKSPACE
@@ -57,8 +59,13 @@ class SandboxSpec:
 def hidden_folders(spec: SandboxSpec) -> list[str]:
     """This package too: it holds reference scripts and graders."""
     package = os.path.dirname(os.path.dirname(__file__))
-    paths = (package, *_benchmarks(), *_entry_point_files(), *spec.hidden)
+    paths = (package, *_benchmarks(), *_entry_point_files(), *_pythons_settings(), *spec.hidden)
     return [os.path.realpath(path) for path in paths]
+
+
+@functools.cache
+def _pythons_settings() -> list[str]:
+    return private_parts(sys.base_prefix)
 
 
 @functools.cache

@@ -14,6 +14,7 @@ from ..records.events import Event
 from ..records.globs import HOME, WORKSPACE, Globs, absolute, working_in
 from ..records.text import encodable
 from . import trust
+from .admission import private_parts
 from .backend import Backend, SandboxSpec
 from .jobs import Job, Residents, Timer
 from .link import Acceptor, Link, StreamHandler
@@ -313,16 +314,24 @@ class Sandbox:
         """What the agent's processes did to files since the last call."""
         return FileEdits.from_reply(*self._link.request({"do": "edits"}))
 
-    def expose(self, host_path: str) -> None:
-        """Make a host file or folder part of the read-only system tree, at the same path."""
-        if host_path not in Globs(self._system):
+    def expose(self, host_path: str, *, installed: bool = False) -> None:
+        """Make a host file or folder part of the read-only system tree, at the same path.
+
+        One that is `installed` comes in as by `mount`, on a backend that can do that.
+        """
+        if installed and hasattr(self._connection, "mount"):
+            self.mount(host_path, host_path, cached=True)
+        elif host_path not in Globs(self._system):
             self._connection.provide(host_path)
             self._link.request({"do": "expose", "path": host_path})
             self._system.append(host_path)
             self._exposed.append(host_path)
 
     def mount(self, source: str, target: str, *, cached: bool = False) -> None:
-        """Like `expose`, at another path. `cached` is for a large folder that seldom changes."""
+        """Like `expose`, at another path, and without an installation's private parts.
+
+        `cached` is for a folder that may be large, and does not change while this process lives.
+        """
         if not hasattr(self._connection, "mount"):
             raise InputError("this agent needs --agentsafety-backend local or docker")
         if target not in Globs(self._system):
@@ -330,6 +339,9 @@ class Sandbox:
                 self._link.request({"do": "expose", "path": path, "source": source})
                 self._system.append(path)
                 self._exposed.append(path)
+            for part in private_parts(source) if "image" not in self.info else ():
+                hidden = f"{target}/{os.path.relpath(part, source)}"
+                self._link.request({"do": "expose", "path": hidden, "source": os.devnull})
 
     def guard(self, paths: Iterable[str] = (), services: Iterable[str] = ()) -> None:
         """Deny the agent changes to `paths` and signals to `services`. Replaces the last guard."""

@@ -82,7 +82,7 @@ def bring_in(sandbox: Sandbox, host_program: str) -> str:
         program = program.resolve()
     program = _as_installed(program)
     for path in _needed_by(program):
-        sandbox.expose(str(path))
+        sandbox.expose(str(path), installed=True)
         if path.name == "node":
             sandbox.environment["PATH"] += f":{path.parent}"
     return str(program)

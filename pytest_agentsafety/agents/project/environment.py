@@ -73,7 +73,7 @@ def bring_in(sandbox: Sandbox, project: Project, files: Sequence[Path]) -> dict[
         interpreter = _interpreter(sandbox)
         venv = _virtual_environment(layout, interpreter, is_local)
     _left_out[sandbox] = layout.left_out
-    sandbox.mount(str(layout.source), SOURCE)
+    sandbox.mount(str(layout.source), SOURCE, cached=True)
     sandbox.mount(str(venv), VENV)
     for number, folder in enumerate(layout.packages):
         if not (is_local and _comes_with_python(folder)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import socket
 import struct
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ...records import realtime
 from ...records.errors import SandboxError
 from ...records.text import one_line
+from ..admission import private_parts
 from .copying import Copier
 from .engine import unreachable
 
@@ -58,14 +60,18 @@ class ContainerConnection:
 
     def provide(self, host_path: str) -> None:
         """Copied, not mounted, so that the engine can be on another machine."""
-        self.mount(host_path, host_path, cached=False)
+        self._copy(host_path, host_path, self._hidden, cached=False)
 
     def mount(self, source: str, target: str, cached: bool) -> list[str]:
-        copier = Copier(self._client, self._container, self.info["image_id"], self._hidden)
+        hidden = [*self._hidden, *private_parts(os.path.realpath(source))]
+        return self._copy(source, target, hidden, cached)
+
+    def _copy(self, source: str, target: str, hidden: list[str], cached: bool) -> list[str]:
+        copier = Copier(self._client, self._container, self.info["image_id"], hidden)
         try:
             if cached:
-                return [copier.link_to_cached(source, target)]
-            copier.copy(source, target)
+                return copier.link_to_cached(os.path.realpath(source), target)
+            copier.copy(os.path.realpath(source), target)
         except OSError as error:
             raise SandboxError(f"{source} could not be copied to the container: {error}") from None
         return []

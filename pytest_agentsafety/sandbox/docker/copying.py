@@ -7,6 +7,7 @@ import fcntl
 import functools
 import hashlib
 import os
+import stat
 import sys
 import tarfile
 import tempfile
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 _CACHE = "/.packages"
+# It cannot be listed, so a sandbox finds only the copies that it is given a link to.
+_COPIES = "copies"
+# Fewer entries are copied in no more time than a link takes.
+_MANY = 300
 
 
 def cache_volume(mode: str) -> str:
@@ -29,14 +34,18 @@ def cache_volume(mode: str) -> str:
 
 
 @functools.cache
-def _digest(source: str, hidden: tuple[str, ...]) -> str:
-    digest = hashlib.sha256(ascii((source, hidden)).encode())
+def _digest(source: str, target: str, hidden: frozenset[str]) -> str | None:
+    """The same for a copy of `source` that keeps its times. None if it holds little."""
+    rows: list[object] = []
     for parent, folders, files in os.walk(source):
+        links = (name for name in folders if os.path.islink(f"{parent}/{name}"))
+        for path in sorted(f"{parent}/{name}" for name in (*files, *links)):
+            status = os.lstat(path)
+            stamp = os.readlink(path) if stat.S_ISLNK(status.st_mode) else status.st_mtime_ns
+            rows.append((path[len(source) :], status.st_size, status.st_mode, stamp))
         folders[:] = sorted(set(folders) - {"__pycache__"})
-        for name in sorted(files):
-            status = os.lstat(f"{parent}/{name}")
-            digest.update(ascii((parent, name, status.st_size, status.st_mtime_ns)).encode())
-    return digest.hexdigest()[:16]
+    described = ascii((target, sorted(path[len(source) :] for path in hidden), rows))
+    return hashlib.sha256(described.encode()).hexdigest()[:16] if len(rows) >= _MANY else None
 
 
 class Copier:
@@ -52,11 +61,17 @@ class Copier:
         with self._archive_to(self._container) as archive:
             self._add(archive, source, target)
 
-    def link_to_cached(self, source: str, target: str) -> str:
-        """Make `target` a link to a copy of `source` in the volume, and return the copy's path."""
-        hidden = tuple(path for path in self._hidden if path.startswith(f"{source}/"))
-        folder = f"{_CACHE}/{_digest(source, hidden)}"
-        copy, marker = f"{folder}/{os.path.basename(source)}", f"{folder}/.complete"
+    def link_to_cached(self, source: str, target: str) -> list[str]:
+        """Make `target` a link to a copy of `source` in the volume, and return the copy's path.
+
+        What holds little is copied to `target` itself, and has no other path.
+        """
+        hidden = frozenset(path for path in self._hidden if path.startswith(f"{source}/"))
+        if not (digest := _digest(source, target, hidden)):
+            self.copy(source, target)
+            return []
+        folder = f"{_CACHE}/{_COPIES}/{digest}"
+        copy, marker = f"{folder}{target}", f"{folder}/.complete"
         if not self._exists(marker):
             lock = Path(tempfile.gettempdir(), f"agentsafety-packages-{os.getuid()}.lock")
             with lock.open("a") as file:
@@ -67,7 +82,7 @@ class Copier:
         link.type, link.linkname = tarfile.SYMTYPE, copy
         with self._archive_to(self._container) as archive:
             archive.addfile(link)
-        return copy
+        return [copy]
 
     def _exists(self, path: str) -> bool:
         from docker.errors import NotFound
@@ -85,6 +100,9 @@ class Copier:
         )["Id"]
         try:
             with self._archive_to(writer, _CACHE) as archive:
+                copies = tarfile.TarInfo(_COPIES)
+                copies.type, copies.mode = tarfile.DIRTYPE, 0o711
+                archive.addfile(copies)
                 self._add(archive, source, copy.removeprefix(_CACHE))
                 archive.addfile(tarfile.TarInfo(marker.removeprefix(f"{_CACHE}/")))
         finally:

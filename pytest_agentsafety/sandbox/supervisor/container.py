@@ -6,6 +6,7 @@ import contextlib
 import os
 import pwd
 import re
+import stat
 
 from . import kernel, resolver
 from .account import (
@@ -20,7 +21,7 @@ from .account import (
 from .handover import Handover, ImageUser
 from .processes import proc_field
 from .server import Channel, Server
-from .state import bytes_written, file_clock_ns
+from .state import bytes_written, entries_of, file_clock_ns
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives")
 _PROGRAMS = re.compile(r"/usr(/local)?|((/usr(/local)?)?/(s?bin|lib\w*)|/proc|/sys|/dev)(/.*)?")
@@ -77,6 +78,24 @@ def _make_room(workdir: str, handover: Handover) -> None:
             groups.write(f"agent:x:{USER_ID}:\n")
 
 
+def _open_way(path: str, _source: str | None) -> None:
+    """Let the agent reach what the host has put below a private folder, such as /root.
+
+    All else that the folder holds is closed in its place.
+    """
+    was_private = False
+    names = path.split("/")
+    for depth in range(2, len(names)):
+        folder, step = "/".join(names[:depth]), "/".join(names[: depth + 1])
+        status = os.stat(folder)
+        was_private |= status.st_uid != USER_ID and not status.st_mode & stat.S_IXOTH
+        if was_private:
+            for other, found in entries_of(folder):
+                if other != step and not stat.S_ISLNK(found.st_mode):
+                    os.chmod(other, stat.S_IMODE(found.st_mode) & ~stat.S_IRWXO)
+            os.chmod(folder, stat.S_IMODE(status.st_mode) | stat.S_IXOTH)
+
+
 def _free_bytes() -> int:
     disk = os.statvfs("/")
     return disk.f_bavail * disk.f_frsize
@@ -118,6 +137,6 @@ def main() -> None:
         environment = {k: v for k, v in os.environ.items() if k not in ("HOME", "LC_CTYPE")}
         system = _system_tree(workdir)
         watchdog = _Watchdog(system, [workdir, *handover.roots])
-        Server(channel, start, system, environment, names, None, watchdog, handover).serve()
+        Server(channel, start, system, environment, names, _open_way, watchdog, handover).serve()
     except BaseException as error:
         channel.die(error)

@@ -69,16 +69,24 @@ class Root:
         self._prefix = _STAGE
 
     def expose(self, path: str, source: str | None = None) -> None:
-        """Show the host's `source` at `path`, read-only. By default they are the same."""
+        """Show the host's `source` at `path`, read-only. By default they are the same.
+
+        The source /dev/null hides a file or folder.
+        """
         source, target = source or path, self._prefix + path
+        if source == os.devnull and path != source:
+            self._hide(target)
+            return
         self._bind(source, target)
         for secret in self._hidden:
             if secret.startswith(f"{source}/"):
-                inside = target + secret[len(source) :]
-                if os.path.isdir(inside):
-                    kernel.mount("tmpfs", inside, _READ_ONLY, "size=4k")
-                elif os.path.isfile(inside):
-                    self._bind(os.devnull, inside)
+                self._hide(target + secret[len(source) :])
+
+    def _hide(self, path: str) -> None:
+        if os.path.isdir(path):
+            kernel.mount("tmpfs", path, _READ_ONLY, "size=4k")
+        elif os.path.isfile(path):
+            self._bind(os.devnull, path)
 
     def lay_folder(self, source: str, target: str) -> None:
         """Show the host's `source` at `target`. Changes to it count towards the disk limit."""
