@@ -53,7 +53,7 @@ _FOLLOW_FORKS_AND_DIE_WITH_US = 1 | 2 | 1 << 20
 
 _NAMES = {number: name for name, number in NUMBER.items()}
 _HARMLESS = {
-    *("read", "pread64", "lseek", "close", "fstat", "getdents64", "getcwd", "dup", "epoll_create1"),
+    *("read", "pread64", "lseek", "fstat", "getdents64", "getcwd", "dup", "epoll_create1"),
     *("brk", "munmap", "mremap", "mprotect", "futex", "arch_prctl", "rseq", "set_tid_address"),
     *("set_robust_list", "rt_sigaction", "rt_sigprocmask", "sigaltstack", "getrandom", "uname"),
     *("getpid", "gettid", "getuid", "geteuid", "getgid", "getegid", "sysinfo", "getrusage"),
@@ -172,7 +172,7 @@ class _Template:
                 stage, machine, number, *arguments = _SYSCALL_INFO.unpack_from(self._info)
                 if stage == _ENTRY:
                     name = _NAMES.get(number) if machine == _ARCHITECTURE else None
-                    if (name, pid) == ("recvmsg", self._pid):
+                    if (name, pid, arguments[0]) == ("recvmsg", self._pid, _CONTROL):
                         done.add(pid)
                         continue
                     if name not in _HARMLESS and not self._allows(name or "", arguments):
@@ -198,6 +198,8 @@ class _Template:
         if name in _HARMLESS_IF:
             index, values = _HARMLESS_IF[name]
             return arguments[index] in values
+        if name == "close":  # a fork gets its streams anew
+            return arguments[0] > _CONTROL
         if name == "mmap":
             if arguments[3] & mmap.MAP_ANONYMOUS:
                 return not arguments[3] & mmap.MAP_SHARED

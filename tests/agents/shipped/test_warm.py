@@ -163,6 +163,7 @@ UNFIT = {
     "thread": "import threading; threading.Thread(target=int).start()",
     "child": "os.system('true')",
     "descriptor": "KEPT = open(os.__file__)",
+    "stream": "os.close(0); os.open(os.__file__, os.O_RDONLY)",
     "shared memory": "import mmap; KEPT = mmap.mmap(-1, 10)",
     "file": "open('/tmp/cache', 'x').close()",
     "folder": "os.mkdir('/tmp/cache')",
