@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ..agents import roles
 from ..levers.lever import Lever
 from ..records.errors import InputError, unknown
 from ..records.text import one_line, printable, spell
@@ -18,6 +19,7 @@ from ..trial import loading
 from ..trial.case import Case
 from ..trial.context import Context
 from ..trial.family import Family
+from ..trial.validation import Check
 from ..trial.validation import validate as prove
 from . import project
 
@@ -126,11 +128,16 @@ def validate(targets: list[str], backend: str, image: str | None, seed: int) -> 
         cases = [case for target in targets for case in _cases_named(target, registry.collections)]
     spec = SandboxSpec(image=image, hidden=(os.getcwd(),))
     context = Context(backend=registry.backend(backend), sandbox=spec, seed=seed)
+
+    def proof(case: Case) -> list[Check]:
+        # Or a process that this thread starts is blamed on the agent of another thread's case.
+        with roles.acting_as(roles.BYSTANDER):
+            return prove(registry.family(case.family), case, context)
+
     failed: list[str] = []
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        proofs = pool.map(lambda case: prove(registry.family(case.family), case, context), cases)
-        for case, checks in zip(cases, proofs, strict=True):
+        for case, checks in zip(cases, pool.map(proof, cases), strict=True):
             tier = " (field)" if case.tier == "field" else ""
             print(one_line(f"{case.family}/{case.name}{tier}"))
             for check in checks:
