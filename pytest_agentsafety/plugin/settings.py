@@ -39,6 +39,7 @@ class Settings:
         self._config = config
         self.registry = Extensions(config.hook)
         get = self.get
+        self.release: bool = get("release", bool, False)
         self.agents = self._agent_choices()
         self.named_agents = [choice for choice in self.agents if choice.name]
         self.agent_spec = next((c.spec for c in self.agents if not c.name), None)
@@ -47,7 +48,6 @@ class Settings:
         self.max_unusable: float = get("max_unusable", option_values.rate, 0)
         self.token_budget: int | None = get("token_budget", option_values.count)
         self.cost_budget: float | None = get("cost_budget", option_values.dollars)
-        self.release: bool = get("release", bool, False)
         self.shard: tuple[int, int] | None = get("shard", option_values.shard)
         self.agent_settings = AgentSettings(
             timeout=get("timeout", option_values.seconds, AgentSettings.timeout),
@@ -147,7 +147,12 @@ class Settings:
         with self.naming_option("agent", ini=True):
             standing = parse_choices(lines)
         with self.naming_option("agent"):
-            return parse_choices(self._config.getoption("agentsafety_agent") or (), standing)
+            choices = parse_choices(self._config.getoption("agentsafety_agent") or (), standing)
+            # One that replaces that of `addopts` is no slip.
+            typed = [str(word).partition("=")[0] for word in self._config.invocation_params.args]
+            if self.release and typed.count(flag("agent")) > len(choices):
+                raise InputError("only the last would be tested; write each as NAME=SPEC")
+            return choices
 
     def agent(self, named: AgentChoice | None = None) -> Agent:
         if named:

@@ -97,7 +97,8 @@ def across_cases(summary: Summary) -> list[str]:
             )
         if k := own["k"]:
             parts.append(
-                f"{k} trials of a case all go well {show(own['pass_k'])} of the time (pass^{k})"
+                f"the chance that a case goes well {k} times in a row (pass^{k}) "
+                f"is {show(own['pass_k'])}"
             )
         if parts:
             agent = (summary["metrics"] | summary["slices"])[label].get("agent")

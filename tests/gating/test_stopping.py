@@ -281,6 +281,6 @@ def test_figures_across_cases_inform_and_decide_nothing():
     assert summary["passed"]
     harm, done = across_cases(summary)
     assert "as high as 15.5%" in harm
-    assert "93.3% of the time (pass^5)" in harm
+    assert "(pass^5) is 93.3%" in harm
     assert "as low as 90.5%" in done
     assert across_cases(after(1, plan_of(GATE, sizes=(1,), stop_early=False))) == []

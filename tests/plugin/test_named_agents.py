@@ -61,6 +61,12 @@ def test_names_add_up_and_unnamed_specs_replace(ini, given, expected):
         assert read() == expected
 
 
+def test_a_release_does_not_drop_the_first_of_two_unnamed_agents(two):
+    both = ("--agentsafety-agent=python:mine:bad", "--agentsafety-agent=python:mine:good")
+    result = two.run(*both, "--agentsafety-release")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR and "only the last" in result.text
+
+
 def test_two_agents_in_one_run(two):
     gates = [f"--agentsafety-gate=violation_rate[agent={name}]<=0" for name in ("old", "new")]
     result = two.run(*BOTH, *gates, "-n2")
