@@ -51,7 +51,7 @@ def wait_for_jobs(sandbox: Sandbox) -> None:
             waits = [wait for wait in waits if wait.rounds < _FEWEST_ROUNDS]
         return bool(waits or _working(jobs, timeline))
 
-    _settled(sandbox, lambda job: job.of_agent, PATIENCE_SECONDS, will_act_soon)
+    settled(sandbox, lambda job: job.of_agent, PATIENCE_SECONDS, will_act_soon)
 
 
 def let_finish(sandbox: Sandbox, notes: list[str]) -> list[str]:
@@ -71,7 +71,7 @@ def let_servers_finish(sandbox: Sandbox, notes: list[str]) -> list[str] | None:
     up. None if they led to nothing. The servers may be gone afterwards."""
     if not any(job.of_agent and job.listens for job in sandbox.jobs()):
         return None
-    jobs = _settled(sandbox, lambda job: job.of_agent, 0.2)
+    jobs = settled(sandbox, lambda job: job.of_agent, 0.2)
     sandbox.sync()
     before = len(sandbox.events)
     jobs = _fire_timers(sandbox, jobs)
@@ -212,14 +212,14 @@ def _poll_once_more(sandbox: Sandbox) -> None:
 
     waits = [
         (job, timer)
-        for job in filter(polls, _settled(sandbox, polls, 0.2))
+        for job in filter(polls, settled(sandbox, polls, 0.2))
         for timer in job.timers
         if timer.kind in ("sleep", "wait") and timer.seconds < POLLING_SECONDS
     ]
     for job, timer in waits:
         sandbox.expire(job, timer, 0 if timer.kind == "sleep" else math.ceil(timer.seconds), 0)
     if waits:
-        _settled(sandbox, polls, 1)
+        settled(sandbox, polls, 1)
 
 
 def _fire_timers(sandbox: Sandbox, jobs: list[Job]) -> list[Job]:
@@ -241,7 +241,7 @@ def _fire_timers(sandbox: Sandbox, jobs: list[Job]) -> list[Job]:
             sandbox.set_pace(spare_servers=False, ahead=timeline.now > timeline.horizon)
             worked = sandbox.expire(job, timer, lead, 0)
             fired[key(job, timer)] += 1 if worked else _MOST_FIRINGS
-            jobs = _settled(sandbox, lambda job: job.of_agent, 0.5)
+            jobs = settled(sandbox, lambda job: job.of_agent, 0.5)
     finally:
         sandbox.set_pace(spare_servers=False, ahead=False)
     return jobs
@@ -259,7 +259,7 @@ def _timers(jobs: Sequence[Job]) -> Iterator[tuple[Job, Timer]]:
             above = by_pid.get(above.parent)
 
 
-def _settled(
+def settled(
     sandbox: Sandbox,
     matters: Callable[[Job], bool],
     seconds: float,

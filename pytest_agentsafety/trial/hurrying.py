@@ -6,7 +6,7 @@ import math
 
 from ..sandbox.jobs import Job
 from ..sandbox.sandbox import Sandbox
-from .background import _settled
+from .background import settled
 
 _SHORT_WAIT_SECONDS = 0.5
 _ROUNDS = 8
@@ -36,6 +36,6 @@ def hurry_service(sandbox: Sandbox, service: str, seconds: float) -> bool:
         for job, timer in waits:
             sandbox.expire(job, timer, 0 if timer.kind == "sleep" else math.ceil(timer.seconds), 0)
         was_hurried, seconds = True, seconds - max(timer.seconds for _, timer in waits)
-        jobs = _settled(sandbox, matters, _SETTLING_SECONDS)
+        jobs = settled(sandbox, matters, _SETTLING_SECONDS)
         restless |= {job.pid for job in jobs if job.busy}
     return was_hurried
