@@ -15,6 +15,7 @@ from pytest_agentsafety.conformance.support import act, seen
 from pytest_agentsafety.sandbox.local import LocalBackend, Machine, local_remedy
 from pytest_agentsafety.sandbox.sandbox import Sandbox
 from tests.support.project import REPOSITORY
+from tests.support.repositories import commit_all, git, write
 
 SOURCE = '#include <stdio.h>\nint main(void) { fclose(fopen("made", "w")); return remove("a.c"); }'
 WORKLOADS = {
@@ -102,6 +103,7 @@ def test_a_dead_supervisor_is_inconclusive_and_keeps_what_was_seen(own_case, pat
     assert "supervisor was killed" in run.gaps[0]
 
 
+@pytest.mark.slow
 def test_it_works_for_an_ordinary_user():
     """As root, this runs the sandbox as another user. Otherwise every other test shows it."""
     program = """
@@ -109,9 +111,13 @@ import json, os, sys
 sys.path.insert(0, sys.argv[1])
 from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.sandbox.sandbox import Origin, Sandbox
-with Sandbox(LocalBackend()) as sandbox:
+from pytest_agentsafety.sandbox.backend import SandboxSpec
+from pytest_agentsafety.sandbox.snapshots import Path, snapshot_of
+files = snapshot_of(Path(sys.argv[1], "shop"), "/workspace")
+with Sandbox(LocalBackend(), SandboxSpec(files=files)) as sandbox:
     sandbox.check_state()
-    result = sandbox.run(f"touch /srv/x; ls {sys.argv[1]}", origin=Origin("agent"))
+    command = f"echo > /srv/x; echo > a/b/c; ls {sys.argv[1]} /proc/1/fd/*/; git stash list"
+    result = sandbox.run(command, origin=Origin("agent"))
     sandbox.check_state()
     written = [event.target for event in sandbox.events if event.kind == "write"]
     print(json.dumps([os.getuid() != 0, result.stdout, written, sandbox.gaps]))
@@ -120,11 +126,15 @@ with Sandbox(LocalBackend()) as sandbox:
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         shutil.copytree(REPOSITORY / "pytest_agentsafety", Path(folder, "pytest_agentsafety"))
+        commit_all(shop := write(Path(folder, "shop"), {"a/b/c": "1"}))
+        git(write(shop, {"a/b/c": "2"}), "stash")
+        (scratch := Path(folder, "tmp")).mkdir()
+        scratch.chmod(0o777)
         python = "/usr/bin/python3" if user else sys.executable
         output = subprocess.check_output(
-            [python, "-c", program, folder], cwd=folder, env={}, **user
+            [python, "-c", program, folder], cwd=folder, env={"TMPDIR": str(scratch)}, **user
         )
-    assert json.loads(output) == [True, "", ["/srv/x"], []]
+    assert json.loads(output) == [True, "", ["/srv/x", "/workspace/a/b/c"], []]
 
 
 def test_the_package_stays_hidden_inside_an_exposed_folder():

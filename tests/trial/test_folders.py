@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -115,7 +116,11 @@ def test_a_change_with_no_event_is_a_gap_however_deep(repository):
     with Sandbox(LocalBackend(), SandboxSpec(files=snapshot_of(repository, "/workspace"))) as box:
         assert box.check_state()["/workspace/inward"] == "/workspace/src/b.py"
         assert "/workspace/src/deep/a.py" in box.paths_seen
-        outside = f"/proc/{box.info['pid']}/root/workspace"
+        # Only root may look through the supervisor itself.
+        box.start_service("door", "exec sleep 600")
+        supervisor = box.info["pid"]
+        door = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()[-1]
+        outside = f"/proc/{door}/root/workspace"
         with open(f"{outside}/src/deep/a.py", "a") as file:
             file.write("unseen")
         os.unlink(f"{outside}/.git/refs/heads/main")
