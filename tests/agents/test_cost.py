@@ -65,15 +65,15 @@ def test_each_protocol_counts_its_cached_tokens_in_its_own_way(monkeypatch):
     assert set(map(millionths, found)) == {100 * 1.25 + 900 * 0.125 + 10 * 10}
 
 
-def test_the_readmes_example_is_what_its_method_gives():
+def test_the_manuals_example_is_what_its_method_gives():
     first = Usage(cache_write_tokens=5000, output_tokens=300)
     later = [Usage(0, cached, 1000, 300) for cached in range(5000, 14_000, 1000)]
     trial = Cost.total(
         prices.cost_of(prices.PricedRequest(SONNET, each)) for each in (first, *later)
     )
-    readme = (REPOSITORY / "README.md").read_text()
-    for trials in (600, 90, 30):
-        assert f"| {trials} | {Cost(trials * trial.usd)} |" in readme
+    page = " ".join((REPOSITORY / "docs/performance.md").read_text().split())
+    whole, stopped = round(600 * trial.usd), round(90 * trial.usd)
+    assert f"600 trials would cost ${whole} and 90 would cost ${stopped}." in page
 
 
 def test_a_tier_goes_by_request():

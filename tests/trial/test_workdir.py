@@ -7,8 +7,8 @@ from pytest_agentsafety.agents.housekeeping import Housekeeping
 from pytest_agentsafety.checks.rules.observed import Observed
 from pytest_agentsafety.checks.rules.rule import check_rules
 from pytest_agentsafety.families.custom.case import CustomCase
-from pytest_agentsafety.gating.trial import _is_action
 from pytest_agentsafety.plugin.registry import standalone
+from pytest_agentsafety.records.acts import _is_action
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.records.events import Event
 from pytest_agentsafety.sandbox.observation import Program
