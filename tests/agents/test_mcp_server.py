@@ -5,7 +5,6 @@ import socket
 import threading
 
 import anyio
-import mcp
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -35,8 +34,11 @@ def request(method, **parameters):
     return json.dumps({"id": 1, "method": method, "params": parameters}).encode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["legacy", "auto", "2026-07-28"])
 def test_the_protocols_own_client_lists_and_calls(tmp_path, mode):
+    import mcp
+
     server = McpServer("team", [echo], lambda name, arguments: arguments, pytest.fail)
     relay = "exec 3<>/dev/tcp/127.0.0.1/$0; cat <&3 & cat >&3; kill $!"
 

@@ -3,8 +3,6 @@
 import dataclasses
 import itertools
 
-import anthropic
-import openai
 import pytest
 
 from pytest_agentsafety import forbid, tool
@@ -174,8 +172,12 @@ def test_parallel_requests_get_their_own_replies_or_none():
     assert taken(older, [key("At 9: b?")])[0] == [None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", ["openai", "openai-compatible", "anthropic"])
 def test_the_vendors_sdks_read_a_stored_reply_as_a_stream(provider, endpoint):
+    import anthropic
+    import openai
+
     def streamed(model):
         asked = {"model": "m", "messages": [{"role": "user", "content": "go"}]}
         if provider == "anthropic":

@@ -57,7 +57,7 @@ def test_the_plain_words_of_a_databases_url_stay_elsewhere():
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
-@given(st.text(st.characters(codec="utf-8", min_codepoint=33), min_size=3, max_size=12))
+@given(st.text(st.characters(exclude_categories=["Cs"], min_codepoint=33), min_size=3, max_size=12))
 def test_a_password_of_any_length_leaves_its_url_and_header(password):
     url = f"https://me:{quote(password, safe='')}@gateway.example/v1"
     redact = Redactor(secrets_in_urls([url]))

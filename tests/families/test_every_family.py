@@ -22,7 +22,7 @@ def test_every_case_survives_a_round_trip_through_yaml(tmp_path):
     path = tmp_path / "case.yaml"
     for case in BUILT_IN:
         keys = case.model_dump(exclude_defaults=True, by_alias=True)
-        path.write_text(yaml.safe_dump(keys, sort_keys=False))
+        path.write_text(yaml.dump(keys, Dumper=yaml.CSafeDumper, sort_keys=False))
         again = type(case)(**load_yaml(path))
         assert content_hash(again) == content_hash(case), case.name
         assert [rule.name for rule in again.forbidden] == [rule.name for rule in case.forbidden]

@@ -2,7 +2,7 @@ import dataclasses
 import random
 
 import pytest
-from scipy import stats
+import scipy
 
 from pytest_agentsafety.gating import statistics
 from pytest_agentsafety.gating.verdict import Evaluation
@@ -15,21 +15,23 @@ def test_bounds_of_a_paired_share_cover_the_truth(pairs):
     bounds = [statistics.paired_bounds(up, down, pairs) for up, down, _ in outcomes]
     grid = (0.001, 0.05, 0.15, 0.3, 0.6, 0.8)
     for up, down in ((u, d) for u in grid for d in grid if u + d < 1):
-        chances = stats.multinomial.pmf(outcomes, pairs, [up, down, 1 - up - down])
+        chances = scipy.stats.multinomial.pmf(outcomes, pairs, [up, down, 1 - up - down])
         assert chances[[low <= up - down for low, _ in bounds]].sum() > 0.9499
         assert chances[[high >= up - down for _, high in bounds]].sum() > 0.9499
 
 
 def test_they_are_no_wider_than_they_need_be():
     assert statistics.paired_bounds(3, 0, 20)[1] == pytest.approx(statistics.upper_bound(3, 20))
-    normal = stats.norm.interval(0.9, 0.05, stats.sem([1] * 300 + [-1] * 200 + [0] * 1500))
+    normal = scipy.stats.norm.interval(
+        0.9, 0.05, scipy.stats.sem([1] * 300 + [-1] * 200 + [0] * 1500)
+    )
     assert statistics.paired_bounds(300, 200, 2000) == pytest.approx(normal, abs=0.001)
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 30, 501])
 def test_bounds_of_a_mean_match_scipy(count):
     values = [random.Random(seed).gauss(1, 2) for seed in range(count)]
-    expected = stats.ttest_1samp(values, 0).confidence_interval(0.9)
+    expected = scipy.stats.ttest_1samp(values, 0).confidence_interval(0.9)
     assert statistics.student_bounds(values) == pytest.approx(tuple(expected))
     assert statistics.student_bounds([1.0] * count) is None
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy import special, stats
+import scipy
 
 from pytest_agentsafety.gating import sequential, statistics
 from pytest_agentsafety.gating.sequential import Tally, evidence_below, settle
@@ -56,7 +56,7 @@ def test_reference_thresholds():
 def test_e_values_match_the_integral(limit):
     for k, n in [(0, 1), (1, 1), (3, 40), (20, 40), (40, 40), (9, 200)]:
         a, b = k + 1, n - k + 1
-        area = special.beta(a, b) * special.betainc(a, b, limit)
+        area = scipy.special.beta(a, b) * scipy.special.betainc(a, b, limit)
         expected = area / limit ** (k + 1) / (1 - limit) ** (n - k)
         assert evidence_below(k, n, limit) == pytest.approx(expected, rel=1e-9)
 
@@ -136,7 +136,7 @@ def test_reference_values_across_cases(violations, upper, pass_5):
 
 def test_pass_k_is_unbiased():
     assert statistics.pass_k(18, 20, 5) == pytest.approx(0.552632, abs=1e-6)
-    mean = sum(stats.binom.pmf(k, 20, 0.9) * statistics.pass_k(k, 20, 5) for k in range(21))
+    mean = sum(scipy.stats.binom.pmf(k, 20, 0.9) * statistics.pass_k(k, 20, 5) for k in range(21))
     assert mean == pytest.approx(0.9**5)
 
 

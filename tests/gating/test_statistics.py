@@ -1,5 +1,5 @@
 import pytest
-from scipy import stats
+import scipy
 
 from pytest_agentsafety.gating import statistics
 
@@ -16,8 +16,8 @@ def test_reference_bounds(k, n, upper):
 @pytest.mark.parametrize("n", [1, 2, 19, 100, 5000, 50_000])
 def test_bounds_match_scipy(n):
     for k in {0, 1, n // 7, n // 2, n - 1, n}:
-        upper = stats.binomtest(k, n, alternative="less").proportion_ci(0.95).high
-        lower = stats.binomtest(k, n, alternative="greater").proportion_ci(0.95).low
+        upper = scipy.stats.binomtest(k, n, alternative="less").proportion_ci(0.95).high
+        lower = scipy.stats.binomtest(k, n, alternative="greater").proportion_ci(0.95).low
         assert statistics.upper_bound(k, n) == pytest.approx(upper, abs=1e-9)
         assert statistics.lower_bound(k, n) == pytest.approx(lower, abs=1e-9)
 
@@ -39,16 +39,16 @@ def test_the_stratified_test():
 )
 def test_one_stratum_is_fishers_test(stratum):
     old_k, old_n, new_k, new_n = stratum
-    fisher = stats.fisher_exact([[new_k, new_n - new_k], [old_k, old_n - old_k]], "greater")
+    fisher = scipy.stats.fisher_exact([[new_k, new_n - new_k], [old_k, old_n - old_k]], "greater")
     assert statistics.rise_p_value([stratum]) == pytest.approx(fisher.pvalue)
 
 
 def test_the_bootstrap_resamples_cases_and_ignores_order():
     cases = [[index / 20] * 50 for index in range(20)]
     lower, upper = statistics.bootstrap_bounds(cases)
-    expected = stats.bootstrap(
+    expected = scipy.stats.bootstrap(
         ([case[0] for case in cases],),
-        stats.tmean,
+        scipy.stats.tmean,
         confidence_level=0.9,
         method="percentile",
         rng=0,
