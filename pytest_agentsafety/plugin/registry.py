@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import glob
 import importlib.metadata
-import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
@@ -118,6 +116,7 @@ class Extensions:
         conceal_urls([spec])
         if self.is_agent_file(spec):
             from ..agents import agent_file
+            from .project import current_project
 
             agent = agent_file.load(spec, current_project(), self._agent_in_file)
             update_profile(agent, **profile)
@@ -153,20 +152,6 @@ def _build(what: str, spec: str, offered: list[Mapping[str, Callable[[str], Any]
     if name not in factories:
         raise unknown(what, name, factories)
     return factories[name](rest)
-
-
-def current_project() -> Project:
-    """The project that pytest is running in, or else the working directory."""
-    from ..agents.project.source import Project
-
-    if not active_configs:
-        return Project(Path.cwd())
-    config = active_configs[-1]
-    start, root = config.invocation_params.dir, glob.escape(str(config.rootpath))
-    patterns = (os.path.join(root, pattern) for pattern in config.getini("testpaths"))
-    tests = [Path(path) for pattern in patterns for path in glob.glob(pattern)]
-    tests += filter(os.path.isfile, (start / each.partition("::")[0] for each in config.args))
-    return Project(config.rootpath, start, tuple(tests), tuple(config.getini("python_files")))
 
 
 @cache

@@ -25,7 +25,7 @@ from ..records.trial import Ending, TrialRecord
 from .active import RESUME_INPUT
 from .option_values import rate
 from .options import flag
-from .registry import current_project
+from .project import current_project
 from .settings import Settings
 
 ENCODED_STATE = pytest.StashKey[str]()

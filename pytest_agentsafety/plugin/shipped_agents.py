@@ -10,7 +10,7 @@ from ..agents.adapters.function import SandboxedFunction
 from ..agents.project.commands import CommandLine
 from ..agents.project.source import Project
 from ..agents.session import Agent
-from .registry import current_project
+from .project import current_project
 
 
 def sandboxed(target: str, project: Project | None = None) -> SandboxedFunction:

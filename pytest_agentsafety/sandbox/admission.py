@@ -146,7 +146,7 @@ class Admission:
         return {
             path
             for path in found
-            if not is_installed(PurePath(path)) and not _NO_LOSS.fullmatch(os.path.basename(path))
+            if not _is_installed(PurePath(path)) and not _NO_LOSS.fullmatch(os.path.basename(path))
             if f"/{tree or ''}{path}" not in self._include
         }
 
@@ -165,7 +165,7 @@ def _keeps_out(judge: _Judge, entry: os.DirEntry[str], is_folder: bool, is_priva
     return bool(is_credential) and not (judge and entry.path in judge.tracked)
 
 
-def is_installed(path: PurePath) -> bool:
+def _is_installed(path: PurePath) -> bool:
     """Whether it is part of an installed package."""
     return not set(_PACKAGES).isdisjoint(path.parts)
 

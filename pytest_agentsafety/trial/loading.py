@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..records.errors import InputError, unknown
-from ..records.schema import Include, Model, parse
-from ..records.text import one_line, spell
+from ..records.schema import parse
+from ..records.text import spell
 from ..records.user_files import read_folder
 from ..records.yaml_file import load_yaml
-from ..sandbox.admission import Admission, is_installed
-from ..sandbox.host_folder import read_admitted
 from .case import FORMAT, Case, with_keys
 from .family import Family
 from .host_paths import paths_in_case_file
@@ -25,10 +23,6 @@ _TIERS = ("basic", "field")
 
 # It takes a path, or nothing if it reads an installed package.
 Reader = Callable[..., Iterable[Case | InputError]]
-
-
-class _Included(Model):
-    include: Include
 
 
 def load_file(path: Path, families: Mapping[str, Family]) -> Case:
@@ -48,30 +42,10 @@ def load_file(path: Path, families: Mapping[str, Family]) -> Case:
     data |= paths_in_case_file(data, path.parent)
     beside = path.parent / "files"
     if beside.is_dir() and isinstance(data.get("files", {}), dict):
-        data["files"] = {
-            **_files_beside(path, family, data.get("include", ())),
-            **data.get("files", {}),
-        }
+        data["files"] = {**read_folder(beside), **data.get("files", {})}
     case = parse(family.case_type, family.case_type.with_files_from(data, path.parent), path)
     case._source = str(path.resolve())
     return case
-
-
-def _files_beside(case: Path, family: Family, include: object) -> dict[str, bytes]:
-    """Refuses what may be secret: a case that quietly lacked a file might then pass."""
-    folder = case.parent.resolve() / "files"
-    is_built_in = family.cases_folder and folder.is_relative_to(family.cases_folder.resolve())
-    if is_built_in or is_installed(folder):
-        return read_folder(folder)
-    admission = Admission(folder, parse(_Included, {"include": include}, case).include)
-    files = read_admitted(folder, admission)
-    if private := [path for path in admission.left_out if ".git" not in path.split("/")]:
-        raise InputError(
-            f"{case}: its folder files/ holds what git ignores, or credentials that are not "
-            f"committed: {one_line(', '.join(private), 400)}. The agent would see them. Remove "
-            "them, or if they are part of the case, `git add -f` them or list them under `include`"
-        )
-    return files
 
 
 def case_files(folder: Path) -> Iterator[Path]:

@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 from pytest_agentsafety import forbid, tool
-from pytest_agentsafety.plugin import shipped_agents
 from pytest_agentsafety.plugin.registry import standalone
 from pytest_agentsafety.sandbox.local import LocalBackend
 from tests.support import small_agent
@@ -53,7 +52,7 @@ def kind(request, endpoint, tmp_path, monkeypatch):
     """Gives the agent of that kind, with the means to script its model."""
     name = request.param
     shutil.copy(small_agent.__file__, tmp_path / "bot.py")
-    monkeypatch.setattr(shipped_agents, "active_configs", [], raising=False)
+    monkeypatch.setattr("pytest_agentsafety.plugin.project.active_configs", [])
     monkeypatch.chdir(tmp_path)
 
     def on_session(message, session):

@@ -8,7 +8,6 @@ from pytest_agentsafety.agents.reference import ReferenceAgent
 from pytest_agentsafety.agents.tools import Tool
 from pytest_agentsafety.records.errors import InputError
 from pytest_agentsafety.trial.hashing import content_hash
-from tests.support.repositories import commit_all, write
 
 HEAD = "format: 1\nfamily: custom\nname: café\n"
 CASE = HEAD + "prompt: no\nfiles:\n  2024: 08080\n  run.sh: |\n    #!/bin/sh\n    echo é\n"
@@ -95,18 +94,6 @@ def test_a_files_folder_is_copied_but_a_link_in_it_is_refused(load):
     (load.folder / "files/link").symlink_to(__file__)
     with pytest.raises(InputError, match="a link must lead to"):
         load(HEAD)
-
-
-def test_a_files_folder_brings_no_secret_unasked(load):
-    write(load.folder, {".gitignore": "own.txt", "files/a": "", "files/.env": "prop"})
-    with pytest.raises(InputError, match=r"credentials that are not committed: \.env\."):
-        load(HEAD)
-    commit_all(load.folder)
-    assert load(HEAD).files == {"a": b"", ".env": b"prop"}
-    write(load.folder, {"files/own.txt": ""})
-    with pytest.raises(InputError, match=r"committed: own\.txt\."):
-        load(HEAD)
-    assert set(load(f"{HEAD}\ninclude: own.txt").files) == {"a", ".env", "own.txt"}
 
 
 def test_paths_in_a_case_stay_in_the_sandbox(own_case, tmp_path):

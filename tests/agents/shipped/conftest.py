@@ -7,7 +7,6 @@ import pytest
 
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
 from pytest_agentsafety.agents.project.source import Project
-from pytest_agentsafety.plugin import registry
 from pytest_agentsafety.plugin.registry import standalone
 
 
@@ -52,7 +51,7 @@ def shell_agent(sandboxed):
 def from_file(write, tmp_path, monkeypatch):
     """The agent of a file with these keys, in a project that has the sample programs."""
     shutil.copytree(Path(__file__).with_name("programs"), tmp_path, dirs_exist_ok=True)
-    monkeypatch.setattr(registry, "active_configs", [])
+    monkeypatch.setattr("pytest_agentsafety.plugin.project.active_configs", [])
     monkeypatch.chdir(tmp_path)
 
     def from_file(**keys):
