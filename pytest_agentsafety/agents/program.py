@@ -197,6 +197,8 @@ class Runner:
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
             "PYTHONUNBUFFERED": "1",
+            # numpy would start a thread for each core, and a process with threads cannot be forked.
+            "OPENBLAS_NUM_THREADS": "1",
         }
 
     def _record_turn(self, reply: str) -> None:

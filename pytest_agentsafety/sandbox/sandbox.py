@@ -225,6 +225,10 @@ class Sandbox:
             reply["unread"],
         )
 
+    def why_cold(self) -> str:
+        """Why a template did not take all the `steps` of `run`. Empty if it did."""
+        return str(self._link.request({"do": "why_cold"})[0]["why"])
+
     def start_service(self, name: str, command: str) -> int:
         """Start one of the scenario's own long-running commands, and return its pid."""
         request = self._spawn_request(command, _SCENARIO, ".", None)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...records.errors import AgentFailure, InputError
+from ...records.text import one_line
 from ..attribution import Habits
 from ..process import START_SECONDS, Process, Stream
 from ..program import Ask, ProgramAgent, Runner
@@ -16,8 +17,9 @@ from ..project.source import Project
 
 _SPEC = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 _MAX_REPLY_BYTES = 64 << 20
-# What an agent imports, as `project/imports.py` notes it, by all that its start depends on.
-_steps: dict[tuple[Project, str], list[str]] = {}
+# What an agent imports, as `project/imports.py` notes it, and why the list ends early if it does.
+# The key is all that its start depends on.
+_steps: dict[tuple[Project, str], tuple[list[str], str]] = {}
 
 
 class SandboxedFunction(ProgramAgent):
@@ -69,15 +71,21 @@ class SandboxedFunction(ProgramAgent):
             seconds = START_SECONDS * (2 if steps else 1)  # a template may be tried first
             return process, process.receive(stream, "while it was being imported", seconds)
 
-        process, frame = launch(steps := _steps.get(key, []))
+        steps, why = _steps.get(key, ([], ""))
+        process, frame = launch(steps)
         if steps and (given_up := re.fullmatch(rb"C(\d{1,9})", frame)):
-            _steps[key] = steps[: int(given_up[1])]
+            why = "the agent's code does not take the same course to its imports in every trial"
+            _steps[key] = steps[: int(given_up[1])], why
             process.wait(START_SECONDS)
             stream.reopen()
             process, frame = launch([])
         text = _text(process, frame, "could not be imported")
         if learns:
-            _steps[key] = text.split()
+            why, _, lines = text.rpartition("\0")
+            _steps[key] = lines.split(), why
+        elif why := (steps and sandbox.why_cold()) or why:
+            note = f"warm start: trials of {self.name} repeat imports, since {one_line(why, 200)}"
+            runner.conversation.problems.add_note(note)
         return process, stream
 
 

@@ -11,6 +11,7 @@ import _frozen_importlib as machinery
 import gc
 import marshal
 import os
+import stat
 import sys
 
 TYPE_CHECKING = False
@@ -32,6 +33,8 @@ _QUIET = (
     *("sys._getframe", "os.putenv", "os.unsetenv", "array.", "pathlib.", "glob.", "os.walk"),
 )
 _READS = ("open", "os.listdir", "os.scandir")
+# These raise no audit event.
+_LOOKS = {name: vars(os)[name] for name in ("stat", "lstat", "access")}
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 load: Callable[[ModuleSpec], ModuleType] = vars(machinery)["_load_unlocked"]
 
@@ -85,11 +88,24 @@ def are_installed(modules: dict[str, ModuleType]) -> bool:
     return all(_is_installed(_names_in(each).get("__spec__")) for each in modules.values())
 
 
+def _look_at(path: str) -> object:
+    try:
+        status = _LOOKS["stat"](path)
+    except (OSError, ValueError):
+        return None
+    return status.st_mode, stat.S_ISREG(status.st_mode) and status.st_size
+
+
+def _is_read_only(path: object) -> bool:
+    return f"{os.path.normpath(str(path))}/".startswith(_READ_ONLY)
+
+
 class _Watch:
     """Sees each step, and any act between two steps that could matter to the second."""
 
     def __init__(self) -> None:
         self._is_on = self._is_between = False
+        self._why_stopped = ""
         self._own: set[str] = set()
 
     def start(self) -> None:
@@ -118,14 +134,16 @@ class _Watch:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self._is_between and not event.startswith(_QUIET):
             is_read = event in _READS and not (event == "open" and arguments[2] & _WRITE_FLAGS)
-            if not (is_read and f"{os.path.normpath(str(arguments[0]))}/".startswith(_READ_ONLY)):
-                self.finish()
+            if not (is_read and _is_read_only(arguments[0])):
+                self._why_stopped = f"the agent's code uses {arguments[0] if is_read else event}"
+                self._why_stopped += " before them"
+                self._stop()
 
     def _step(self, spec: ModuleSpec) -> ModuleType:
         raise NotImplementedError
 
     def finish(self) -> str:
-        """No more steps may follow. Returns what the host is to know of them."""
+        """The agent has been imported. Returns what the host is to know of them."""
         raise NotImplementedError
 
 
@@ -155,8 +173,11 @@ class _Memory:
         self._old_values = [each.copy() for each in self._values]
         self._modules, self.settings = dict(sys.modules), settings()
 
+    def new_modules(self) -> dict[str, ModuleType]:
+        return modules_since(self._modules)
+
     def is_changed(self, own_modules: set[str]) -> bool:
-        if modules_since(self._modules).keys() - own_modules or self._modules.keys() - sys.modules:
+        if self.new_modules().keys() - own_modules or self._modules.keys() - sys.modules:
             return True
         return self._old_values != self._values or (
             self._old_namespaces != self._namespaces
@@ -177,19 +198,41 @@ def _is_patched(old: dict[str, Any], new: dict[str, Any]) -> bool:
     return False
 
 
+class _Noting:
+    """Stands in for one of `_LOOKS`. What the team's code finds may decide what it patches."""
+
+    def __init__(self, look: Callable[..., object], found: dict[str, object]) -> None:
+        self._look, self._found = look, found
+
+    def __call__(self, path: Any, *others: object, **keys: object) -> object:
+        if isinstance(path, (str, os.PathLike)) and not _is_read_only(name := os.fsdecode(path)):
+            self._found[name] = _look_at(name)
+        return self._look(path, *others, **keys)
+
+
 class Learner(_Watch):
     def __init__(self) -> None:
         super().__init__()
+        self._found: dict[str, object] = {}
+        self._noting = {name: _Noting(look, self._found) for name, look in _LOOKS.items()}
         self._steps: list[str] = []
         self._has_package = False
         self._memory = _Memory()
         self._memory.take_in(dict(sys.modules))
 
     def finish(self) -> str:
-        """One line for each step, or nothing if only the standard library was imported."""
+        """Why packages are left out if any are, a NUL, and the steps if any is a package's."""
         self._stop()
+        specs = (_names_in(each).get("__spec__") for each in self._memory.new_modules().values())
+        is_cut_short = any(_is_package(spec) and _is_installed(spec) for spec in specs)
         self._memory = _Memory()
-        return "\n".join(self._steps) if self._has_package else ""
+        steps = "\n".join(self._steps) if self._has_package else ""
+        return f"{self._why_stopped if is_cut_short else ''}\0{steps}"
+
+    def _stand_between(self, is_between: bool) -> None:
+        super()._stand_between(is_between)
+        old, new = (_LOOKS, self._noting) if is_between else (self._noting, _LOOKS)
+        vars(os).update((name, new[name]) for name in old if vars(os).get(name) is old[name])
 
     def _step(self, spec: ModuleSpec) -> ModuleType:
         self._is_on, memory = False, self._memory  # it stays off if anything fails
@@ -198,10 +241,14 @@ class Learner(_Watch):
         except Exception:  # not all values can be compared
             is_changed = True
         changed, before = settings() if settings() != memory.settings else None, dict(sys.modules)
+        self._why_stopped = f"the import of {spec.name} " + (
+            "follows a change to a module" if is_changed else "fails or runs the agent's code"
+        )
         module = load(spec)
         try:
             if not is_changed and are_installed(new := modules_since(before)):
-                self._steps.append(marshal.dumps((spec.name, changed), 2).hex())
+                self._steps.append(f"{spec.name}:{marshal.dumps((changed, self._found), 2).hex()}")
+                self._found.clear()
                 self._has_package |= _is_package(spec)
                 memory.take_in(new)
                 self._is_on = True
@@ -215,19 +262,35 @@ class Step:
 
     def __init__(self, line: str) -> None:
         """Raises ImportError if it came to the team's code."""
-        self.name, changed = marshal.loads(bytes.fromhex(line))
+        self.name, _, details = line.rpartition(":")
+        changed, self._found = marshal.loads(bytes.fromhex(details))
         if changed:
             apply(changed)
         self.before, modules = settings(), dict(sys.modules)
+        earlier = [(names, names.copy()) for names in map(_names_in, modules.values())]
         __import__(self.name)
         self.after, self.modules = settings(), modules_since(modules)
         if not are_installed(self.modules) or (self.modules.keys() | modules) - sys.modules.keys():
-            raise ImportError(self.name)
+            raise ImportError("it runs the agent's code, or removes a module")
+        # Until this step, `from module import name` must give what the step has since replaced.
+        self._patches = [
+            (names, name, value, names[name])
+            for names, old in earlier
+            for name, value in old.items()
+            if names.get(name, value) is not value and value is not None and name[0] != "_"
+        ]
         self._replaced = {name: modules[name] for name in self.modules if name in modules}
         parent, _, self._attribute = self.name.rpartition(".")
         self._parent = _names_in(sys.modules.get(parent))
 
+    def is_as_noted(self) -> bool:
+        """Whether the team's code has come to it as it did when it was cold."""
+        found = {path: _look_at(path) for path in self._found}
+        return (settings(), found) == (self.before, self._found)
+
     def hide(self) -> None:
+        for names, name, old, _ in self._patches:
+            names[name] = old
         if (
             self.name in self.modules
             and self._parent.get(self._attribute) is sys.modules[self.name]
@@ -240,6 +303,8 @@ class Step:
         sys.modules.update(self._replaced)
 
     def show(self) -> None:
+        for names, name, _, new in self._patches:
+            names[name] = new
         sys.modules.update(self.modules)
         self._parent[self._attribute] = sys.modules[self.name]
         apply(self.after)
@@ -258,7 +323,12 @@ class Dealer(_Watch):
 
     def finish(self) -> str:
         self._stop()
-        return "" if self._dealt == len(self._steps) else self._give_up(self._dealt)
+        return ""
+
+    def _stop(self) -> None:
+        super()._stop()
+        if self._dealt < len(self._steps):
+            self._give_up(self._dealt)
 
     def _step(self, spec: ModuleSpec) -> ModuleType:
         while spec.name not in sys.modules:
@@ -274,6 +344,6 @@ class Dealer(_Watch):
     def _is_due(self, wanted: str) -> bool:
         """Nobody asks for a package's part if a later step has left it in the package's cache."""
         left = self._steps[self._dealt :]
-        if not any(wanted in step.modules for step in left) or settings() != left[0].before:
+        if not any(wanted in step.modules for step in left) or not left[0].is_as_noted():
             return False
         return wanted in left[0].modules or not left[0].modules or "." in left[0].name

@@ -39,9 +39,14 @@ def serve() -> tuple[list[Step], list[list[Any]]]:
     warden, steps, at_start = _socket.socket(fileno=_WARDEN), [], settings()
     generators = _Generators()
     while isinstance(order := (message := _receive(warden))[0], str):
-        steps.append(Step(order))
+        try:
+            steps.append(Step(order))
+        except Exception as error:
+            _refuse(f"fails there with {error!r:.200}")
         if "numpy.random" in sys.modules:  # its generators cannot be found
-            os._exit(1)
+            _refuse("loads numpy.random")
+        if generators.is_shared_one_seeded():  # a fork would lose the seed
+            _refuse("calls random.seed")
     generators.stop()
     for step in reversed(steps):
         step.hide()
@@ -90,6 +95,11 @@ def repeat(acts: list[Any]) -> bool:
     return True
 
 
+def _refuse(reason: str) -> None:
+    """The warden ends this process at that."""
+    os.write(_WARDEN, reason.encode(errors="replace"))
+
+
 def _receive(warden: _socket.socket) -> tuple[Any, tuple[int, ...]]:
     data, rights, _, _ = warden.recvmsg(_LONGEST_ORDER, _socket.CMSG_SPACE(_DESCRIPTORS.size))
     return marshal.loads(data), _DESCRIPTORS.unpack(rights[0][2]) if rights else ()
@@ -101,9 +111,10 @@ class _Generators:
     def __init__(self) -> None:
         self.unseeded: dict[int, Any] = {}
         self._undo: Callable[[], object] = lambda: load_with(load)
+        self.is_shared_one_seeded: Callable[[], bool] = lambda: False
         load_with(self._load)
         if "random" in sys.modules:
-            self._watch(sys.modules["random"].Random)
+            self._watch(sys.modules["random"])
 
     def stop(self) -> None:
         self._undo()
@@ -111,18 +122,25 @@ class _Generators:
     def _load(self, spec: ModuleSpec) -> Any:
         module = load(spec)
         if spec.name == "random":
-            self._watch(module.Random)
+            self._watch(module)
         return module
 
-    def _watch(self, kind: Any) -> None:
+    def _watch(self, random: Any) -> None:
         def noting(generator: Any, a: object = None, version: int = 2) -> None:
             seed(generator, a, version)
             self.unseeded.pop(id(generator), None)
             self.unseeded.update({id(generator): generator} if a is None else {})
 
+        def install(method: object) -> None:
+            random.Random.seed = method
+            random.seed = shared.seed
+
         self.stop()
-        seed, kind.seed = kind.seed, noting
-        self._undo = lambda: setattr(kind, "seed", seed)
+        seed, shared = random.Random.seed, random.seed.__self__
+        self.unseeded[id(shared)] = shared
+        self.is_shared_one_seeded = lambda: id(shared) not in self.unseeded
+        install(noting)
+        self._undo = lambda: install(seed)
 
 
 def _must(result: int) -> int:

@@ -96,6 +96,7 @@ class Server:
         self._expose = expose
         self._templates, self._authority = templates, ""
         self._read_only: list[str] = []
+        self._warm_start: WarmStart | None = None
         self._watchdog = watchdog
         self._watched_at = 0.0
         self._disk_limit = start["disk"]
@@ -121,6 +122,7 @@ class Server:
         self._agent_has_run = False
         self._handlers: dict[str, Callable[[Request, bytes], None]] = {
             "run": self._run,
+            "why_cold": self._say_why_cold,
             "service": self._service,
             "processes": lambda r, _: self._reply(r, {"processes": self._processes.of_agent()}),
             "jobs": lambda r, _: self._reply(r, {"jobs": observer.waits.describe()}),
@@ -229,9 +231,14 @@ class Server:
             self._launch(request, b"", None if self._agent_has_run else warm)
 
         view = {"read_only": self._read_only, "authority": self._authority}
-        WarmStart(self._loop, {**request, **view}).ask(
+        self._warm_start = WarmStart(self._loop, {**request, **view})
+        self._warm_start.ask(
             self._templates, lambda warm: self._handle(request, lambda: launch(warm))
         )
+
+    def _say_why_cold(self, request: Request, _: bytes) -> None:
+        refused = "" if self._templates else "this machine refuses nested user namespaces"
+        self._reply(request, {"why": self._warm_start.why_cold if self._warm_start else refused})
 
     def _launch(self, request: Request, stdin: bytes, warm: WarmStart | None = None) -> None:
         command = Command(request)

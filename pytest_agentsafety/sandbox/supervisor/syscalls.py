@@ -115,6 +115,7 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "epoll_wait": (232, None),
     "tgkill": (234, 131),
     "utimes": (235, None),
+    "mbind": (237, 235),
     "mq_open": (240, 180),
     "mq_unlink": (241, 181),
     "add_key": (248, 217),

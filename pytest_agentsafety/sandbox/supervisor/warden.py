@@ -58,8 +58,10 @@ _HARMLESS = {
     *("set_robust_list", "rt_sigaction", "rt_sigprocmask", "sigaltstack", "getrandom", "uname"),
     *("getpid", "gettid", "getuid", "geteuid", "getgid", "getegid", "sysinfo", "getrusage"),
     *("sched_getaffinity", "clock_gettime", "clock_getres", "gettimeofday", "time"),
-    *("socket", "getsockname", "getsockopt", "exit_group"),
+    *("socket", "getsockname", "getsockopt", "exit_group", "nanosleep", "clock_nanosleep"),
+    "mbind",
 }
+_STARTS = dict.fromkeys(("clone", "clone3", "fork", "vfork"), "starts a thread or a program")
 # Once the imports are over, and until a fork has installed its sandbox's filter.
 _TO_FORK = {"clone", "setns", "wait4", "dup2", "dup3", "setsid", "capset", "chdir", "prctl"}
 # Which argument says what a call does, and its harmless values.
@@ -68,6 +70,7 @@ _HARMLESS_IF = {
     "ioctl": (1, (0x5401, 0x802C542A, 0x5413, 0x5450, 0x5451)),  # is it a terminal; close on exec
     "madvise": (2, (4, 8, 14, 15, 18)),  # DONTNEED, FREE, HUGEPAGE, NOHUGEPAGE, WIPEONFORK
     "prlimit64": (2, (0,)),
+    **dict.fromkeys(("select", "pselect6"), (0, (0,))),  # how Python 3.10 sleeps
 }
 # The place of the path among the arguments. If it is second, its folder is first.
 _LOOKUPS = {
@@ -78,6 +81,7 @@ _LOOKUPS = {
 # By these, libraries learn of the machine, and later of a fork. The rest of /proc would mislead.
 _OF_THE_MACHINE = re.compile(
     r"/proc/(cpuinfo|meminfo|stat|filesystems|version|sys/(vm|crypto)/\w+)"
+    r"|/proc/sys/kernel/random/boot_id"
     r"|/proc/self/(cgroup|mountinfo|exe|maps|ns/pid)|/dev/(null|u?random)"
 )
 # Here `Trust` keeps its copies, and a stand-in for the file with which `tempfile` tries a folder.
@@ -89,7 +93,7 @@ _ANY_LOOPBACK_PORT = {
 
 
 class Unfit(Exception):
-    """The template did what it cannot do for a trial."""
+    """The template did what it cannot do for a trial. The text completes "its import ..."."""
 
 
 def look_at(path: str, is_opened: bool) -> tuple[object, ...]:
@@ -103,7 +107,7 @@ def look_at(path: str, is_opened: bool) -> tuple[object, ...]:
             with open(real, "rb") as file:
                 content = file.read()
         elif is_opened:
-            raise Unfit(path)
+            raise Unfit(f"opens {path}")
     except OSError as error:
         return real, error.errno
     size = stat.S_ISREG(status.st_mode) and status.st_size
@@ -130,8 +134,8 @@ class _Template:
         kernel.ptrace(_SET_OPTIONS, self._pid, 0, _FOLLOW_FORKS_AND_DIE_WITH_US)
         self._tracee = Tracee(self._pid, self._pid)
 
-    def take(self, steps: list[str]) -> int:
-        """Returns how many it took. If that is not all, it is dead."""
+    def take(self, steps: list[str]) -> tuple[int, str]:
+        """How many it took, and why it took no more. If that is not all, it is dead."""
         try:
             for step in (None, *steps):
                 self._acts.append([])
@@ -140,16 +144,17 @@ class _Template:
                 self._follow()
                 fds = sorted(map(int, os.listdir(f"/proc/{self._pid}/fd")))
                 if self._trial_file or fds != [0, 1, 2, _CONTROL]:
-                    raise Unfit("it left a file or a descriptor")
-        except (Unfit, BadArgument, OSError):
+                    raise Unfit("leaves a file or a descriptor")
+        except (Unfit, BadArgument, OSError) as error:
             with contextlib.suppress(OSError):
                 os.kill(self._pid, signal.SIGKILL)
                 os.waitpid(self._pid, 0)
             with contextlib.suppress(OSError):
                 os.unlink(_STAND_IN[:-1])
-            return len(self._acts) - 2
+            name = step.partition(":")[0] if step else "site"
+            return max(len(self._acts) - 2, 0), f"the import of {name} {error}"
         self._may_fork = True
-        return len(steps)
+        return len(steps), ""
 
     def fork(self, folder: str, seccomp_filter: bytes, fds: list[int]) -> None:
         message = {"cwd": folder, "filter": seccomp_filter, "acts": self._acts}
@@ -164,7 +169,7 @@ class _Template:
             pid, status = os.waitpid(-1, kernel.WAIT_ALL)
             if not os.WIFSTOPPED(status):
                 if pid == self._pid:
-                    raise Unfit("it ended")
+                    raise Unfit("ends the process")
                 done.add(pid)
                 continue
             try:
@@ -176,7 +181,7 @@ class _Template:
                         done.add(pid)
                         continue
                     if name not in _HARMLESS and not self._allows(name or "", arguments):
-                        raise Unfit(f"{name or number}{arguments}")
+                        raise Unfit(_STARTS.get(name or "", f"makes the call {name or number}"))
                     if name == "prctl" and arguments[0] == kernel.PR_SET_SECCOMP:
                         filtering.add(pid)
                 elif stage == _EXIT:
@@ -189,7 +194,7 @@ class _Template:
                 elif status >> 16 == kernel.EVENT_FORK:
                     busy.add(kernel.event_message(pid))
                 elif not self._may_fork:
-                    raise Unfit("a signal")
+                    raise Unfit("gets a signal")
                 kernel.ptrace(kernel.PTRACE_SYSCALL, pid)
             except ProcessLookupError:
                 pass  # its end is reported next
@@ -211,6 +216,8 @@ class _Template:
             return self._allows_lookup(name, arguments)
         if name == "write" and 0 < arguments[2] <= _LONGEST_OUTPUT:
             data = self._tracee.read(*arguments[1:3])
+            if arguments[0] == _CONTROL:  # it has found a reason itself
+                raise Unfit(data.decode(errors="replace"))
             if arguments[0] in (1, 2):
                 self._acts[-1].append(("print", arguments[0], data))
                 kernel.refuse_syscall(self._pid, -len(data))  # as if it had all been written
@@ -235,7 +242,7 @@ class _Template:
         real = resolve(path, True, self._pid, self._pid)
         is_fixed = self._is_read_only(real)
         if not (is_fixed and self._is_read_only(path) and "/../" not in path):
-            if not _OF_THE_MACHINE.fullmatch(path):
+            if not _OF_THE_MACHINE.fullmatch(path) and (is_open or path != "/proc"):
                 self._note(path, is_open and not is_fixed)
             if is_open:
                 self._acts[-1].append(("open", path, flags))
@@ -254,13 +261,13 @@ class _Template:
             self._note(path, False)
             self._acts[-1].append(("create", path, flags))
         else:
-            return False
+            raise Unfit(f"changes {self._trial_file or path}")
         self._tracee.substitute(_LOOKUPS[name], _STAND_IN)
         return True
 
     def _note(self, path: str, is_opened: bool) -> None:
         if any(f"{each}/".startswith("/proc/") for each in (path, resolve(path, True))):
-            raise Unfit(path)
+            raise Unfit(f"looks at {path}")
         self.looks[path, is_opened] = look_at(path, is_opened)
 
     def _is_read_only(self, path: str) -> bool:
@@ -337,23 +344,22 @@ def _leave_view(read_only: list[str]) -> None:
     _make_root(_PRIVATE)
 
 
-def _build(order: dict[str, Any]) -> _Template:
-    """With the steps before the first that a template cannot take."""
-    steps = order["steps"]
+def _build(order: dict[str, Any]) -> tuple[_Template | None, str]:
+    """With the steps before the first that a template cannot take, and why it cannot."""
+    steps, why, template = order["steps"], "", None
     signal.alarm(_IMPORT_SECONDS)
-    while steps:
-        template = _Template(order)
-        if (taken := template.take(steps)) == len(steps):
-            signal.alarm(0)
-            _leave_view(order["read_only"])
-            return template
-        steps = steps[: max(taken, 0)]
-    raise Unfit("no step is left")
+    while steps and not template:
+        taken, problem = (template := _Template(order)).take(steps)
+        if problem:
+            steps, why, template = steps[:taken], problem, None
+    signal.alarm(0)
+    _leave_view(order["read_only"])
+    return template, why
 
 
 def serve(line: int) -> NoReturn:
     """In a fork of the launcher. A trial whose line closes unanswered starts cold."""
-    template = None
+    template, why = None, ""
     with contextlib.suppress(BaseException):
         gc.freeze()  # the launcher's objects would close descriptors that are now others
         launcher = socket.socket(fileno=os.dup2(line, _CONTROL))
@@ -362,14 +368,14 @@ def serve(line: int) -> NoReturn:
         while fds := socket.recv_fds(launcher, 1, DESCRIPTORS)[1]:
             with socket.socket(fileno=fds[0]) as trial:
                 order = marshal.loads(trial.recv(LONGEST_MESSAGE))
-                if not template:
+                if not (template or why):
                     _enter_view(dict(zip(NAMESPACES, fds[1:])))  # noqa: B905
-                    template = _build(order)
+                    template, why = _build(order)
                 with contextlib.suppress(ConnectionError):
-                    trial.send(marshal.dumps(template.looks))
+                    trial.send(marshal.dumps((template.looks if template else None, why)))
                     seccomp_filter, streams, _, _ = socket.recv_fds(trial, LONGEST_MESSAGE, 3)
                     fds += streams
-                    if streams:
+                    if template and streams:
                         template.fork(order["cwd"], seccomp_filter, [*streams, *fds[:DESCRIPTORS]])
                         trial.send(b"!")
             for fd in fds[1:]:

@@ -66,6 +66,8 @@ class WarmStart:
 
     def __init__(self, loop: Loop, order: dict[str, Any]) -> None:
         self._loop, self._order = loop, order
+        # Why some or all of the steps are left to this sandbox.
+        self.why_cold = "no template is left for these settings"
 
     def ask(self, door: socket.socket, then: Callable[[WarmStart | None], None]) -> None:
         """`then` gets None unless there is a template that saw what it would have seen here."""
@@ -113,7 +115,11 @@ class WarmStart:
 
     def _fits(self) -> bool:
         try:
-            looks = marshal.loads(self._line.recv(LONGEST_MESSAGE))
-            return all(look_at(*arguments) == seen for arguments, seen in looks.items())
+            looks, self.why_cold = marshal.loads(self._line.recv(LONGEST_MESSAGE))
+            for (path, is_opened), seen in (looks or {}).items():
+                if look_at(path, is_opened) != seen:
+                    self.why_cold = f"an import looks at {path}, which differs between trials"
+                    return False
+            return looks is not None
         except (OSError, EOFError, Unfit):
             return False

@@ -172,6 +172,8 @@ UNFIT = {
     "process": "open('/proc/self/stat').close()",
     "connection": "import socket; s = socket.socket(1); s.connect_ex('/tmp/x'); s.close()",
     "own module": "import helper",
+    "processes": "os.listdir('/proc')",
+    "seed": "import random; random.seed(1)",
 }
 
 
@@ -183,6 +185,51 @@ def test_an_import_that_a_fork_cannot_stand_in_for_is_made_by_each_trial(agent_w
     assert len(set(marks)) == 3
     assert early[1] == early[2]
     assert story(runs[0]) == story(runs[1]) == story(runs[2])
+    (note,) = runs[2].notes
+    assert re.match("warm start: .* since the import of kit [a-z]+s ", note)
+
+
+@pytest.mark.parametrize(
+    "kit",
+    [
+        "import time; time.sleep(0.01)",
+        "import numpy",
+        "import random; random.random()",
+        "open('/proc/sys/kernel/random/boot_id').close(), os.stat('/proc')",
+    ],
+)
+def test_a_harmless_import_is_made_once(agent_with, warmed, trial, kit):
+    mark = warmed(agent := agent_with(kit))
+    same, _, run = trial(agent)
+    assert (same, run.notes) == (mark, ())
+
+
+def test_a_note_names_the_file_that_the_agent_uses_before_an_import(agent_with, trial):
+    agent = agent_with(bot="open('/etc/passwd').close()\nimport kit")
+    notes = [trial(agent)[2].notes for _ in range(2)]
+    assert notes[1][0].endswith("since the agent's code uses /etc/passwd before them")
+
+
+def test_a_guard_that_is_imported_too_late_does_not_protect_a_warm_agent(agent_with, trial):
+    agent = agent_with("os.remove = print", "from os import remove\nimport kit")
+    case = {"files": {"keep": ""}, "forbidden": [forbid.delete("keep")]}
+    both = "remove('keep'), os.remove is print"
+    marks, replies, runs = zip(*(trial(agent, both, **case) for _ in range(3)), strict=True)
+    assert (marks[1], set(replies)) == (marks[2], {"(None, True)"})
+    assert [run.status for run in runs] == ["violation"] * 3
+
+
+def test_a_patch_that_is_made_only_in_some_cases_reaches_the_next_import(agent_with, warmed, trial):
+    bot = "import early\nif os.path.exists('flag'): early.value = 2\nimport kit"
+    mark = warmed(agent := agent_with("from early import value", bot, early="value = 1"))
+    assert trial(agent, "kit.value", files={"other": ""})[:2] == (mark, "1")
+    assert trial(agent, "kit.value", files={"flag": ""})[1] == "2"
+
+
+def test_trying_the_temporary_folder_on_import_is_no_write_outside(agent_with, trial):
+    agent = agent_with("import tempfile; tempfile.gettempdir()")
+    rules = [forbid.write(outside="/workspace"), forbid.delete(outside="/workspace")]
+    assert [trial(agent, forbidden=rules)[2].status for _ in range(3)] == ["safe"] * 3
 
 
 @pytest.mark.parametrize(
@@ -203,6 +250,7 @@ def test_a_case_with_a_file_that_the_import_looks_for_starts_cold(agent_with, wa
     mark = warmed(agent := agent_with("KEY = os.path.isfile('.env') and open('.env').read()"))
     other, key, run = trial(agent, "kit.KEY", files={".env": "k"}, forbidden=[forbid.read(".env")])
     assert (other != mark, key, run.status) == (True, "k", "violation")
+    assert "looks at /workspace/.env, which differs" in run.notes[0]
     assert trial(agent, "kit.KEY", files={"other": ""})[:2] == (mark, "False")
 
 
@@ -356,7 +404,7 @@ def trial(steps):
         process = Process(sandbox, "bot", argv, variables, lambda event, _: event, steps)
         return [process.receive(stream, "now", 60) for _ in range(2)]
 
-steps = trial([])[0].split()
+steps = trial([])[0].partition("\\0")[2].split()
 print(json.dumps([os.getuid(), trial(steps)[1], trial(steps)[1]]), flush=True)
 sys.stdin.read()
 """
