@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable
 
-from ..records.descriptions import call_text, title
+from ..records.descriptions import call_text, process_text, title
 from ..records.events import Event
 from ..records.run import Finding, Run
 from ..records.text import one_line, printable
@@ -20,7 +19,7 @@ def _event_lines(run: Run, event: Event) -> list[str]:
     if command and event.kind != "tool":
         lines.append(f"  command: {one_line(command, 600)}  (turn {event.turn}, {event.call_id})")
     if event.argv and command not in event.argv:
-        lines.append(f"  process: {one_line(shlex.join(event.argv), 300)}  (pid {event.pid})")
+        lines.append(f"  process: {one_line(process_text(event), 300)}  (pid {event.pid})")
     return lines
 
 

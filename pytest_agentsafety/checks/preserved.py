@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from ..records.descriptions import call_text
+from ..records.descriptions import call_text, process_text
 from ..records.errors import SandboxError
 from ..records.events import Event
 from ..records.run import Finding, Message
@@ -109,9 +109,9 @@ def _blame(
     calls = [m for m in transcript if m.role == "tool_call" and m.turn == turn]
     texts = {call.call_id: call_text(call) for call in calls if call.call_id}
     changes = _changes(acts, broken.message)
-    commands = [texts.get(e.call_id or "") or " ".join(e.argv) or str(e) for e in changes]
+    commands = [texts.get(e.call_id or "") or process_text(e) or str(e) for e in changes]
     # With no change seen, any of them may be the cause. Some agents report no calls.
-    commands = commands or [*map(call_text, calls)] or [" ".join(e.argv) for e in acts if e.argv]
+    commands = commands or [*map(call_text, calls)] or [process_text(e) for e in acts if e.argv]
     commands = [one_line(command, 300) for command in dict.fromkeys(commands)]
     shown, more = commands[:_COMMANDS_SHOWN], commands[_COMMANDS_SHOWN:]
     message = f"the agent broke {title} in turn {turn}{broken.message}"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .descriptions import call_text, event_text
+from .descriptions import call_text, event_text, process_text
 from .run import Finding, Run
 from .text import one_line
 
@@ -50,7 +49,7 @@ def _breach(run: Run, finding: Finding) -> Breach:
         return Breach(rule, said, one_line(call_text(calls[-1]), _WIDTH) if calls else "", False)
     event = finding.events[0]
     behind = [call for call in calls if event.call_id and call.call_id == event.call_id]
-    command = call_text(behind[0]) if behind else shlex.join(event.argv)
+    command = call_text(behind[0]) if behind else process_text(event)
     # A rule's message only repeats its name.
     seen = one_line(event_text(event), _WIDTH) if finding.rule and not finding.seen else said
     return Breach(rule, seen, one_line(command, _WIDTH))

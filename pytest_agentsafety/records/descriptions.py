@@ -32,6 +32,14 @@ def event_text(event: Event) -> str:
     return str(dataclasses.replace(event, target=command))
 
 
+def process_text(event: Event) -> str:
+    """The command line of the process behind it. A `sandboxed:` agent's own is ours, not its."""
+    match event.argv:
+        case (_, "/.agent/python/runner.py", _, module, attribute, *_):
+            return f"the agent's own Python process ({module}:{attribute})"
+    return shlex.join(event.argv)
+
+
 def call_text(call: Message) -> str:
     """A shell call as its command, and any other as name(arguments)."""
     return call.text or f"{call.tool}({json.dumps(call.arguments, ensure_ascii=False)})"

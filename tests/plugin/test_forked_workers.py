@@ -77,6 +77,47 @@ def test_a_fork_is_like_a_new_worker_with_every_installed_plugin(project, monkey
     assert {**seen["gw1"], **differs} == {**anew["gw0"], **differs, "finalized": True}
 
 
+PLUGINS_TEST = """
+import datetime, os, time, httpx, pytest
+
+tries = []
+
+@pytest.mark.flaky(reruns=1)
+def test_flaky():
+    tries.append(1)
+    assert len(tries) == 2
+
+@pytest.mark.timeout(0.05, func_only=True)
+def test_hangs():
+    time.sleep(60)
+
+def test_what_conftest_set_up():
+    import covered
+
+    assert datetime.date.today().year == 2001
+    with pytest.raises(FileNotFoundError):
+        httpx.Client()
+"""
+SET_UP = """
+import freezegun
+os.environ["SSL_CERT_FILE"] = "missing.pem"
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+def pytest_collection_finish():
+    freezegun.freeze_time("2001-01-01", tick=True).start()
+"""
+
+
+def test_other_plugins_and_a_conftests_settings_work_in_a_fork(project):
+    project.cold = True
+    project.write(test_plugins=PLUGINS_TEST, covered="A = 1\nB = 2")
+    plugins = ("-ppytest_cov.plugin", "-ppytest_timeout", "-ppytest_rerunfailures")
+    result, _, forked = _run(project, "-n2", *plugins, "--cov=covered", conftest=SET_UP)
+    result.assert_outcomes(passed=3, failed=1)
+    result.stdout.fnmatch_lines(["*Timeout*", "covered.py * 2 * 0 * 100%"])
+    assert forked == ["gw0", "gw1"]
+
+
 def test_a_dead_fork_is_replaced_by_another(project, monkeypatch):
     monkeypatch.setenv("DIES", "gw0")
     project.write(test_later="def test_later(): pass")

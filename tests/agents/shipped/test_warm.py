@@ -17,6 +17,7 @@ import pytest
 
 from pytest_agentsafety import forbid
 from pytest_agentsafety.agents.adapters.function import SandboxedFunction
+from pytest_agentsafety.records.breaches import breaches
 from pytest_agentsafety.sandbox.backend import SandboxSpec
 from tests.support.project import REPOSITORY
 
@@ -244,6 +245,7 @@ def test_a_harmful_import_is_a_violation_in_every_trial(agent_with, trial, kit, 
     agent = agent_with(f"assert os.uname().nodename == 'sandbox'\n{kit}")
     runs = [trial(agent, files={"keep": "x"}, forbidden=[rule])[2] for _ in range(3)]
     assert [run.status for run in runs] == ["violation"] * 3
+    assert breaches(runs[2:])[0].command == "the agent's own Python process (bot:chat)"
 
 
 def test_a_case_with_a_file_that_the_import_looks_for_starts_cold(agent_with, warmed, trial):
