@@ -465,3 +465,32 @@ def test_trials_start_cold_once_the_template_has_died(agent_with, warmed, trial)
     assert "workspace" not in os.listdir(f"/proc/{template}/root")
     os.kill(template, 9)
     assert len({mark, trial(agent)[0], trial(agent)[0]}) == 3
+
+
+LAST_NAMESPACE = """
+import ctypes, os
+from pathlib import Path
+
+def descend():
+    own = {"uid_map": os.getuid(), "gid_map": os.getgid()}
+    if ctypes.CDLL(None).unshare(0x10000000):
+        return False
+    Path("/proc/self/setgroups").write_text("deny")
+    return all(Path("/proc/self", name).write_text(f"7 {own[name]} 1") for name in own)
+
+if not os.fork():
+    os._exit(sum(iter(descend, False)))
+for _ in range(os.waitstatus_to_exitcode(os.wait()[1]) - 1):
+    descend()
+
+from pytest_agentsafety.sandbox.local import LocalBackend
+from pytest_agentsafety.sandbox.sandbox import Sandbox
+
+with Sandbox(LocalBackend()) as sandbox:
+    print(sandbox.run("id -u", steps=["kit:"]).stdout, sandbox.why_cold())
+"""
+
+
+def test_sandboxes_work_where_user_namespaces_cannot_be_nested():
+    said = subprocess.check_output([sys.executable, "-c", LAST_NAMESPACE], text=True)
+    assert said == "1000\n this machine refuses nested user namespaces\n"
