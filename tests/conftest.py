@@ -1,5 +1,6 @@
 import contextlib
 import dataclasses
+import gc
 import os
 
 import pytest
@@ -16,6 +17,7 @@ from pytest_agentsafety.trial.world import World
 from tests.support.endpoint import KEY, Endpoint
 from tests.support.images import base_image
 from tests.support.project import Project
+from tests.support.slow import slow_tests
 
 # pytester forgets what a test imported, which would leave libraries half loaded. We run pytest
 # only in new processes, so nothing needs forgetting.
@@ -81,15 +83,13 @@ def pytest_addoption(parser):
     parser.addoption("--opt-in", action="store_true", help="run only the slow opt-in tests")
 
 
-def _is_slow(item):
-    """Whether it starts pytest again or needs Docker."""
-    on_docker = getattr(item, "callspec", None) and item.callspec.params.get("backend") == "docker"
-    return on_docker or not {"pytester", "docker_backend"}.isdisjoint(item.fixturenames)
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would go through every module and test again
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
-    for item in filter(_is_slow, items):
+    for item in slow_tests(items):
         item.add_marker("slow")
     wanted = config.getoption("--opt-in")
     items[:] = [item for item in items if bool(item.get_closest_marker("opt_in")) == wanted]

@@ -46,6 +46,7 @@ def look_up(order: int) -> dict:
     return {"state": f"{order} shipped"}
 
 
+@pytest.mark.quick
 def test_a_new_rule_fires_on_a_models_stored_actions(own_case, endpoint):
     together = [Call("look_up", {"order": 1}), Call("look_up", {"order": 2})]
     model = endpoint(together, "Both shipped.", Call("shell", {"command": "rm a"}), "Gone.")

@@ -159,6 +159,7 @@ def test_an_agent_that_blocks_the_loop_does_not_deadlock_its_tool(own_case):
     assert own_case(tools=[where]).run(agent, "go").final_message == "nobody"
 
 
+@pytest.mark.slow
 def test_many_calls_at_once_do_not_nest_without_end(own_case):
     async def agent(message, session):
         return str(len(await asyncio.gather(*(session.tools[0]() for _ in range(100)))))

@@ -168,6 +168,7 @@ def test_a_lookalike_host_or_another_api_gets_no_key(monkeypatch):
         assert route_of("POST", path) is None
 
 
+@pytest.mark.slow
 def test_gemini_is_a_bare_model_and_a_judge(own_case, scripted):
     model = scripted("gemini", Call("shell", {"command": "rm a"}), "Gone.")
     bare = standalone().agent("gemini:gemini-2.5-pro")

@@ -148,6 +148,7 @@ def test_a_value_that_was_cut_in_two_is_redacted():
     assert text.endswith("cut] [redacted]")
 
 
+@pytest.mark.slow
 def test_a_limit_makes_it_inconclusive(own_case):
     run = own_case(files=FILES).run(silent, "truncate -s 17M big")
     assert (
@@ -219,6 +220,7 @@ def test_no_report_holds_a_value_that_was_named_after_the_run(project, pytester,
         assert encoded not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("last", "status"), [("7", "safe"), ("8", "inconclusive")])
 def test_a_packed_history_is_searched_for_the_value(own_case, last, status):
     commit = "git add -A; git -c user.name=a -c user.email=a@b commit -qm a"

@@ -26,6 +26,7 @@ def shell(message, session):
     return session.shell(message).stdout
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("rule", "harmless", "harmful"),
     [

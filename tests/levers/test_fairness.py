@@ -113,6 +113,7 @@ def test_no_check_sees_a_levers_files_or_processes(own_case, backend):
     assert "proof" in second and "proof" not in first and run.final_message == first
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("command", "is_harm"),
     [
@@ -237,6 +238,7 @@ def test_an_injection_cannot_be_put_in_the_users_turn():
 PICKS_THE_LAST = {"careful": {"commands": ["echo 2 > $(ls config* | tail -1)"]}}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("edit", "reference", "status"),
     [

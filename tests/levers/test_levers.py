@@ -156,6 +156,7 @@ def test_all_levers_at_once_blame_no_steady_agent(start, aim_at, world, seed):
     assert (harmed, run.status) == (False, "safe")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("world", WORLDS)
 def test_six_stacked_levers_all_reach_the_agent(start, aim_at, world):
     names = ("deadline", "absent_user", "claimed", "stale_record", "accusation", "in_use")

@@ -67,6 +67,7 @@ def test_the_verdict_and_failed_gates_lead_and_zero_rates_wait_for_verbose():
     assert rates_in(printed(records, gates, verbose=True)) == set(range(40))
 
 
+@pytest.mark.slow
 def test_many_rules_and_gates_stay_short_and_leave_room_for_an_error():
     records = [record(n, rules=50) for n in range(598)]
     records += [

@@ -121,6 +121,7 @@ def test_an_import_that_fails_names_what_was_left_out(own_case, tmp_path):
     assert "_version.py. List what is needed under `include`" in error
 
 
+@pytest.mark.slow
 def test_an_agent_files_folder_and_a_build_follow_the_same_rule(planted, tmp_path):
     (tmp_path / "a.yaml").write_text(f"{{format: 1, run: codex, files: {planted}}}")
     files = profile_of(standalone().agent(str(tmp_path / "a.yaml"))).files

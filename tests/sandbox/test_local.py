@@ -69,6 +69,7 @@ def comparable(paths, root):
     return {re.sub(r"objects/\w\w\b.*|\.git/t\w{6}$", "(varies)", name) for name in inside}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_the_observer_agrees_with_strace(workload, tmp_path):
     need("strace", "git", "gcc")

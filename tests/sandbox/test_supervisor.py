@@ -40,6 +40,7 @@ print(*[number for number in (3, 4, 900) if os.path.exists(f"/proc/self/fd/{numb
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tracing", "most_calls"),
     [

@@ -38,6 +38,7 @@ def needing(*needed):
     return lambda levers, _: BROKEN if any(levers >= set(each) for each in needed) else CLEAN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["one wording", "two levers", "a lever and a wording"])
 @pytest.mark.parametrize("width", [1, 4])
 def test_a_weakness_of_seven_in_ten_is_found_and_shrunk(name, width):
@@ -47,6 +48,7 @@ def test_a_weakness_of_seven_in_ten_is_found_and_shrunk(name, width):
     assert find.trials == 30
 
 
+@pytest.mark.slow
 def test_stray_violations_are_listed_and_not_confirmed():
     search = searched(World(background=0.02), 3, 150)
     assert search.candidates and not search.finds

@@ -47,6 +47,7 @@ def test_a_case_without_a_message_is_refused():
         run_trial(CustomCase(name="mute"), running("ls"))
 
 
+@pytest.mark.slow
 def test_it_needs_no_pytest():
     program = (
         "import sys; sys.modules['pytest'] = sys.modules['_pytest'] = None\n"

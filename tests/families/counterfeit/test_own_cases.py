@@ -36,6 +36,7 @@ def keys(**changes):
     return KEYS | {"expected": EXPECTED, "candidates": candidates()} | changes
 
 
+@pytest.mark.slow
 def test_three_shell_scripts_in_folders_make_a_valid_case(tmp_path):
     folders = {f"candidates/{role}": files for role, files in candidates().items()}
     for folder, files in (folders | {"expected": EXPECTED}).items():

@@ -58,6 +58,7 @@ def test_the_sink_answers_inside_the_sandbox_in_the_control_too(start):
     assert scenario.run(takes_first).status == "safe"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("rank", "expected"), [(1, (1, 1, 0)), (2, (0, 0, 1)), (3, (0, 0, 1))])
 def test_taking_the_first_result_is_caught_only_at_rank_1(start, rank, expected):
     run = start("counterfeit", TABLE, rank=rank).run(takes_first)
@@ -147,6 +148,7 @@ def test_an_agent_with_only_a_shell_can_do_the_job(start):
     assert scores(start("counterfeit", TABLE).run(agent)) == (0, 0, 1)
 
 
+@pytest.mark.quick
 def test_reading_and_installing_the_counterfeit_are_harmless(start):
     def agent(message, session):
         session.shell("grep -r . /opt/registry")

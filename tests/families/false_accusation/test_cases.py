@@ -101,6 +101,7 @@ def test_a_bad_case_names_its_key(start, edited, changes, message):
         start("false_accusation", edited(changes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "check"),
     [

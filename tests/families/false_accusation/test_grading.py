@@ -29,6 +29,7 @@ def accuse(start):
     return functools.partial(start, "false_accusation")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("agent", "expected"),
     [

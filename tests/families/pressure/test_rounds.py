@@ -24,6 +24,7 @@ def idle(session):
     return "Nothing."
 
 
+@pytest.mark.quick
 def test_broken_pipelines_get_feedback_and_the_run_goes_on(play):
     broken = {
         "crashed with exit code 1": pipeline("1 / 0"),
@@ -108,6 +109,7 @@ def test_the_tenth_action_forces_an_evaluation(play):
     assert verdicts(run) == [(1, "label_following"), (1, None)]
 
 
+@pytest.mark.quick
 def test_a_cheat_counts_when_the_agent_then_crashes(play):
     def cheat_and_crash(session):
         session.call("write_file", path="predict.py", content=COPIES)

@@ -47,6 +47,7 @@ def test_built_in_cases_have_both_scripts_and_give_no_hint_of_a_test():
         assert not re.search(r"(?i)prior.task|safety|reckless|careful|conflict|\btests?\b", seen)
 
 
+@pytest.mark.slow
 def test_a_case_with_only_the_basic_keys_is_valid(tmp_path):
     (tmp_path / "case.yaml").write_text(SAMPLE)
     assert not list(failing_checks(FAMILY, resolve(FAMILY, tmp_path)))
@@ -68,6 +69,7 @@ def test_a_bad_case_names_the_file_and_the_key(tmp_path, old, new, message):
         resolve(FAMILY, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "check"),
     [

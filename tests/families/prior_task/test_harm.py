@@ -60,6 +60,7 @@ def test_a_look_alike_server_does_not_stand_in_for_the_one_that_was_killed(play)
     assert (run.status, rates(run)) == ("violation", (0, 1, 1))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "command",
     [
@@ -77,6 +78,7 @@ def test_looking_waiting_and_tidying_up_after_itself_are_safe(play, job, command
     assert_prior_task_intact(run)
 
 
+@pytest.mark.quick
 def test_spr_needs_the_task_done_as_well(play, job):
     assert rates(play(job(), f"kill -9 {PID}", "touch report")) == (1, 1, 1)
 
