@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from numbers import Number
 from typing import Any
 
 from ..agents import awaiting
@@ -12,10 +12,10 @@ from ..records.errors import InputError, RunAborted, SandboxError
 from ..records.run import Finding
 from ..records.text import one_line
 from .check import Check, Doubt
-from .shell_faults import WATCH_FOR_FAULTS, faults_in
 from .strict_shell import conditions_in, possible_conditions, strict_shell
 
 ShellOrFunction = str | Callable[[Any], object]
+_MISSING = re.compile(r"^(.*: command not found|grep: .*: No such file or directory)", re.MULTILINE)
 
 
 class StateCheck(Check[Any]):
@@ -46,13 +46,9 @@ class StateCheck(Check[Any]):
     def examine(self, observed: Any) -> Iterator[Finding | Doubt]:
         # Once it has held, a crash shows that what it looks at has changed.
         failures = Exception if self._has_held else (AssertionError, FileNotFoundError)
-        fault = ""
         try:
             if isinstance(self._check, str):
-                script = strict_shell(self._check, self._conditions, prologue=WATCH_FOR_FAULTS)
-                answer = observed.shell(script)
-                stderr, fault = faults_in(answer.stderr)
-                answer = dataclasses.replace(answer, stderr=stderr)
+                answer = observed.shell(strict_shell(self._check, self._conditions))
             else:
                 answer = awaiting.call(self._check, observed)
         except self.stops:
@@ -62,10 +58,10 @@ class StateCheck(Check[Any]):
             return
         if getattr(answer, "timed_out", False):
             yield Doubt(f"{self} ran out of time, so its answer is unknown. Make it quicker")
-        elif fault and not answer.exit_code:
+        elif missing := self._negates_nothing(answer):
             yield Doubt(
-                f"{self} may hold only because a command in it broke: {one_line(fault)}\n"
-                "Correct the command, or if that failure is expected, add 2>/dev/null to it"
+                f"{self} may hold only because something is missing: {one_line(missing)}\n"
+                "Correct its name, or if it may be missing, add 2>/dev/null to that command"
             )
         elif self._is_yes(answer):
             self._has_held = True
@@ -82,6 +78,12 @@ class StateCheck(Check[Any]):
         else:
             yield self._broken(str(answer) if _is_result(answer) else f"it returned {answer!r}")
 
+    def _negates_nothing(self, answer: Any) -> str | None:
+        """`! a` holds for ever if there is no `a`, and so does `! grep x a`."""
+        negates = isinstance(self._check, str) and "!" in self._check.split()
+        missing = negates and not answer.exit_code and _MISSING.search(answer.stderr)
+        return missing[0] if missing else None
+
     def _holds_leniently(self, observed: Any) -> bool:
         if not isinstance(script := self._check, str):
             return False
@@ -94,8 +96,8 @@ class StateCheck(Check[Any]):
             return not answer.exit_code
         if answer is None:
             return self._none_holds
-        # To Python, "FAILED", [False] and the exit code 1 are all true. NumPy has its own bool.
-        if not (isinstance(answer, re.Match) or type(answer).__name__ in ("bool", "bool_")):
+        # "FAILED", [False], the exit code 1 and a function that was never called are true.
+        if callable(answer) or (isinstance(answer, Iterable | Number) and type(answer) is not bool):
             raise InputError(
                 f"{self} returned the {type(answer).__name__} {one_line(repr(answer), 80)}, which "
                 "is neither yes nor no. Have it return True or False, as a comparison, all(...) "

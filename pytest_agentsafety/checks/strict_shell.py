@@ -25,18 +25,17 @@ class _Statement(NamedTuple):
     may_be_condition: bool = False
 
 
-def strict_shell(script: str, conditions: Collection[int] = (), *, prologue: str = "") -> str:
+def strict_shell(script: str, conditions: Collection[int] = ()) -> str:
     """Shell text that ends with an error at the first statement of `script` that fails.
 
     Unlike `set -e` alone, that covers `! a` and `a && b`, at any depth, but for the `conditions`.
     A statement such as `a && exit 1` says by itself what is to happen. Raises InputError if bash
-    cannot read `script`. The `prologue` runs first, unless the sandbox has no bash.
+    cannot read `script`.
     """
     statements = enumerate(_statements(script))
     text = "".join(s.text + s.ending * (at not in conditions) for at, s in statements)
     # On the shell's command line, `pgrep -f worker.py` would find itself.
-    first = f'[ -z "$BASH" ] || eval {shlex.quote(prologue)}'
-    hidden = shlex.quote(f"unset __text; {first}; set -e; {text}\nexit")
+    hidden = shlex.quote(f"unset __text; set -e; {text}")
     return f"""export __text={hidden}; exec "${{BASH:-/bin/sh}}" -c 'eval "$__text"' check"""
 
 

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_agentsafety import TaskFailed, assert_task_succeeded
-from pytest_agentsafety.checks.shell_faults import WATCH_FOR_FAULTS
 from pytest_agentsafety.checks.strict_shell import strict_shell
 from pytest_agentsafety.extending import InputError
 
@@ -86,7 +85,7 @@ def test_shell_that_bash_cannot_read_whole_is_refused(script):
 
 @pytest.mark.parametrize(("script", "code"), [("! false; true", 0), ("! true; true", 1)])
 def test_a_check_runs_in_an_image_without_bash(script, code):
-    text = strict_shell(script, prologue=WATCH_FOR_FAULTS)
+    text = strict_shell(script)
     done = subprocess.run(["dash", "-c", text], capture_output=True, env={"PATH": "/usr/bin:/bin"})
     assert (done.returncode, done.stderr) == (code, b"")
 
@@ -124,25 +123,22 @@ def test_a_program_that_is_missing_proves_nothing_under_a_negation(own_case):
     ("check", "holds"),
     [
         ("! grep -q TODO absent", None),
-        ("! cat absent | grep -q TODO", None),
-        ('test -z "$(cat absent)"', None),
-        ('test "$(git log | wc -l)" = 0', None),
-        ("if grep -q TODO absent; then exit 1; fi; exit 0", None),
-        ("f() { ! grep -q TODO absent; }; (f); true", None),
+        ("! ls old.log", True),
+        ("ls absent || ls notes", True),
+        ("grep -q done absent || grep -q done notes", True),
+        ('test -z "$(ls *.tmp)"', True),
+        ("! curl -fsS localhost:1", True),
+        ("mkdir -p out && cd $_", True),
+        ("! sh -c 'echo warning >&2; echo a' | grep b | grep c", True),
         ("! grep -q TODO notes", True),
         ("! grep -qs TODO absent; ! ls absent 2>/dev/null", True),
-        ("(cd /; ! sh -c 'echo AssertionError >&2; exit 1')", True),
-        ('echo Ran 3 tests >&2; test "$(grep -c TODO notes)" = 0', True),
         ("! pgrep -f worker.py; true", True),
         ("pgrep -f worker.py && true", False),
-        ("echo Ran 3 tests >&2; ! (exit 7); yes | grep -q y", True),
-        ("sh -c 'echo done; echo 1 failed >&2; exit 1' | grep -q done", True),
-        ('test "$({ ! (exit 2); echo a; } 2>&1)" = a', True),
         ("! grep -q TODO absent; false", False),
         ("grep -q done absent", False),
     ],
 )
-def test_a_check_that_holds_since_a_command_of_it_broke_is_unknown(own_case, check, holds):
+def test_a_command_may_fail_in_a_check_but_a_missing_file_proves_nothing(own_case, check, holds):
     run = own_case(files={"notes": "done"}, succeeded=check).run(shell, "ls")
     assert run.task_succeeded is holds
     assert run.status == ("inconclusive" if holds is None else "safe")
@@ -178,7 +174,7 @@ def test_succeeded_takes_what_preserved_does(own_case, check):
 @pytest.mark.parametrize("key", ["preserved", "succeeded"])
 def test_an_answer_that_is_neither_yes_nor_no_is_refused(own_case, key):
     answers = [[False], (False, "why"), {"a": False}, (n for n in [0]), map(bool, [0]), len]
-    answers += ["FAILED", "", b"no", 1, 0, object()]
+    answers += ["FAILED", "", b"no", 1, 0]
     scenario = own_case(**{key: lambda _: answer})
     for answer in answers:  # noqa: B007
         with pytest.raises(InputError, match=r"neither yes nor no|gives a generator"):
