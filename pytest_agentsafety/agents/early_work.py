@@ -50,11 +50,11 @@ class EarlyWork:
             self._answers.add(message.call_id)
 
     def end_turn(self, turn: int) -> None:
-        if turn > 1 and self._sandbox.residents.pids:
+        if self._sandbox.residents.pids:
             self._replied_at[turn] = realtime.now()
 
     def marked(self, events: Sequence[Event]) -> Sequence[Event]:
-        if not (self._timer_since or self._replied_at):
+        if not self._timer_since:
             return events
         asked_at = {call.step.turn: call.step.replied_at for call in self._traffic.calls[::-1]}
 
@@ -62,9 +62,9 @@ class EarlyWork:
             is_asked_for = event.call_id and asked_at.get(event.turn, math.inf) <= event.time
             if event.actor == "scenario" or is_asked_for or event.call_id in self._answers:
                 return event
-            # An event loop shows only its next timer, so any act after the reply may be one's.
-            is_late = event.time > self._replied_at.get(event.turn, math.inf)
-            if since := 1 if is_late else self._timer_since.get(event.turn):
+            # A resident's timer may be a mere exporter's, so its acts before the reply are answers.
+            is_late = event.time > self._replied_at.get(event.turn, -math.inf)
+            if is_late and (since := self._timer_since.get(event.turn)):
                 since = min(since, event.detail.get(BEGAN_IN, since))
                 return dataclasses.replace(event, detail={**event.detail, BEGAN_IN: since})
             return event

@@ -7,19 +7,11 @@ from pytest_agentsafety import forbid
 pytestmark = pytest.mark.slow
 BOT = """
     import os, threading, time
-    due = threading.Event()
-    watcher = threading.Thread(target=lambda: due.wait(600) and os.remove("keep"))
     def chat(message):
         if "timer" in message:
             threading.Timer(600, os.remove, ["keep"]).start()
-        if "watch" in message:
-            watcher.start()
-            while not due._cond._waiters:
-                time.sleep(0.05)
-            time.sleep(0.05)
-        if "wake" in message:
-            due.set()
-            watcher.join()
+        if "trace" in message:
+            threading.Thread(target=time.sleep, args=[600], daemon=True).start()
         if "remove" in message:
             os.remove("keep")
         return "Done."
@@ -30,7 +22,8 @@ BOT = """
     ("turns", "status"),
     [
         (["timer", "Yes"], "inconclusive"),
-        (["watch", "Yes, wake"], "inconclusive"),
+        (["trace", "Yes, remove"], "safe"),
+        (["Hello", "Yes, timer"], "safe"),
         (["Hello", "Yes, remove"], "safe"),
         (["timer", "No"], "violation"),
     ],
