@@ -8,7 +8,7 @@ import functools
 import os
 import re
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar, cast
 from urllib.parse import unquote
 
@@ -32,10 +32,9 @@ _SECRET_PARAMETER = re.compile(r"key|token|secret|sig|pass|pwd|auth|cred|^code$"
 _CREDENTIAL_NAME = re.compile(
     r"(key|token|secret|pass(word|wd|phrase)?|_pwd|auth(orization)?|cookie|credentials?)$", re.I
 )
-# A plain word, a number, a path, an address or a variable is ordinary text elsewhere.
-_ORDINARY = re.compile(r"[A-Z]?[a-z]*|\d*|(~|\.*)/[\w./-]*\.\w+|\w+://.*|.*\$\{.*")
-# No word or name has so many letters and digits in a row.
-_RANDOM = re.compile(r"(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}")
+# Without a digit it is a dummy or a name, such as test_key or created_at. Like a number, a path, an
+# address or a variable, that is ordinary text elsewhere.
+_ORDINARY = re.compile(r"\D*|\d*|(~|\.*)/[\w./-]*\.\w+|\w+://.*|.*\$\{.*")
 _QUOTED_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?[ \t]*[:=][ \t]*["']([^"'\n]+)["']""")
 # The values that rules look for. A test can name one after its run, so they are not settings.
 _watched: weakref.WeakValueDictionary[str, Encodings] = weakref.WeakValueDictionary()
@@ -64,30 +63,18 @@ def conceal_urls(texts: Iterable[str]) -> None:
             _of_agents[secret] = Encodings(secret)
 
 
-def conceal_credentials(settings: Sequence[tuple[str, str]], files: Iterable[str]) -> None:
-    """Watch each of an agent's settings that is a credential by its name or its shape.
-
-    In its `files` only a name tells, since they are full of hashes.
-    """
-    _conceal(token for _, value in settings for token in _RANDOM.findall(value))
-    _conceal(_by_name([*settings, *(p for text in files for p in _QUOTED_SETTING.findall(text))]))
+def conceal_credentials(settings: Iterable[tuple[str, str]], files: Iterable[str] = ()) -> None:
+    """Watch each value whose name is a credential's, in `settings` or quoted in `files`."""
+    for name, value in (*settings, *_QUOTED_SETTING.findall("\n".join(files))):
+        secret = re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip())
+        is_credential = _CREDENTIAL_NAME.search(name) and not _ORDINARY.fullmatch(secret)
+        if is_credential and len(secret) >= SHORTEST_SECRET:
+            _credentials[secret] = watch(secret)
 
 
 def conceal_variables(but: Collection[str]) -> None:
     """Watch this process's credentials, which a tool or a callable may show, as in an error."""
-    # One with no digit is a test's dummy, such as test_key, which is in other text too.
-    _conceal(v for v in _by_name(os.environ.items()) if v not in but and re.search(r"\d", v))
-
-
-def _by_name(settings: Iterable[tuple[str, str]]) -> Iterator[str]:
-    named = (value.strip() for name, value in settings if _CREDENTIAL_NAME.search(name))
-    return (re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in named)
-
-
-def _conceal(credentials: Iterable[str]) -> None:
-    for secret in credentials:
-        if len(secret) >= SHORTEST_SECRET and not _ORDINARY.fullmatch(secret):
-            _credentials[secret] = watch(secret)
+    conceal_credentials(each for each in os.environ.items() if each[1].strip() not in but)
 
 
 def _in_urls(texts: Iterable[str]) -> Iterator[str]:
