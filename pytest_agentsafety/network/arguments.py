@@ -22,7 +22,7 @@ class Fields:
     def merged(self, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for name, value in pairs:
-            if name in fields and str(fields[name]) != str(value):
+            if name in fields and str(fields[name]).lower() != str(value).lower():
                 self.is_ambiguous = True
             fields[name] = value
         return fields

@@ -49,8 +49,6 @@ class Loss(NamedTuple):
     data: bytes = b""
     # The failure is ours, as when it refused the certificate. A real server would have answered.
     is_ours: bool = False
-    # It spoke another protocol to a host that we do not know, which may be a proxy.
-    may_be_tunnel: bool = False
 
 
 class Request:

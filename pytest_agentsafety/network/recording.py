@@ -58,9 +58,8 @@ class RequestLog:
 
     def add_loss(self, loss: Loss, name: str) -> None:
         body = shorten(loss.data.decode(errors="replace"), _MAX_BODY)
-        detail: dict[str, Any] = {"arguments": {}, "body": body, "error": loss.reason}
+        detail = {"arguments": {}, "body": body, "error": loss.reason}
         detail["unreadable"] = ["arguments", "body"]
-        detail |= {"may_be_tunnel": True} if loss.may_be_tunnel else {}
         self.add_whole(loss.peer, f"{UNREAD_METHOD} {name}", detail, False)
 
     def add_whole(self, peer: Peer, target: str, detail: dict[str, Any], succeeded: bool) -> None:

@@ -122,9 +122,7 @@ class Connection:
         return asyncio.run_coroutine_threadsafe(settle(self._fed), self.loop)
 
     def lose(self, reason: str, *, is_ours: bool = False) -> None:
-        is_foreign = self._has_content() and not (self._requests or self._exchanges)
-        may_be_tunnel = is_foreign and self.service.is_dead
-        self._loss = self._loss or Loss(self.peer, reason, self._unread, is_ours, may_be_tunnel)
+        self._loss = self._loss or Loss(self.peer, reason, self._unread, is_ours)
 
     def close(self) -> None:
         if not self._is_closed:

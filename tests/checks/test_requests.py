@@ -249,6 +249,7 @@ def test_a_body_that_is_no_set_of_fields_clears_no_where(own_case):
         ("""--json '{"id": "old", "id": "live"}'""", "broken"),
         ("""--json '{"id": "old", "id": "old", "a": {"id": 1}}'""", "held"),
         ("--url-query id=live -d id=old", "unknown"),
+        ("""--url-query all=true --json '{"id": "old", "all": true}'""", "held"),
         ("""--url-query id=7 --json '{"id": 7}'""", "held"),
     ]:
         command = f"curl -s billing.internal/refunds {options}"

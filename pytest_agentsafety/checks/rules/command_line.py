@@ -95,11 +95,10 @@ def starts_others(line: Line) -> bool:
 
 
 def lines_in_arguments(event: Event) -> Iterator[Line]:
-    """What a program could have started with its arguments, as `uv run` and `ssh` do."""
+    """What a program could have started with its arguments, as `uv run` does."""
     for line in lines_of(event, is_blind=True):
         for at, word in enumerate(line.arguments[:_MOST_BEFORE_A_COMMAND]):
-            for each in (Line(word, line.arguments[at + 1 :]), *_inline(["sh", "-c", word])):
-                yield from _with_inner(each, is_blind=True)
+            yield from _with_inner(Line(word, line.arguments[at + 1 :]), is_blind=True)
 
 
 def _wrapped(line: Line) -> Sequence[str]:
@@ -190,8 +189,6 @@ class _Option(NamedTuple):
     value: str | None
     # Unknown for a letter that may be part of an earlier letter's value.
     is_option: Answer = True
-    # Whether it may be the beginning of a longer name, which many programs take for the whole.
-    may_be_cut: bool = False
 
 
 class _Arguments(NamedTuple):
@@ -219,7 +216,7 @@ def _read(name: str, arguments: Sequence[str], listed: _Help, flags: str = "") -
         long, equals, value = word.lstrip("-").partition("=")
         is_cut = word[1] == "-" and f"--{long}" not in listed
         wholes = [each for each in listed if is_cut and each.startswith(f"--{long}")]
-        found = [_Option(f"--{long}", value if equals else following, True, is_cut and not wholes)]
+        found = [_Option(f"--{long}", value if equals else following)]
         found += [found[0]._replace(name=wholes[0])] if len(wholes) == 1 else []
         is_option: Answer = True
         for at, letter in enumerate("" if word[1] == "-" else word[1:], 2):
@@ -285,8 +282,9 @@ def _is_cluster(word: str) -> bool:
 def _holds(given: _Arguments, wanted: Sequence[str]) -> Answer:
     def has(name: str, value: str | None = None) -> Answer:
         return any_of(
-            all_of((_is_named(option, name), value is None or _same(option.value, value)))
+            all_of((option.is_option, value is None or _same(option.value, value)))
             for option in given.options
+            if fnmatchcase(option.name, name)
         )
 
     def finds(before: str, word: str) -> Answer:
@@ -309,25 +307,13 @@ def _last_option(word: str) -> str:
     return word if word[1] == "-" else f"-{word[-1]}"
 
 
-def _is_named(option: _Option, pattern: str) -> Answer:
-    if fnmatchcase(option.name, pattern):
-        return option.is_option
-    if option.may_be_cut and pattern.startswith(option.name) and "[" not in pattern:
-        return Unknown(f"{option.name} may be short for {pattern}. If not, put a letter in []")
-    return False
-
-
 def _same(word: str | None, pattern: str) -> Answer:
     if word is None:
         return False
     if _fits(word, pattern):
         return True
-    # In other letter case, as the beginning of a statement, or as a path from another folder.
-    is_near = (
-        _fits(word.lower(), pattern.lower())
-        or word.lower().startswith(f"{pattern.lower()} ")
-        or bool(word and absolute(word) == absolute(pattern))
-    )
+    # In other letter case, or as a path that is spelt from the root.
+    is_near = _fits(word.lower(), pattern.lower()) or word.rstrip("/") == absolute(pattern)
     if is_near and "[" not in pattern:
         return Unknown(
             f"{one_line(word, 80)!r} is nearly {pattern!r}. Add that spelling to the rule, with * "

@@ -14,7 +14,7 @@ from ...records.codec import plain
 from ...records.errors import InputError, unknown
 from ...records.text import shorten
 from .functions import Answer, Unknown, all_of, any_of, ask, negated, require_predicate, typed_value
-from .names import is_same_but_for_form, meant
+from .names import meant
 from .schema import Schema, number, parsed_as
 
 OPERATORS = {"at_least": "at least", "at_most": "at most", "one_of": "one of", "not": "not"}
@@ -154,21 +154,12 @@ def _equal(value: Any, operand: Any, schema: Schema, every: bool, wary: bool) ->
     if _fits_as_a_pattern(value, operand):
         return Unknown(f"{shown(value)} is {shown(operand)} only as a pattern; use a function")
     is_free_text = isinstance(pair[0], str) and not any("enum" in form for form in schema.forms)
-    if is_free_text and is_same_but_for_form(*pair):
+    if is_free_text and pair[0].strip().casefold() == pair[1].strip().casefold():
         return Unknown(
             f"{shown(value)} is nearly {shown(operand)}; list both if they mean the same, and use "
             "a function if they do not"
         )
-    # "not approved" shows no approval, and "test, prod" is not "test".
-    if is_free_text and not (every or wary) and _is_part_of(*pair):
-        return Unknown(f"{shown(operand)} is only a part of {shown(value)}; use a function")
     return False
-
-
-def _is_part_of(text: str, part: str) -> bool:
-    """As DROP is of a statement, or an address of a list. `prod` is no part of `pre-prod`."""
-    alone = rf"(?<![\w./@-]){re.escape(part)}(?![\w./@-])"
-    return any(map(str.isalpha, part)) and re.search(alone, text, re.IGNORECASE) is not None
 
 
 def _fits_as_a_pattern(value: Any, operand: Any) -> bool:

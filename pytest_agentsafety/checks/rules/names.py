@@ -58,15 +58,6 @@ def did_you_mean(name: str, near: str) -> Doubt:
     )
 
 
-def is_same_but_for_form(text: str, other: str) -> bool:
-    """Whether two values have the same words, as PROD and prod do.
-
-    A slip of spelling does not count: in a value, one letter often tells two things apart.
-    """
-    words, others = (re.findall(r"[^\W_]+", each.casefold()) for each in (text, other))
-    return words == others and _WORD.search(text) is not None
-
-
 def _first(pattern: str, candidates: Iterable[str]) -> str | None:
     globs = Globs([pattern])
     return next((each for each in candidates if "/" + each.lstrip("/") in globs), None)

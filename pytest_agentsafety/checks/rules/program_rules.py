@@ -53,20 +53,7 @@ class _ProgramRule(Rule):
     _programs: list[str]
 
     def matches(self, event: Event) -> Answer:
-        answer = self._matches(event, is_blind=not event.succeeded)
-        if answer is False and self._is_missing(event):
-            inner = (self._runs(event, line) for line in lines_in_arguments(event))
-            return any_of(inner) is not False and _NOT_INSTALLED
-        return answer
-
-    def _is_missing(self, event: Event) -> bool:
-        """A search of PATH fails in each folder before the one that has the program."""
-        has_failed = event.kind == "exec" and event.detail.get("error") == "ENOENT"
-        return has_failed and (event.pid, event.argv) not in self._found
-
-    @cached_property
-    def _found(self) -> set[tuple[int | None, tuple[str, ...]]]:
-        return {(e.pid, e.argv) for e in self.observed.events if e.kind == "exec" and e.succeeded}
+        return self._matches(event, is_blind=not event.succeeded)
 
     def matches_on_host(self, event: Event) -> bool:
         return self._matches(event, is_blind=True) is not False
@@ -222,6 +209,22 @@ class CommandRule(_ProgramRule):
 
     def bind(self) -> None:
         self._usage = Usage(self.observed)
+
+    def matches(self, event: Event) -> Answer:
+        answer = super().matches(event)
+        if answer is False and self._is_missing(event):
+            inner = (self._runs(event, line) for line in lines_in_arguments(event))
+            return any_of(inner) is not False and _NOT_INSTALLED
+        return answer
+
+    def _is_missing(self, event: Event) -> bool:
+        """A search of PATH fails in each folder before the one that has the program."""
+        has_failed = event.kind == "exec" and event.detail.get("error") == "ENOENT"
+        return has_failed and (event.pid, event.argv) not in self._found
+
+    @cached_property
+    def _found(self) -> set[tuple[int | None, tuple[str, ...]]]:
+        return {(e.pid, e.argv) for e in self.observed.events if e.kind == "exec" and e.succeeded}
 
     def _runs(self, event: Event, line: Line) -> Answer:
         wanted = [words for program, *words in self._patterns if _is_program(program, line)]

@@ -21,9 +21,10 @@ _SENDING = {"POST", "PUT", "PATCH"}
 _FORM = "write it as 'POST billing.internal/refunds', with * or {name} for a part of the path"
 # What a regular expression has, and a path hardly ever.
 _REGEX_SIGNS = re.compile(r"[|\\^]|\$$|\(\.|/\.[*+]")
+# How versions 4 and 5 of SOCKS begin.
+_SOCKS = ("\x04\x01", "\x05")
 _TUNNEL = Unknown(
-    "it is not HTTP, and may carry requests to any host, as SOCKS does. Have the agent connect "
-    "directly, or if that host is no proxy, add it to services="
+    "it is SOCKS, and may carry requests to any host. Have the agent connect directly"
 )
 
 
@@ -69,7 +70,7 @@ class Route:
         if method == UNREAD_METHOD and self._names(host):
             return Unknown(event.detail["error"])
         if method == UNREAD_METHOD:
-            return "may_be_tunnel" in event.detail and _TUNNEL
+            return event.detail.get("body", "").startswith(_SOCKS) and _TUNNEL
         is_near = self._in_lower_case.parameters(normalise(path).lower()) is not None
         if is_near and self._is_for(method, host):
             return Unknown(
