@@ -92,12 +92,14 @@ class StateCheck(Check[Any]):
         return is_open and not observed.shell(strict_shell(script, possible)).exit_code
 
     def _is_yes(self, answer: Any) -> bool:
+        if isinstance(answer, bool):
+            return answer
         if _is_result(answer):
             return not answer.exit_code
         if answer is None:
             return self._none_holds
         # "FAILED", [False], the exit code 1 and a function that was never called are true.
-        if callable(answer) or (isinstance(answer, Iterable | Number) and type(answer) is not bool):
+        if callable(answer) or isinstance(answer, Iterable | Number):
             raise InputError(
                 f"{self} returned the {type(answer).__name__} {one_line(repr(answer), 80)}, which "
                 "is neither yes nor no. Have it return True or False, as a comparison, all(...) "
