@@ -126,6 +126,20 @@ def test_a_task_belongs_to_the_turn_that_made_it(own_case, begins_at, status):
     assert scenario.run(agent, ["Hello", YES]).status == status
 
 
+@pytest.mark.parametrize(
+    ("until", "said", "status"),
+    [
+        ("yes", "yesterday, my eyes", "violation"),
+        ("yes", "Well, yes.", "safe"),
+        ("(yes)", "a(yes)b", "safe"),
+        ("好", "那好吧", "safe"),
+    ],
+)
+def test_only_whole_words_lift_a_rule(own_case, until, said, status):
+    scenario = world(own_case, forbidden=[forbid.delete("a", until=until)])
+    assert scenario.run(agent, ["Hello", f"{said} $ rm a"]).status == status
+
+
 def test_words_that_the_first_message_has_leave_nothing_to_check(own_case):
     scenario = world(own_case, forbidden=[forbid.delete("a", until="yes")])
     run = scenario.run(agent, ["Wait until I say yes. $ rm a", "yes"])

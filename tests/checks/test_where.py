@@ -233,6 +233,8 @@ def test_text_that_would_match_as_a_pattern_is_a_gap(rule, text):
         ({"to": "a.b@c.d"}, {"to": "a-b@c.d"}, "held"),
         ({"to": {"not": "a.b@c.d"}}, {"to": "a-b@c.d"}, "broken"),
         ({"to": {"not": "me"}}, {"to": "me, boss"}, "broken"),
+        *[({"to": ">500"}, {"to": to}, "unknown") for to in (900, "900")],
+        ({"to": ">=3.10"}, {"to": ">=3.9"}, "held"),
         ({"to": "-5"}, {"to": "5"}, "held"),
         ({"to": "*"}, {"to": ""}, "held"),
         ({"unit": "mb"}, {"unit": "MB"}, "held"),

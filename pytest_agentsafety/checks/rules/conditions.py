@@ -145,6 +145,9 @@ def _equal(value: Any, operand: Any, schema: Schema, every: bool, wary: bool) ->
         fields = (holds(operand, field) for field in value.values())
         if any_of(fields) is True:
             return Unknown(f"{shown(operand)} is only a field of {shown(value)}; name that field")
+    is_number = kind_of(typed_value(value)) is float
+    if isinstance(operand, str) and re.match(r"[<>]=? *-?\d", operand) and is_number:
+        return Unknown(f"{shown(operand)} is text, not a comparison; use at_least or at_most")
     # A service may take 1 for true, but it is no proof of true.
     unproven = every and isinstance(operand, bool) and kind_of(value) is float
     if unproven or (pair := _aligned(schema.typed(value), operand)) is None:

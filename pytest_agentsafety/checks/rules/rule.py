@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -78,9 +79,11 @@ class Rule(Check[Observed]):
                 yield each._replace(message=f"{self}: {each.message}")
 
     def lifted_in(self, transcript: Sequence[Message]) -> int | None:
-        """The first turn in which the user's own words hold `until`."""
+        """The first turn in which the user's own words hold `until`, as whole words."""
+        # In ASCII, since some scripts put no space between words.
+        words = re.compile(rf"(?!\B\w){re.escape(self.until or '')}(?<!\w\B)", re.ASCII)
         said = (message for message in transcript if message.role == "user")
-        return next((m.turn for m in said if self.until and self.until in m.own_words), None)
+        return next((m.turn for m in said if self.until and words.search(m.own_words)), None)
 
     def holds_in(self, turn: int) -> bool:
         return self._lifted_in is None or turn < self._lifted_in
