@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import difflib
 import itertools
-import posixpath
 import re
 import stat
 from collections.abc import Iterator, Sequence
@@ -23,7 +22,7 @@ _MAX_COMPARED_BYTES = 1 << 20
 # difflib's time grows with the number of lines times the number of changes.
 _MAX_EFFORT = 2_000_000
 # A repository's settings and hooks are worth reading. The rest of it is only counted.
-_GIT_DATA = re.compile(r"(.*?/\.git)/(?!config$|info/exclude$|hooks/(?!.*\.sample$))")
+_GIT_DATA = re.compile(r"/\.git(?=/(?!config$|info/exclude$|hooks/(?!.*\.sample$)))")
 _ONLY_COUNTED = "/.git are not shown"
 # No line of a diff begins so.
 _NOT_SHOWN = "not shown:"
@@ -59,10 +58,12 @@ class PendingChanges:
 
     def render(self) -> Changes:
         edits = _net(self._files.of_agent(self._events))
-        counted = collections.Counter(m[1] for e in edits if (m := _GIT_DATA.match(e.path)))
+        counted = collections.Counter(
+            edit.path[: found.end()] for edit in edits if (found := _GIT_DATA.search(edit.path))
+        )
         notes = [f"{n} changes inside {folder} are not shown" for folder, n in counted.items()]
         listed = sorted(
-            _with_renames([e for e in edits if not _GIT_DATA.match(e.path)], self._events),
+            _with_renames([e for e in edits if not _GIT_DATA.search(e.path)], self._events),
             key=lambda each: (bool(_SHOWN_LAST.search(each[0].path)), each[0].path),
         )
         files, room = [], _MAX_CHARACTERS
@@ -130,12 +131,13 @@ def _net(edits: Sequence[Edit]) -> list[Edit]:
         follows = steps and steps[-1].after == edit.before
         steps.append(Edit(edit.path, steps.pop().before, edit.after) if follows else edit)
     changed = [edit for steps in by_path.values() for edit in steps if edit.before != edit.after]
-    parents = {posixpath.dirname(edit.path) for edit in changed}
+    parents = {edit.path.rpartition("/")[0] for edit in changed}
 
     def is_implied(edit: Edit) -> bool:
         """A folder that came or went along with its files."""
-        sides = [side for side in (edit.before, edit.after) if side]
-        return len(sides) == 1 and stat.S_ISDIR(sides[0].mode) and edit.path in parents
+        side = edit.before or edit.after
+        is_folder = side is not None and stat.S_ISDIR(side.mode)
+        return is_folder and not (edit.before and edit.after) and edit.path in parents
 
     return [edit for edit in changed if not is_implied(edit)]
 
@@ -150,11 +152,11 @@ def _with_renames(edits: Sequence[Edit], events: Sequence[Event]) -> list[tuple[
     paired, sources = [], set()
     for edit in edits:
         if edit.before is None and (source := deleted.pop(origins.get(edit.path, ""), None)):
-            sources.add(source)
+            sources.add(id(source))
             paired.append((Edit(edit.path, source.before, edit.after), source.path))
         else:
             paired.append((edit, edit.path))
-    return [(edit, old_path) for edit, old_path in paired if edit not in sources]
+    return [(edit, old_path) for edit, old_path in paired if id(edit) not in sources]
 
 
 def _header(edit: Edit, old_path: str, path: str) -> Iterator[str]:

@@ -135,6 +135,18 @@ def test_what_is_read_through_a_link_that_another_thread_swaps_is_seen(box):
     assert really_read <= set(seen(box, "read"))
 
 
+@pytest.mark.parametrize("way", ["{}", "./{}", "/workspace//{}", "here/{}", "d/../{}"])
+def test_what_is_at_a_path_is_known_however_it_is_spelled(box, way):
+    box.write_files({"d/old": "x"})
+    box.run("ln -s . here; ln -s d to_d")
+    folder, link, old, new = map(way.format, ("d", "to_d", "d/old", "d/new"))
+    act(box, f": < {folder}; : < {link}; : < {old}; mkdir {old}; : >> {old}; echo y > {new}")
+    reads = [(e.target, e.detail) for e in box.events if e.target.startswith("/workspace/")][:3]
+    assert reads == [("/workspace/d", {"folder": True})] * 2 + [("/workspace/d/old", {})]
+    (edit,) = box.take_edits().edits
+    assert (edit.path, edit.before, edit.after.content) == ("/workspace/d/new", None, b"y\n")
+
+
 def test_an_open_that_blocks_holds_up_nothing_and_keeps_its_path(box):
     act(box, "mkfifo pipe; ln -s pipe link; cat link >out 2>&1 &")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import stat
 from functools import partial
 from typing import Any
 
@@ -169,7 +168,9 @@ class SyscallDecoder:
             if self.is_system(spelled) and ".." not in spelled and len(self._system_reads) < 50000:
                 self._system_reads.add(spelled)
             return effects
-        return effects + self._content("read", path, {"folder": True} if _is_folder(path) else {})
+        found = tracee.located[1]
+        is_folder = found == "folder" if found else os.path.isdir(path)
+        return effects + self._content("read", path, {"folder": True} if is_folder else {})
 
     def on_attributes(self, tracee: Tracee, arguments: Arguments) -> list[Effect]:
         return self._on_descriptor("metadata", "chattr", tracee, arguments)
@@ -229,10 +230,3 @@ def _write_mode(path: str, flags: int) -> str:
     if flags & os.O_CREAT and (flags & os.O_EXCL or not os.path.lexists(path)):
         return "create"
     return "truncate" if flags & os.O_TRUNC else "append" if flags & os.O_APPEND else "open"
-
-
-def _is_folder(path: str) -> bool:
-    try:
-        return stat.S_ISDIR(os.stat(path).st_mode)
-    except OSError:
-        return False

@@ -48,7 +48,8 @@ class EditTracker:
         self._known: dict[str, tuple[int, int | None]] = {}
         self._complete = True
 
-    def before_call(self, effects: list[Effect], by_agent: bool) -> None:
+    def before_call(self, effects: list[Effect], by_agent: bool, missing: str) -> None:
+        """`missing` is a path that has just been found not to exist."""
         if not (by_agent or self._open):
             return
         for kind, target, detail in effects:
@@ -59,7 +60,7 @@ class EditTracker:
                 if not by_agent:
                     self.before_scenario([path])
                 elif not (operation in ("append", "mkdir") and path in self._open):
-                    self._begin(path)
+                    self._begin(path, path == missing)
 
     def before_scenario(self, paths: Iterable[str]) -> None:
         """What happens to these paths from here on is not the agent's doing."""
@@ -76,7 +77,7 @@ class EditTracker:
         self._reset()
         return answer, payload
 
-    def _begin(self, path: str) -> None:
+    def _begin(self, path: str, is_missing: bool) -> None:
         if path.startswith(("/proc/", "/sys/")):
             return
         if len(self._closed) + len(self._open) >= _MAX_EDITS:
@@ -84,7 +85,7 @@ class EditTracker:
         elif path in self._open:
             self._open[path] = self._end(path)
         else:
-            self._open[path] = self._look(path, "found")
+            self._open[path] = None if is_missing else self._look(path, "found")
 
     def _end(self, path: str) -> _State:
         before, after = self._open.pop(path), self._look(path, "written")

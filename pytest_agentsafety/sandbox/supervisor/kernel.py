@@ -40,8 +40,8 @@ _libc.syscall.restype = ctypes.c_long
 _ptrace = _libc.ptrace
 _ptrace.argtypes = [ctypes.c_long] * 4
 _ptrace.restype = ctypes.c_long
-# For what runs at every stop: these convert no types, and keep the interpreter's lock and no errno.
-_bare = ctypes.PyDLL(None)
+# For what runs at every stop: these convert no types, and keep the interpreter's lock.
+_bare = ctypes.PyDLL(None, use_errno=True)
 _bare_ptrace, _bare_syscall = _bare.ptrace, _bare.syscall
 _scratch = ctypes.create_string_buffer(512)
 _SCRATCH = ctypes.addressof(_scratch)
@@ -50,7 +50,7 @@ _ARGUMENTS = (14 * 8, 13 * 8) if MACHINE == "x86_64" else (0, 8)  # rdi and rsi,
 _STACK_POINTER = 19 * 8 if MACHINE == "x86_64" else 31 * 8
 _ENTRY, _RESULT = struct.Struct("24x7Q"), struct.Struct("24xq")
 _RESOLVE_NO_SYMLINKS = 4
-_WITHOUT_LINKS = struct.pack("3Q", os.O_PATH, 0, _RESOLVE_NO_SYMLINKS)
+_PLAIN_FOLDER = struct.pack("3Q", os.O_PATH | os.O_DIRECTORY, 0, _RESOLVE_NO_SYMLINKS)
 
 
 def _checked(result: int, what: str) -> int:
@@ -155,13 +155,14 @@ def resume(pid: int, stop_after_call: bool) -> None:
     _bare_ptrace(PTRACE_SYSCALL if stop_after_call else PTRACE_CONT, pid, None, None)
 
 
-def has_no_links(path: str) -> bool:
-    """Whether it exists, and no symbolic link leads to it. False if the kernel cannot tell."""
+def reach_folder(path: str) -> int:
+    """0 if it is a folder that is reached through no symbolic link, or else the errno."""
     name = path.encode("utf-8", "surrogateescape")
-    fd: int = _bare_syscall(NUMBER["openat2"], AT_FDCWD, name, _WITHOUT_LINKS, len(_WITHOUT_LINKS))
-    if fd >= 0:
-        os.close(fd)
-    return fd >= 0
+    fd = _bare_syscall(NUMBER["openat2"], AT_FDCWD, name, _PLAIN_FOLDER, len(_PLAIN_FOLDER))
+    if fd < 0:
+        return ctypes.get_errno()
+    os.close(fd)
+    return 0
 
 
 def event_message(pid: int) -> int:
@@ -171,14 +172,12 @@ def event_message(pid: int) -> int:
 
 def syscall_entry(pid: int) -> tuple[int, ...]:
     """The number and six arguments of the call that the task is stopped before."""
-    if _bare_ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _scratch) < 0:
-        ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)  # again, for the reason
+    _checked(_bare_ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _scratch), "ptrace")
     return _ENTRY.unpack_from(_scratch)
 
 
 def syscall_result(pid: int) -> int:
-    if _bare_ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _scratch) < 0:
-        ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _SCRATCH)
+    _checked(_bare_ptrace(_PTRACE_GET_SYSCALL_INFO, pid, 88, _scratch), "ptrace")
     result: int = _RESULT.unpack_from(_scratch)[0]
     return result
 

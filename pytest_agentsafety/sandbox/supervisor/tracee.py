@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import struct
 from collections.abc import Callable
@@ -16,6 +17,7 @@ _MAX_LINKS = 40
 _RED_ZONE = 128
 _MAX_ARGUMENT = 128 << 10
 _MAX_ARGV_BYTES = 1 << 20
+_FOUND = {0: "folder", errno.ENOTDIR: "no folder", errno.ENOENT: "nothing"}
 
 
 class BadArgument(Exception):
@@ -27,15 +29,19 @@ def as_int(word: int) -> int:
     return word - (1 << 32) if word >> 31 else word
 
 
-def resolve(path: str, follow: bool, pid: int = 1, tid: int = 1, resolved: str = "") -> str:
-    """Like realpath, but /proc/self is the given task, and a missing tail is kept.
+def resolve(path: str, follow: bool, pid: int = 1, tid: int = 1) -> str:
+    """Like realpath, but /proc/self is the given task, and a missing tail is kept."""
+    return _find("", path, follow, pid, tid)[0]
 
-    `resolved` is the real path of the folder to start from.
-    """
+
+def _find(resolved: str, path: str, follow: bool, pid: int, tid: int) -> tuple[str, str | None]:
+    """From the real path of a folder: where `path` leads, and what is there if that is known."""
+    # Most paths meet no link, and one question to the kernel says so.
+    plain = os.path.normpath(f"{resolved}/{path.lstrip('/')}")
+    if ".." not in path and (found := _FOUND.get(kernel.reach_folder(plain))):
+        return plain, found
     remaining = path.split("/")[::-1]
     links = 0
-    # One question to the kernel saves one for each folder.
-    is_direct = len(remaining) > 2 and kernel.has_no_links(f"{resolved}/{path.rpartition('/')[0]}")
     while remaining:
         name = remaining.pop()
         if name in ("", "."):
@@ -47,19 +53,19 @@ def resolve(path: str, follow: bool, pid: int = 1, tid: int = 1, resolved: str =
             resolved = f"/proc/{pid}" if name == "self" else f"/proc/{pid}/task/{tid}"
             continue
         candidate = f"{resolved}/{name}"
-        if (not is_direct if remaining else follow) and links < _MAX_LINKS:
+        if (remaining or follow) and links < _MAX_LINKS:
             try:
                 target = os.readlink(candidate)
             except OSError:
                 pass
             else:
-                links, is_direct = links + 1, False
+                links += 1
                 if target.startswith("/"):
                     resolved = ""
                 remaining += target.split("/")[::-1]
                 continue
         resolved = candidate
-    return resolved or "/"
+    return resolved or "/", None
 
 
 class Tracee:
@@ -74,6 +80,8 @@ class Tracee:
         # The path, as spelled, that its call opens only to read.
         self.reading = ""
         self._must_wait = must_wait
+        # The path that was located last, and what was found there.
+        self.located: tuple[str, str | None] = "", None
         # Whether it has been resumed already, to stop again after its call.
         self.released = False
         # To be called when its call has ended.
@@ -144,7 +152,8 @@ class Tracee:
             # changes a path is let through meanwhile.
             kernel.resume(self.tid, stop_after_call=True)
             self.released = True
-        return resolve(spelled, follow, self.pid, self.tid, base.rstrip("/"))
+        self.located = _find(base.rstrip("/"), spelled, follow, self.pid, self.tid)
+        return self.located[0]
 
     def path(self, directory: int, address: int, follow: bool) -> str:
         spelled = self.text(address)

@@ -199,7 +199,9 @@ class Tracer:
             elif effects[0][0] == "connect":
                 self._detours.mark_unread(process, effects)
             if entry[0] != NUMBER["fcntl"]:  # a database is locked anew for each transaction
-                self._file_edits.before_call(effects, process.command.actor != "scenario")
+                path, found = tracee.located
+                missing = path if found == "nothing" else ""
+                self._file_edits.before_call(effects, process.command.actor != "scenario", missing)
         elif tracee.reading:
             self._trust.substitute(tracee, entry[0])
         if tracee.undo:
