@@ -32,3 +32,10 @@ def test_queries_checks_and_delayed_harm(backend, monkeypatch):
         act(sandbox, "for n in $(seq 5000); do sleep 1; done &")
         (reason,) = let_finish(sandbox, [])
         assert "counting the rounds" in reason
+
+
+@pytest.mark.slow
+def test_a_job_that_waits_for_the_file_system_is_at_work(backend):
+    with Sandbox(backend) as sandbox:
+        act(sandbox, "while :; do echo x > busy; : < /etc/passwd; done &")
+        assert [job.busy for _ in range(200) for job in sandbox.jobs()] == [True] * 200

@@ -27,6 +27,13 @@ def holds_root() -> bool:
     return types.get(b"/", b"").startswith(b"fuse")
 
 
+def keeps_waiting(tid: int) -> bool:
+    """A thread that waits for this file system is asleep, like one that is blocked for good."""
+    with contextlib.suppress(FileNotFoundError), open(f"/proc/{tid}/wchan", "rb") as place:
+        return place.read().startswith((b"request_wait_answer", b"fuse_", b"__fuse_"))
+    return False  # a kernel without symbols
+
+
 def keep_link(file: str, new_name: str) -> None:
     """Hold a file in the cache, with the folder of its new name, so that its inode number stays.
 

@@ -10,7 +10,7 @@ import struct
 import time
 from typing import Any
 
-from . import fast_clock, kernel
+from . import fast_clock, fuse_overlay, kernel
 from .effects import Arguments, Decode, Effect
 from .processes import Process, ProcessTable, descriptors
 from .socket_calls import SocketCalls
@@ -141,7 +141,7 @@ class Waits:
         threads = [tid for tid, owner in self._processes.tasks.items() if owner is process]
         for tid in threads:
             try:
-                status = dict(_STATUS.findall(_read(f"/proc/{tid}/status")))
+                status = _status(tid)
                 parent = int(status["PPid"])
                 if process.stopped or (status["State"] == "Z" and len(threads) > 1):
                     continue
@@ -153,6 +153,8 @@ class Waits:
                     if limit := call.limit(tracee):
                         kind = "sleep" if call.name in _SLEEPS else "wait"
                         timers.append([str(tid), kind, *limit, status["voluntary_ctxt_switches"]])
+                    elif fuse_overlay.holds_root():
+                        busy |= fuse_overlay.keeps_waiting(tid) or _status(tid) != status
             except (OSError, BadArgument):
                 busy = True  # it moved on while we looked
         inodes = descriptors(process.pid)
@@ -195,6 +197,10 @@ class Waits:
         if seconds and arguments[1] & _ABSOLUTE:
             seconds = _until(seconds)
         return self._arm(tracee, f"timer {as_int(arguments[0])}", seconds, interval)
+
+
+def _status(tid: int) -> dict[str, str]:
+    return dict(_STATUS.findall(_read(f"/proc/{tid}/status")))
 
 
 def _timer_files(pid: int, inodes: dict[int, int]) -> list[Any]:
