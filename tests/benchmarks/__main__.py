@@ -7,10 +7,12 @@ from tests.benchmarks import (
     folders,
     observer,
     real_model,
+    requires,
     sandboxed,
     scaling,
     services,
     simulated_search,
+    stored,
     workers,
 )
 from tests.benchmarks.planted import searching
@@ -25,6 +27,8 @@ BENCHMARKS = {
     "sandboxed": sandboxed.sandboxed,
     "warm": sandboxed.warm,
     "services": services.requests,
+    "requires": requires.growth,
+    "stored": stored.commands,
     "folders": folders.large_repository,
     "search": searching.planted,
     "search-rivals": searching.rivals,
