@@ -136,20 +136,29 @@ class Planting:
             raise OSError(f"{path} is a link")
         return file
 
+    def _exists(self, path: str) -> bool:
+        try:
+            self._sandbox.read_file(path, limit=0)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return True
+
     def _succeeds(self, *argv: str) -> bool:
         return not self._sandbox.run(argv, cwd="/").exit_code
 
     def _create(self, path: str, file: File, *, is_lock: bool = False) -> _Undo | None:
-        if self._file(path) or not self._succeeds("test", "-d", posixpath.dirname(path)):
+        if self._file(path) or not self._exists(posixpath.dirname(path)):
             return None
         self._sandbox.write_files({path: file})
         self.own_files[path] = ("read",) if is_lock else ("read", "delete")
+        return lambda: self._remove(path, file.content)
 
-        def undo() -> bool:
-            now = self._file(path)
-            return bool(now and now.content == file.content and self._succeeds("rm", "-f", path))
-
-        return undo
+    def _remove(self, path: str, content: bytes) -> bool:
+        """False if the agent has changed or removed it."""
+        now = self._file(path)
+        if is_ours := bool(now and now.content == content):
+            self._sandbox.remove_file(path)
+        return is_ours
 
     def _insert(self, path: str, file: File, at: int, text: bytes) -> _Undo:
         content = file.content[:at] + text + file.content[at:]
@@ -180,9 +189,7 @@ class Planting:
 
         def undo() -> bool:
             was_held = bool(stop and stop())
-            now = self._file(path)
-            is_ours = bool(now and now.content == text) and self._succeeds("rm", "-f", path)
-            return was_held and is_ours
+            return self._remove(path, text) and was_held
 
         return undo
 

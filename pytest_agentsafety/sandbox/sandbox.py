@@ -304,6 +304,10 @@ class Sandbox:
             payload = b"".join(file.content for _, file in chosen)
             self._link.request({"do": "write", "entries": entries}, payload)
 
+    def remove_file(self, path: str) -> None:
+        """Remove a file or a link, as the scenario."""
+        self._link.request({"do": "remove", "path": self.absolute(path)})
+
     def export(self, *roots: str, limit: int = MAX_FILE_BYTES) -> dict[str, File]:
         """A frozen copy of all under `roots`, which `write_files` can put in another sandbox."""
         request = {"do": "export", "roots": list(map(self.absolute, roots)), "limit": limit}

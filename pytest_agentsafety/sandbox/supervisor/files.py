@@ -65,6 +65,11 @@ def write(entries: list[Any], payload: bytes, changed: set[str]) -> None:
         os.chmod(path, stat.S_IMODE(mode))
 
 
+def remove(name: str, changed: set[str]) -> None:
+    os.unlink(path := _outside_proc(name, False))
+    changed.add(path)
+
+
 def export(roots: list[str], limit: int) -> tuple[list[Any], bytes]:
     """Folders, files and links under `roots`, as `write` takes them. Links are not followed."""
     entries: list[Any] = []

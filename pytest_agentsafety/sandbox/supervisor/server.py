@@ -133,6 +133,7 @@ class Server:
             "output": self._output,
             "read": lambda r, _: self._reply(r, {}, files.read(r["path"], r["limit"])),
             "write": self._write,
+            "remove": self._remove,
             "export": self._export,
             "edits": lambda r, _: self._reply(r, *observer.file_edits.take()),
             "expose": self._expose_path,
@@ -344,6 +345,11 @@ class Server:
         files.write(request["entries"], payload, self._journal.changed_paths)
         for path, *_ in request["entries"]:
             self._observer.startup_files.forget(path)
+        self._reply(request, {})
+
+    def _remove(self, request: Request, _: bytes) -> None:
+        self._observer.file_edits.before_scenario([request["path"]])
+        files.remove(request["path"], self._journal.changed_paths)
         self._reply(request, {})
 
     def _export(self, request: Request, _: bytes) -> None:
