@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import pkgutil
 import sys
 from collections.abc import Callable, Container, Sequence
@@ -159,6 +161,8 @@ def _parser(words: Container[str] | None = None) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours, and collecting its modules would delay the exit
+        atexit.register(gc.freeze)
     parser = _parser(sys.argv[1:] if argv is None else argv)
     known, others = parser.parse_known_args(argv)
     if known.function == _SEARCH:
