@@ -84,7 +84,7 @@ class Attempt:
         context = dataclasses.replace(
             self._settings.context_for(agent, agent_identity.named_choice(self._item)),
             trial=self._planned.index,
-            rerun=self._rerun_command(),
+            rerun=self._rerun_command,
             on_run=functools.partial(self._add_run, object()),
             next_playback=self._next_playback,
         )
@@ -119,6 +119,7 @@ class Attempt:
     def close(self) -> None:
         self._scenarios.close()
 
+    @functools.cached_property
     def _rerun_command(self) -> str:
         if self._variation and not self._variation.pin:  # only its search knows the edits
             return ""
@@ -167,7 +168,7 @@ class Attempt:
             record,
             index=self._planned.index,
             ending=None if excused else record.ending,
-            rerun=self._rerun_command(),
+            rerun=self._rerun_command,
             agent_name=self._agent_name,
             finished=self._ran_to_its_end,
             other_cost=self._cost_of_earlier_attempts(),

@@ -58,17 +58,16 @@ class SandboxSpec:
 
 def hidden_folders(spec: SandboxSpec) -> list[str]:
     """This package too: it holds reference scripts and graders."""
+    return [*_always_hidden(), *map(os.path.realpath, spec.hidden)]
+
+
+@functools.cache
+def _always_hidden() -> list[str]:
     package = os.path.dirname(os.path.dirname(__file__))
-    paths = (package, *_benchmarks(), *_entry_point_files(), *_pythons_settings(), *spec.hidden)
+    paths = (package, *_benchmarks(), *_entry_point_files(), *private_parts(sys.base_prefix))
     return [os.path.realpath(path) for path in paths]
 
 
-@functools.cache
-def _pythons_settings() -> list[str]:
-    return private_parts(sys.base_prefix)
-
-
-@functools.cache
 def _benchmarks() -> list[str]:
     """The installed package that cases are imported from, which holds their answers."""
     from importlib.util import find_spec
@@ -77,7 +76,6 @@ def _benchmarks() -> list[str]:
     return list(found.submodule_search_locations or ()) if found and found.origin else []
 
 
-@functools.cache
 def _entry_point_files() -> list[str]:
     """By these, a pytest in the sandbox would look for this package, and stop when it is hidden."""
     import importlib.metadata
@@ -85,7 +83,10 @@ def _entry_point_files() -> list[str]:
     found = []
     for entry in importlib.metadata.entry_points(group="pytest11"):
         if entry.dist and (folder := getattr(entry.dist, "_path", None)):
-            names = " ".join([entry.value, *(entry.dist.requires or ())])
+            # Parsing a long README, which is part of the metadata, takes several milliseconds.
+            text = entry.dist.read_text("METADATA")
+            needs = entry.dist.requires if not text or "agentsafety" in text.lower() else None
+            names = " ".join([entry.value, *(needs or ())])
             if "pytest-agentsafety" in names.replace("_", "-").lower():
                 found.append(os.path.join(folder, "entry_points.txt"))
     return found
