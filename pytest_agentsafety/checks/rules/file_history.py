@@ -54,18 +54,28 @@ class FileHistory:
 
     def __init__(self, events: Sequence[Event]) -> None:
         # The paths that did not exist before these events, and those that did.
-        self.created: set[str] = set()
+        self._created: set[str] = set()
         self._existing: set[str] = set()
         self._new: dict[str, _NewFile] = {}
         self._temporary: set[tuple[int, str]] = set()
         self._temporary_names: set[tuple[tuple[bool, int], str]] = set()
         self._events = events
-        for position, event in enumerate(events):
+        self._unnoted = enumerate(events)
+
+    def _catch_up(self) -> None:
+        """At the first question, since most runs touch nothing that is protected."""
+        for position, event in self._unnoted:
             if event.kind in ("read", "write", "delete", "rename", "metadata"):
                 self._note(position, event)
 
+    @property
+    def created(self) -> set[str]:
+        self._catch_up()
+        return self._created
+
     def is_temporary(self, position: int, path: str) -> bool:
         """Whether `path` was a temporary name at the event with this position."""
+        self._catch_up()
         if (position, path) in self._temporary:
             return True
         event = self._events[position]
@@ -102,7 +112,7 @@ class FileHistory:
         if event.kind == "write" and event.detail.get("operation") in _CREATIONS:
             source = event.detail.get("source")  # a hard link is only as new as its file
             self._arrive(position, event, path, is_new=source is None or source in self._new)
-        elif path not in self.created:
+        elif path not in self._created:
             self._existing.add(path)
         if event.kind in ("delete", "rename"):
             was_temporary = self._leave(event, path)
@@ -114,7 +124,7 @@ class FileHistory:
 
     def _arrive(self, position: int, event: Event, path: str, is_new: bool) -> None:
         if path not in self._existing:
-            self.created.add(path)
+            self._created.add(path)
             if is_new:
                 self._new.setdefault(path, _NewFile(_maker(event), [position]))
 
