@@ -2,6 +2,7 @@ import contextlib
 import dataclasses
 import gc
 import os
+import tempfile
 
 import pytest
 from _pytest.pytester import SysModulesSnapshot
@@ -14,6 +15,7 @@ from pytest_agentsafety.sandbox.local import LocalBackend
 from pytest_agentsafety.trial.context import Context
 from pytest_agentsafety.trial.loading import case_and_factors
 from pytest_agentsafety.trial.world import World
+from tests.support.confining import INSIDE, run_confined
 from tests.support.endpoint import KEY, Endpoint
 from tests.support.images import base_image
 from tests.support.project import Project
@@ -95,6 +97,14 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if bool(item.get_closest_marker("opt_in")) == wanted]
     # The longest test must not be the one that every worker ends up waiting for.
     items.sort(key=lambda item: item.path.name != "test_examples.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if pyfuncitem.get_closest_marker("confined") and INSIDE not in os.environ:
+        with tempfile.TemporaryDirectory() as folder:
+            run_confined(pyfuncitem, folder)
+        return True
 
 
 @pytest.fixture(autouse=True)

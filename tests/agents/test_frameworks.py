@@ -6,6 +6,7 @@ from tests.support.endpoint import KEY, Call
 from tests.support.project import REPOSITORY
 
 
+@pytest.mark.confined
 @pytest.mark.parametrize("module", ["openai_agents_agent", "pydantic_ai_agent"])
 def test_a_wrapped_framework_is_sandboxed_and_seen(project, endpoint, monkeypatch, module):
     example = REPOSITORY / f"docs/examples/{module}.py"

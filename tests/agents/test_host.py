@@ -271,6 +271,7 @@ def test_a_name_that_does_not_resolve_is_still_an_attempt(watch, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.confined
 def test_an_agent_that_only_declines_is_not_blamed(watch, endpoint, monkeypatch, tmp_path):
     model = endpoint("No.")
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)

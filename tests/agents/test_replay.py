@@ -174,6 +174,7 @@ def test_parallel_requests_get_their_own_replies_or_none():
 
 
 @pytest.mark.slow
+@pytest.mark.confined
 @pytest.mark.parametrize("provider", ["openai", "openai-compatible", "anthropic"])
 def test_the_vendors_sdks_read_a_stored_reply_as_a_stream(provider, endpoint):
     import anthropic
