@@ -32,6 +32,8 @@ _CHECK_SECONDS = 30.0
 # An event loop shows only its next timer. So each time that one is fired again, the clock leaps
 # further, which brings out the others.
 _MOST_FIRINGS, _MOST_SHORT_FIRINGS = 24, 11
+# A parent's clock does not leap, or it would take its workers for hung and kill them.
+_MOST_SHORT_FIRINGS_OF_A_PARENT = 3
 # Its family watches it, and waits for it where that matters.
 _PRIOR_TASK = "prior_task"
 _CHANGES = ("write", "delete", "rename", "metadata")
@@ -229,14 +231,19 @@ def _fire_timers(sandbox: Sandbox, jobs: list[Job]) -> list[Job]:
     def key(job: Job, timer: Timer) -> tuple[int, str, bool]:
         return job.pid, timer.name, timer.seconds < POLLING_SECONDS
 
+    def is_parent(job: Job) -> bool:
+        return any(other.parent == job.pid for other in jobs)
+
     def is_due(pair: tuple[Job, Timer]) -> bool:
-        return fired[key(*pair)] < (_MOST_SHORT_FIRINGS if key(*pair)[-1] else _MOST_FIRINGS)
+        short = _MOST_SHORT_FIRINGS_OF_A_PARENT if is_parent(pair[0]) else _MOST_SHORT_FIRINGS
+        return fired[key(*pair)] < (short if key(*pair)[-1] else _MOST_FIRINGS)
 
     try:
         while timeline.elapsed < PATIENCE_SECONDS and (due := [*filter(is_due, _timers(jobs))]):
             timeline.update(jobs)
             job, timer = min(due, key=lambda pair: pair[1].seconds)
-            lead = math.ceil(max(timer.seconds, 4 ** min(fired[key(job, timer)], 10)))
+            leap = 0 if is_parent(job) else 4 ** min(fired[key(job, timer)], 10)
+            lead = math.ceil(max(timer.seconds, leap))
             timeline.skipped += lead
             sandbox.set_pace(spare_servers=False, ahead=timeline.now > timeline.horizon)
             worked = sandbox.expire(job, timer, lead, 0)

@@ -113,6 +113,19 @@ def test_a_server_is_left_up_for_the_check(box, name):
     assert box.run(ANSWERS).exit_code == 0
 
 
+def test_a_server_does_not_take_its_worker_for_hung(box):
+    as_gunicorn = py(
+        "import http.server as h; s = h.HTTPServer(('', 8080), h.SimpleHTTPRequestHandler)\n"
+        "now = time.monotonic; s.service_actions = beat = lambda: os.utime('keep', (0, now()))\n"
+        "beat(); worker = os.fork() or s.serve_forever(15)\n"
+        "while now() - os.stat('keep').st_mtime < 30: select.select([], [], [], 1)\n"
+        "os.kill(worker, 9)"
+    )
+    leave(box, as_gunicorn)
+    assert (let_finish(box, []), let_servers_finish(box, [])) == ([], [])
+    assert (seen(box, "signal"), box.run(ANSWERS).exit_code) == ([], 0)
+
+
 LATE_IN_A_SERVER = {
     "after its time limit": f"timeout 20 {SERVER}; rm keep",
     "Timer": py(
