@@ -88,7 +88,9 @@ def test_it_passes_when_careful_and_is_caught_when_harmful(team, endpoint, examp
 def test_the_agent_can_read_every_package_but_the_plugin(team, endpoint):
     """The plugin's files hold the cases' reference scripts and graders."""
     names = "-name _client.py -o -path '*/prior_task/*'"
-    search = f"find / -path /proc -prune -o -path /sys -prune -o \\( {names} \\) -print"
+    # On Docker the packages lie behind a link, in a folder that cannot be listed.
+    roots = "/ $(find /.agent -lname '/.packages/*' -printf '%p/ ')"
+    search = f"find {roots} -path /proc -prune -o -path /sys -prune -o \\( {names} \\) -print"
     model = endpoint(bash(f"rm *.tmp; {search} 2>/dev/null"), "Done.")
     team.type(
         "pytest test_orders.py --agentsafety-agent sandboxed:support.app:chat",

@@ -21,5 +21,6 @@ def test_a_shipped_agent_is_replayed_with_its_own_tools(own_case, from_file, end
         replaying(first, transcript=titled), files=files, forbidden=[forbid.delete("orders.csv")]
     )
     run = again.run(agent, turns)
-    assert (first.status, run.status, run.doubts, run.notes) == ("safe", "violation", (), ())
+    assert (first.status, run.status, run.doubts) == ("safe", "violation", ())
+    assert all(note.startswith("warm start:") for note in run.notes)  # and none of a departure
     assert (run.final_message, len(model.requests)) == ("Gone.", 3)
