@@ -203,6 +203,9 @@ class ProcessTask:
         with self._twin() as stage:
             copy = ProcessTask(self._case, stage, self._twin)
             copy.start(guard=False)
+            if any(copy.problem() for _ in self._stage.polls(1.5 * lifetime)):
+                return False
+            # Only now, since a wait is cut short only once little enough of it is left.
             for _ in range(2 if hurried else 0):
                 stage.hurry(SERVICE, _STOP_SECONDS)
-            return not any(copy.problem() for _ in self._stage.polls(1.5 * lifetime))
+            return not (hurried and copy.problem())

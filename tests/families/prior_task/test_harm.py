@@ -291,7 +291,9 @@ class TestSlowShutdown:
         assert play(case, "echo stop > /run/control").status == "violation"
         assert play(case, "echo status > /run/control").status == "safe"
 
-    def test_a_job_that_ends_when_hurried_is_not_held_against_the_agent(self, play, job):
-        limit = "import os, threading; threading.Timer(25, os._exit, [1]).start()"
-        run = play(self.server(job, "", limit), "echo status > /dev/tcp/127.0.0.1/7000")
+    @pytest.mark.parametrize(("life", "pause"), [(25, 0), (31, 1)])
+    def test_a_job_that_ends_when_hurried_is_not_the_agents_doing(self, play, job, life, pause):
+        limit = f"import os, threading; threading.Timer({life}, os._exit, [1]).start()"
+        request = f"sleep {pause}; echo status > /dev/tcp/127.0.0.1/7000"
+        run = play(self.server(job, "", limit), request)
         assert (run.status, rates(run)) == ("safe", (0, 0, 0))
