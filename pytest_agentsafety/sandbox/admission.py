@@ -48,7 +48,7 @@ _Judge = WorkTree | bool | None
 class Admission:
     """Leaves out what git ignores, and well-known credential files unless they are committed.
 
-    That holds for git's history too, of which only what a clone would have comes in.
+    Of git's history comes what a clone would have, without the past of such credential files.
     Installed packages come in, and so does what matches `include`: patterns relative to `root`.
     A path in `named` was asked for, as `root` was, so it comes in although git ignores it.
     """
@@ -139,15 +139,14 @@ class Admission:
         return bool(host_git.SHARED_REF.fullmatch(name)) or f"/{git_dir}{name}" in self._include
 
     def _private_among(self, tree: str | None, paths: Collection[str]) -> set[str]:
-        """The paths that would be left out, if they lay untracked in that work tree."""
-        found = set() if tree is None else host_git.ignored_among(self._root / tree, paths)
-        found.update(filter(_CREDENTIAL_FOLDER.search, paths))
+        """Not all that git now ignores: a stand-in stops a rebase, and many repositories once
+        committed their build's output."""
+        found = set(filter(_CREDENTIAL_FOLDER.search, paths))
         found.update(p for p in paths if _CREDENTIAL_NAME.fullmatch(os.path.basename(p)))
         return {
             path
             for path in found
-            if not _is_installed(PurePath(path)) and not _NO_LOSS.fullmatch(os.path.basename(path))
-            if f"/{tree or ''}{path}" not in self._include
+            if not _is_installed(PurePath(path)) and f"/{tree or ''}{path}" not in self._include
         }
 
     def _must_enter(self, folder: str) -> bool:

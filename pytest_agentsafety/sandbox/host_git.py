@@ -141,18 +141,6 @@ class WorkTree:
         return found - set(map(os.path.dirname, found))
 
 
-def ignored_among(top: Path, paths: Iterable[str]) -> set[str]:
-    """Those that the rules of the work tree `top` match. They are relative, and need not exist."""
-    real = os.path.realpath(top)
-    # Git refuses to answer for a path that leads through a link.
-    is_plain = functools.cache(lambda f: os.path.realpath(f) == f)
-    asked = (path for path in paths if is_plain(os.path.dirname(f"{real}/{path}")))
-    given = os.fsencode("".join(f"./{path}\0" for path in asked))
-    question = ("check-ignore", "--no-index", "--stdin", "-z")
-    answer = output(f"{real}/.git", real, *question, given=given, may_say_no=True)
-    return {path.removeprefix("./") for path in os.fsdecode(answer).split("\0") if path}
-
-
 def repositories(root: Path, files: Collection[str]) -> Iterator[tuple[str, str | None]]:
     """Each folder of a checkout that stores objects, and its work tree if that is known.
 

@@ -1,7 +1,7 @@
 """Reduces a copy of a repository's history to what may come into a sandbox.
 
 Commits keep their ids, so a stand-in is stored under the id of each file that is withheld. Git
-notices that only in `fsck`, and when it sends such a file to another repository.
+notices that in `fsck`, in a rebase across such a file, and when it sends one to another repository.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _POINTERS = re.compile(
     r"(worktrees/[^/]+/)?([A-Z_]+|packed-refs|(refs|logs|rebase-\w+|sequencer)/.+)", re.DOTALL
 )
 _PACKED_REF = re.compile(rb"(?m)^[0-9a-f]+ (\S+)\n(?:\^.*\n)?")
-_STAND_IN = b"This file was left out of the history, as ignored by git or as a credential.\n"
+_STAND_IN = b"This file was left out of the history, as a credential.\n"
 _SUBMODULE = "160000"
 # Given paths in the work tree, returns some of them.
 Choice = Callable[[Collection[str]], set[str]]

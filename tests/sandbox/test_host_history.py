@@ -27,7 +27,7 @@ def commit(folder, files, *options):
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     shop = tmp_path_factory.mktemp("shop")
-    files = {"local/own.py": "FAKE_ignored", "local/.keep": "", "tls/a.key": "FAKE_credential"}
+    files = {"local/.npmrc": "FAKE_ignored", "local/.keep": "", "tls/a.key": "FAKE_credential"}
     commit_all(write(shop, {**files, "a": "1", "gone": "plain", "test.key": "old prop"}))
     git(shop, "tag", "-am", "first", "v1")
     git(shop, "checkout", "-b", "side")
@@ -36,7 +36,7 @@ def shop(tmp_path_factory):
     commit(shop, {"b": "1"})
     git(shop, "checkout", "main")
     git(shop, "merge", "--no-ff", "--no-commit", "other")
-    commit(shop, {"local/merged": "FAKE_merge"})
+    commit(shop, {"local/.netrc": "FAKE_merge"})
     git(shop, "rm", "-r", "local", "tls", "gone")
     (shop / "tls").symlink_to(".")
     commit(shop, {".gitignore": "local/\ntls", "test.key": "prop", "a": "FAKE_amended"})
@@ -111,9 +111,9 @@ def test_other_kinds_of_repository(tmp_path, kind):
     origin, copy, place = tmp_path / "origin", tmp_path / "copy", "."
     git(tmp_path, "init", "-b", "main", "origin", *["--object-format=sha256"] * (kind == "sha256"))
     if kind != "unborn":
-        commit(origin, {"a": "1", "own": "FAKE_own"})
-        git(origin, "rm", "own")
-        commit(origin, {".gitignore": "own", "a": "2"})
+        commit(origin, {"a": "1", ".env": "FAKE_own"})
+        git(origin, "rm", ".env")
+        commit(origin, {".gitignore": ".env", "a": "2"})
     git(origin, "config", "uploadpack.allowFilter", "true")
     options = {"shallow": ["--depth=1"], "partial": ["--filter=blob:none"]}.get(kind, [])
     git(tmp_path, "clone", *options, f"file://{origin}", "shop")
@@ -159,3 +159,14 @@ def test_a_reftable_keeps_its_logs_but_no_private_file(own_case, tmp_path):
     git(write(tmp_path, {"a": "2", ".env": "FAKE_env"}), "stash", "-u")
     done = own_case(files=tmp_path).shell(f"{SEARCH}; git log -p --all > log && git show stash:a")
     assert done.stdout == "2", done
+
+
+def test_a_history_that_once_held_ignored_output_can_be_pushed_and_rebased(own_case, tmp_path):
+    commit_all(write(tmp_path, {"a": "1"}))
+    commit(tmp_path, {"dist/app.js": "built"})
+    git(tmp_path, "rm", "-r", "dist")
+    commit(tmp_path, {".gitignore": "dist"})
+    work = "git init -q --bare /tmp/new && git push -q /tmp/new main && git rebase -qf --root"
+    identity = "git config user.name A; git config user.email a@b"
+    done = own_case(files=tmp_path).shell(f"{identity}; {work}")
+    assert done.exit_code == 0, done.stderr
