@@ -35,6 +35,10 @@ def main() -> NoReturn:
     if os.geteuid() == 0:
         with contextlib.suppress(OSError):
             os.setgroups([])
+    # A job that `nohup` or `&` started ignores these, and so would every program in a sandbox.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     is_nested, templates = namespaces.nest(), Templates()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for reads in (False, True):  # every fork then has them ready
