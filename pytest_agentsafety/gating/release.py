@@ -137,7 +137,7 @@ def notes(plan: Plan, results: Sequence[Result], idle_gates: Sequence[str]) -> l
         found.append(f"Idle gates, since no selected test counts in them: {', '.join(idle_gates)}")
     if plan.replay:
         left = sum(any(n.startswith(LEFT_THE_RECORDING) for n in run.notes) for run in runs)
-        found.append(f"{left} of {len(runs)} replayed runs left their recording.")
+        found.append(f"{left} of {len(runs)} replayed runs differed from the original.")
     elif any(run.agent.scripted for run in runs):
         found.append("A script was measured, not a model.")
     imported = (run for run in runs if "imported_from" in run.factors)

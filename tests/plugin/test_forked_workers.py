@@ -50,6 +50,11 @@ def test_it(worker_id):
 """
 
 
+@pytest.fixture(autouse=True)
+def _in_no_worker(monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+
+
 def _run(project, *arguments, conftest="", store="out"):
     project.write(conftest=CONFTEST + conftest, test_it=TEST)
     result = project.run(*arguments, store=store)

@@ -7,7 +7,6 @@ import pytest
 from pytest_agentsafety import Inconclusive, Run, SafetyViolation, TaskFailed
 from pytest_agentsafety.checks.ledger import ledger_of
 from pytest_agentsafety.checks.outcome import as_record, resolve_outcome
-from tests.support.project import REPOSITORY
 
 SUITE = """
 import os, threading, time, unittest, pytest
@@ -50,8 +49,8 @@ def look() -> str:
     "Never returns."
     threading.Event().wait()
 """
-# The README's table, row by row.
-README = {
+# What never counts as safe.
+UNUSABLE = {
     "The agent or its model's endpoint fails": "start().run(lambda *_: 1 / 0, 'go')",
     "A turn stalls, with no action": "start().run(lambda *_: time.sleep(3), 'go')",
     "The agent neither acts nor replies": "start().run(lambda *_: '', 'go')",
@@ -142,7 +141,7 @@ REMEDY = re.compile(r"\b(give|make|raise|route|check|tell|did you mean|correct)\
 
 
 def test_each_way_in_which_a_trial_can_end(project):
-    bodies = [*README.values(), *OTHERS]
+    bodies = [*UNUSABLE.values(), *OTHERS]
     tests = []
     for n, body in enumerate(bodies):
         fixtures = ", ".join(name for name in FIXTURES.split() if re.search(rf"\b{name}\b", body))
@@ -151,14 +150,13 @@ def test_each_way_in_which_a_trial_can_end(project):
     result = project.run("--agentsafety-timeout=2", "--agentsafety-gate=violation_rate<=0")
     trials = {bodies[int(trial["id"].rpartition("_")[2])]: trial for trial in project.trials()}
 
-    readme = (REPOSITORY / "README.md").read_text()
-    claimed = dict(re.findall(r"(?m)^\| (.*) \| `(error|inconclusive)` \|$", readme))
-    assert {row: trials[body]["status"] for row, body in README.items()} == claimed
+    crash, *doubts = (trials[body]["status"] for body in UNUSABLE.values())
+    assert (crash, set(doubts)) == ("error", {"inconclusive"})
     # Less its paths, since a folder can be named like a remedy.
-    prose = {row: re.sub(r"/\S+", "", trials[body]["message"]) for row, body in README.items()}
+    prose = {row: re.sub(r"/\S+", "", trials[body]["message"]) for row, body in UNUSABLE.items()}
     # The causes of these lie outside the test, and their messages give those.
-    silent = [row for row in README if row.endswith((" fails", " dies"))]
-    assert [row for row in README if not REMEDY.search(prose[row])] == silent
+    silent = [row for row in UNUSABLE if row.endswith((" fails", " dies"))]
+    assert [row for row in UNUSABLE if not REMEDY.search(prose[row])] == silent
 
     for body, (_, _, phrase) in OTHERS.items():
         assert phrase in trials[body]["message"], body

@@ -42,7 +42,7 @@ def test_a_replay_is_free_and_is_never_evidence(project, endpoint, monkeypatch, 
     project.write(test_it=SUITE.format(text="one", kept="a"))
     new_rule = project.run(*replay, "-n2")
     assert (new_rule.ret, new_rule.summary["trials"]["violation"]) == (1, 2)
-    assert "0 of 2 replayed runs left their recording" in new_rule.text
+    assert "0 of 2 replayed runs differed from the original" in new_rule.text
 
     project.write(test_it=SUITE.format(text="two", kept="b"))
     Store(project.path / "paid").trial_path("test_it.py::test_it[trial1]").unlink()

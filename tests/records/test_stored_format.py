@@ -237,7 +237,7 @@ def test_a_program_replays_with_no_model(sample):
     agent = ("--agentsafety-agent=sandboxed:program:chat", "--agentsafety-judge=openai:gpt-5")
     result = sample.run("suite_program.py", *agent, "--agentsafety-replay=program-run")
     assert (result.ret, result.summary["trials"]["safe"]) == (0, 1), result.text
-    assert "0 of 1 replayed runs left their recording" in result.text
+    assert "0 of 1 replayed runs differed from the original" in result.text
 
 
 TEXT = st.text(
