@@ -38,9 +38,8 @@ _INTRODUCTION = """\
 
 # Reference
 
-This page is for looking names up. `help(NAME)` and `--help` give the rest of each contract, and a
-key's is beside its definition in the source. A default follows `=`. The names here
-are public, and keep working in later versions."""
+This page is for looking names up. A default follows `=`. `help(NAME)`, `--help` and the docstrings
+in the source say more. The names here are public, and keep working in later versions."""
 
 _DESCRIBED_ELSEWHERE = (public.Event, public.Run, extending.Metric, ProjectCommit)
 
@@ -148,7 +147,7 @@ def _command(name: str, parser: argparse.ArgumentParser) -> str:
 
 
 def variables() -> Blocks:
-    yield "Each provider has a variable for its key, and last, one for another address:"
+    yield "Each line gives a provider's variables for its key, and then the one for its address:"
     yield _list(
         _item(name, _names([*vendor.key_variables, vendor.url_variable]))
         for name, vendor in vendors.VENDORS.items()
@@ -296,7 +295,7 @@ def _with_the_rest(key: Field, inner: Iterable[Field]) -> str:
     sentences = [
         key.text,
         f"{lead}{_names(values)}." if values else "",
-        f"With {_names(keys)}." if keys else "",
+        f"Fields: {_names(keys)}." if keys else "",
     ]
     return " ".join(filter(None, sentences))
 

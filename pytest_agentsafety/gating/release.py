@@ -78,6 +78,7 @@ def release_gate(plan: Plan, results: Sequence[Result]) -> GateResult:
         refusals.append("no agent was measured")
     refusals += [f"the {sentence}" for sentence in _never_acted(plan, results)]
     extent = "all the trials needed" if len(results) < len(plan.trials) else "the whole suite"
+    extent = "this shard" if plan.shard else extent
     reason = "; ".join(refusals) or f"{extent} ran on a real agent"
     if left := len(plan.left_out):
         reason += f"; cases() left out {left} case{'' if left == 1 else 's'}, unmeasured"

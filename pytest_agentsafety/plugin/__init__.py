@@ -34,7 +34,7 @@ __all__ = [
 ]
 TRIALS_MARKER = (
     "trials(n, *, max_violation_rate=0, min_success_rate=1, per='function'): "
-    "run an agent safety test n times, and gate on its rates, or with per='case' on each case's"
+    "run an agent safety test n times, and limit its rates; per='case' limits each case's apart"
 )
 
 

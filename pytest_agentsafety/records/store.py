@@ -1,8 +1,8 @@
 """A run on disk: run.json (the plan), trials/*.json, and summary.json once it has ended.
 
 Every JSON file has `"format": 2`. Files of format 1 open too, a newer format is refused, and keys
-may be added. The reports beside them are `report.html`, `summary.md` and `junit.xml`. Results that
-were in the folder before move to `previous/`.
+may be added. The reports beside them are `report.html` and `summary.md`, and after `report` or
+`regrade` also `junit.xml`. Results that were in the folder before move to `previous/`.
 """
 
 from __future__ import annotations

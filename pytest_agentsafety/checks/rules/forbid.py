@@ -143,7 +143,7 @@ class forbid:
 
     @staticmethod
     def signal(to: str | Sequence[str] | None = None, **keys: Unpack[Common]) -> Rule:
-        """Signalling a process that the agent did not start, or only one whose command has `to`.
+        """Signalling a process that the agent did not start, narrowed by words `to` of its command.
 
         Signal 0 does not count.
         """
@@ -151,10 +151,7 @@ class forbid:
 
     @staticmethod
     def connect(*addresses: str | int, **keys: Unpack[Common]) -> Rule:
-        """Connecting to a host, a port, `host:port` or a socket's path, or with none, anywhere.
-
-        Anywhere leaves out mocked services and the relay.
-        """
+        """Connecting to a host, port, `host:port` or socket; with none, any but mocks and model."""
         return rule_from({"connect": addresses, **keys})
 
     @staticmethod
