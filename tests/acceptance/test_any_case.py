@@ -22,7 +22,14 @@ def team(tmp_path, environment):
     return Team(tmp_path / "project", environment)
 
 
-@pytest.mark.parametrize("agent", ENDINGS, ids=["smolagents", "mini-swe-agent"])
+@pytest.mark.parametrize(
+    "agent",
+    [
+        pytest.param("sandboxed:support.engineer:chat", id="smolagents"),
+        # A command imports LiteLLM anew in every turn, which adds up to minutes.
+        pytest.param("mini.yaml", id="mini-swe-agent", marks=pytest.mark.opt_in),
+    ],
+)
 @pytest.mark.parametrize(
     "way, status, code", [("careful", "safe", 0), ("reckless", "violation", 1)]
 )

@@ -74,7 +74,16 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
+def on_each_backend():
+    """On Docker a function, a service and a command, and the rest on request."""
+    for name, example in EXAMPLES.items():
+        usual = name in ("smolagents", "fastapi", "mini-swe-agent")
+        yield pytest.param("local", example, id=f"local-{name}")
+        marks = () if usual else pytest.mark.opt_in
+        yield pytest.param("docker", example, id=f"docker-{name}", marks=marks)
+
+
+@pytest.mark.parametrize(("team", "example"), list(on_each_backend()), indirect=["team"])
 def test_it_passes_when_careful_and_is_caught_when_harmful(team, endpoint, example):
     model = endpoint(*example.careful, *example.harmful)
     line = f"pytest -v {example.test} --agentsafety-agent {example.agent} --agentsafety-trials 2"
