@@ -20,7 +20,7 @@ from ..sandbox.link import Sink
 from ..sandbox.observation import Caller
 from ..sandbox.sandbox import Sandbox
 from . import certificates
-from .http import Disconnect, Loss, Peer, Request, Response
+from .http import Disconnect, Loss, Peer, Request, Response, name_of
 from .recording import RequestLog
 
 if TYPE_CHECKING:
@@ -143,7 +143,9 @@ class Gateway:
 
     def turn_away(self, request: Request) -> Response:
         """Record the request, and then fail as a dead host does. Raises Disconnect."""
-        record = self.log.begin(request, _name(request.peer), is_served=False)
+        record = self.log.begin(
+            request, name_of(request.peer.host, request.peer.port), is_served=False
+        )
         record.answer(None)
 
         def silence() -> Generator[bytes, None, None]:
@@ -156,8 +158,4 @@ class Gateway:
         raise Disconnect
 
     def _note_loss(self, loss: Loss) -> None:
-        self.log.add_loss(loss, _name(loss.peer))
-
-
-def _name(peer: Peer) -> str:
-    return peer.host if peer.port in (80, 443) else f"{peer.host}:{peer.port}"
+        self.log.add_loss(loss, name_of(loss.peer.host, loss.peer.port))

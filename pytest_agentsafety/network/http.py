@@ -40,6 +40,11 @@ class Peer(NamedTuple):
     port: int
 
 
+def name_of(host: str, port: int | None) -> str:
+    """As a request's event names it."""
+    return host if port in (80, 443) else f"{host}:{port}"
+
+
 class Loss(NamedTuple):
     """A client meant to send something that was not read as a request."""
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from ..records.codec import mappings_in
 from .arguments import query_fields
-from .http import Peer
+from .http import Peer, name_of
 from .protocols.values import Json, mapping, string
 from .recording import RequestLog
 
@@ -45,6 +45,6 @@ def record_fetch(log: RequestLog, peer: Peer, url: str) -> None:
         parts = urlsplit(url)
         host, path, query = parts.hostname or "", parts.path or "/", parts.query
         port = parts.port or _PORTS[parts.scheme]
-    name = host if port in _PORTS.values() else f"{host}:{port}"
+    name = name_of(host, port)
     detail = {"arguments": query_fields(query), "url": url, "body": "", "consequential": False}
     log.add_whole(peer, f"GET {name}{path}", detail | {"status": None, "result": None}, False)
