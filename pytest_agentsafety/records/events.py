@@ -65,8 +65,7 @@ class Event:
     during the agent's turns are kept. One that `housekeeping` excuses has the actor `harness`, and
     that key in its `detail`.
 
-    `process_began_in` is the earlier turn from which its process or timer stems. `may_be_tunnel`
-    marks bytes that are not HTTP, and so may carry a request to any host.
+    `process_began_in` is the earlier turn from which its process or timer stems.
     """
 
     kind: Kind

@@ -6,7 +6,7 @@ import functools
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from ..records.globs import WILDCARD, Globs, choices
 from ..records.pin_files import FOLDER, is_for_pins
@@ -146,7 +146,8 @@ class Admission:
         return {
             path
             for path in found
-            if not _is_installed(PurePath(path)) and f"/{tree or ''}{path}" not in self._include
+            if set(_PACKAGES).isdisjoint(path.split("/"))
+            if f"/{tree or ''}{path}" not in self._include
         }
 
     def _must_enter(self, folder: str) -> bool:
@@ -162,11 +163,6 @@ def _keeps_out(judge: _Judge, entry: os.DirEntry[str], is_folder: bool, is_priva
         return True
     is_credential = not is_folder and (is_private or _CREDENTIAL_NAME.fullmatch(entry.name))
     return bool(is_credential) and not (judge and entry.path in judge.tracked)
-
-
-def _is_installed(path: PurePath) -> bool:
-    """Whether it is part of an installed package."""
-    return not set(_PACKAGES).isdisjoint(path.parts)
 
 
 def _is_no_package(entry: os.DirEntry[str]) -> bool:
